@@ -1,0 +1,136 @@
+//! The one error type, and the warnings that ride on a result that is still usable.
+
+use std::{fmt, io, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job failed. Kinds are stable; messages are for people and may change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request, or one of its options, is not valid.
+    InvalidArgument,
+    /// The job was cancelled.
+    Cancelled,
+    /// The target made no progress for the length of the timeout.
+    Timeout,
+    /// No process has that id.
+    ProcessNotFound,
+    /// The process exists, but no .NET runtime answers in it.
+    NotReachable,
+    /// The process or file belongs to someone else.
+    PermissionDenied,
+    /// The target ended while the job ran.
+    ProcessExited,
+    /// The target refused a command, or sent something that no runtime sends.
+    Protocol,
+    /// This runtime, platform or file format cannot do what was asked.
+    Unsupported,
+    /// The runtime dropped events, so the result would have been incomplete.
+    EventsLost,
+    /// What arrived contradicts itself, so the result would have been wrong.
+    Inconsistent,
+    /// There was no heap walk to read.
+    NoHeap,
+    /// The heap has more objects than the caller's cap.
+    NodeLimit,
+    /// The job needs more memory than its budget.
+    OverBudget,
+    /// The data is past a limit of this library or of the file format.
+    TooLarge,
+    /// The file is empty, cut, damaged or of another format.
+    InvalidFile,
+    /// Reading or writing failed.
+    Io,
+    /// A bug in this library.
+    Internal,
+}
+
+/// A failure: a stable [`ErrorKind`], and a message that says what to do.
+#[derive(Clone, Debug, Serialize)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { kind, message }
+    }
+
+    /// Bytes that break their format. The caller adds where they came from.
+    #[cold]
+    pub(crate) fn malformed(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidFile, message)
+    }
+
+    #[cold]
+    pub(crate) fn invalid_argument(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    /// A failure to `action` ("read", "write") the file at `path`.
+    #[cold]
+    pub(crate) fn file(action: &str, path: &Path, error: &io::Error) -> Self {
+        use io::ErrorKind as Io;
+        let (kind, advice) = match error.kind() {
+            Io::NotFound if action == "write" => (ErrorKind::Io, " Create the folder first."),
+            Io::NotFound => (ErrorKind::Io, " Check the path."),
+            Io::IsADirectory => (ErrorKind::Io, " Name a file, not a folder."),
+            Io::PermissionDenied | Io::ReadOnlyFilesystem => (
+                ErrorKind::PermissionDenied,
+                " Choose a place that this user may use.",
+            ),
+            Io::StorageFull | Io::QuotaExceeded | Io::FileTooLarge => (
+                ErrorKind::Io,
+                " The disk is full: free some space, or choose another folder.",
+            ),
+            _ => (ErrorKind::Io, ""),
+        };
+        let path = path.display();
+        Self::new(kind, format!("Cannot {action} {path}: {error}.{advice}"))
+    }
+
+    /// The same failure, with the file that it is about in front.
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        match self.kind {
+            ErrorKind::Cancelled | ErrorKind::Io | ErrorKind::PermissionDenied => self,
+            kind => Self::new(kind, format!("{}: {}", path.display(), self.message)),
+        }
+    }
+
+    /// What went wrong, for programs.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Something that limits how far a result can be trusted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Warning {
+    /// Text, not an enum: warnings are stored in files that later releases write.
+    pub kind: String,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(kind: &str, message: impl Into<String>) -> Self {
+        Self {
+            kind: kind.to_owned(),
+            message: message.into(),
+        }
+    }
+}
