@@ -1,0 +1,79 @@
+//! A streaming reader for the nettrace format, versions 4 to 6.
+//!
+//! It does no I/O: the caller feeds it bytes in chunks of any size, and it lends each event to a
+//! [`Sink`].
+
+mod framing;
+mod header;
+mod metadata;
+mod payload;
+mod reader;
+mod rows;
+mod stacks;
+mod threads;
+mod values;
+
+pub(crate) use header::Header;
+pub(crate) use metadata::{Field, FieldType, Metadata, Provider};
+pub(crate) use payload::Payload;
+pub(crate) use reader::Reader;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// Receives what a [`Reader`] finds. An error from it stops the reader.
+pub(crate) trait Sink {
+    fn header(&mut self, _: &Header) {}
+
+    /// Events come in stream order, which is time order only within one capture thread.
+    fn event(&mut self, event: &Event<'_>) -> Result<()>;
+
+    /// No later event is older than an earlier one, and stack ids start afresh.
+    fn sequence_point(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Event<'a> {
+    pub metadata: &'a Metadata,
+    /// The OS id of the thread that the event is about.
+    pub thread_id: u64,
+    /// The OS id of the thread that wrote the event.
+    pub capture_thread_id: u64,
+    pub timestamp: i64,
+    /// Zero for none. Unique only between two sequence points.
+    pub stack_id: u32,
+    /// Instruction pointers, leaf first.
+    pub stack: &'a [u64],
+    pub payload: &'a [u8],
+    pub pointer_size: u8,
+}
+
+impl<'a> Event<'a> {
+    #[inline]
+    pub fn payload(&self) -> Payload<'a> {
+        Payload::new(self.payload, self.pointer_size)
+    }
+
+    /// The payload by field name. Empty for the runtime's own events, which list no fields.
+    pub fn values(&self) -> Result<serde_json::Map<String, serde_json::Value>> {
+        values::decode(&self.metadata.fields, self.payload)
+    }
+}
+
+#[cold]
+fn damaged(what: impl std::fmt::Display) -> Error {
+    Error::malformed(format!("The trace is damaged: {what}. Record it again."))
+}
+
+#[cold]
+fn too_large(what: &str, limit: usize) -> Error {
+    let message = format!("The trace has more than {limit} {what}. Record fewer events.");
+    Error::new(ErrorKind::TooLarge, message)
+}
+
+#[cold]
+fn out_of_memory(_: std::collections::TryReserveError) -> Error {
+    let message = "There is not enough memory to read the trace. Free some and try again.";
+    Error::new(ErrorKind::OverBudget, message)
+}
