@@ -1,0 +1,22 @@
+namespace Memory.Introspect;
+
+/// <summary>The checks that turn misuse into an exception at the call.</summary>
+internal static class Arguments
+{
+    internal static ArgumentOutOfRangeException OutOfRange(string name, object value, string rule) => new(name, value, $"{name} {rule}.");
+
+    internal static void RequirePositive(int? value, string name)
+    {
+        if (value <= 0)
+        {
+            throw OutOfRange(name, value, "must be greater than zero");
+        }
+    }
+
+    /// <summary>Resolves a path now, since the current directory may change before a job uses it.</summary>
+    internal static string FullPath(string path)
+    {
+        ArgumentNullException.ThrowIfNull(path);
+        return Path.GetFullPath(path);
+    }
+}

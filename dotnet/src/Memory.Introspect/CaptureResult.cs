@@ -1,0 +1,30 @@
+using System.Diagnostics.CodeAnalysis;
+using Memory.Introspect.Interop;
+
+namespace Memory.Introspect;
+
+/// <summary>How a capture ended. Captures report failure and cancellation here; only misuse throws.</summary>
+public abstract class CaptureResult
+{
+    private protected CaptureResult(JobOutcome outcome)
+    {
+        Exception = outcome.Error;
+        Warnings = outcome.Warnings;
+    }
+
+    /// <summary>Whether the capture is complete. Check this before anything else.</summary>
+    [MemberNotNullWhen(false, nameof(Exception))]
+    public bool Success => Exception is null;
+
+    /// <summary>Whether the capture was stopped by its cancellation token.</summary>
+    public bool Cancelled => Exception?.Kind is MemoryIntrospectionErrorKind.Cancelled;
+
+    /// <summary>Whether the target made no progress for <see cref="MemoryIntrospectorOptions.Timeout"/>.</summary>
+    public bool Timeouted => Exception?.Kind is MemoryIntrospectionErrorKind.Timeout;
+
+    /// <summary>Why the capture did not succeed, or null if it did.</summary>
+    public MemoryIntrospectionException? Exception { get; }
+
+    /// <summary>What limits how far the result can be trusted. Usually empty.</summary>
+    public IReadOnlyList<CaptureWarning> Warnings { get; }
+}

@@ -1,0 +1,130 @@
+using System.Diagnostics.CodeAnalysis;
+using System.Text.Json;
+using Memory.Introspect.Interop;
+
+namespace Memory.Introspect;
+
+/// <summary>The objects of a managed heap and the references between them.</summary>
+/// <remarks>The graph lives in native memory and is read a page at a time. It never changes, and any number of threads may read it.</remarks>
+public sealed partial class MemoryGraph : IDisposable
+{
+    private readonly JobHandle _job;
+    private readonly Column<ulong> _addresses;
+    private readonly Column<long> _sizes;
+    private readonly Column<int> _typeIndices;
+    private readonly Column<uint> _edgeEnds;
+    private readonly Column<int> _edges;
+    private readonly object _listGate = new();
+    private IReadOnlyList<HeapType>? _types;
+    private IReadOnlyList<HeapRoot>? _roots;
+
+    internal MemoryGraph(JobOutcome outcome)
+    {
+        JsonElement result = outcome.Result;
+        long objects = result.Number("objects");
+        NodeIndexLimit = objects <= int.MaxValue
+            ? (int)objects
+            : throw new MemoryIntrospectionException(MemoryIntrospectionErrorKind.TooLarge, $"A MemoryGraph cannot index {objects:N0} objects. Use dotnet-introspect for this heap.");
+        TotalSize = result.Number("bytes");
+        ReferenceCount = result.Number("references");
+        Warnings = outcome.Warnings;
+        _job = outcome.TakeJob();
+        _addresses = new(_job, "address");
+        _sizes = new(_job, "size");
+        _typeIndices = new(_job, "type");
+        _edgeEnds = new(_job, "edgeEnd");
+        _edges = new(_job, "edges");
+    }
+
+    /// <summary>The number of objects. Node indices run from zero to one less than this.</summary>
+    public int NodeIndexLimit { get; }
+
+    /// <summary>The size of all objects, in bytes.</summary>
+    public long TotalSize { get; }
+
+    /// <summary>The number of references between objects.</summary>
+    public long ReferenceCount { get; }
+
+    /// <summary>What limits how far this graph can be trusted. Usually empty.</summary>
+    public IReadOnlyList<CaptureWarning> Warnings { get; }
+
+    /// <summary>Every object, by its index.</summary>
+    public HeapNodeCollection Nodes => new(this, null, NodeIndexLimit);
+
+    /// <summary>The types, each with its count and size. They are copied to managed memory on first use.</summary>
+    public IReadOnlyList<HeapType> Types => GetList(ref _types, "listTypes", "types", static (_, type) => new HeapType(type));
+
+    /// <summary>What keeps objects alive from outside the heap. They are copied to managed memory on first use.</summary>
+    public IReadOnlyList<HeapRoot> Roots => GetList(ref _roots, "listRoots", "roots", static (graph, root) => new HeapRoot(graph, root));
+
+    /// <summary>Reads a <c>.gcdump</c> file, or a <c>.nettrace</c> file that holds a heap walk.</summary>
+    /// <param name="path">The file. A relative path starts at the current directory.</param>
+    /// <param name="memoryBudgetInMB">As <see cref="MemoryIntrospectorOptions.MemoryBudgetInMB"/>.</param>
+    /// <param name="cancellationToken">Ends the reading with an <see cref="OperationCanceledException"/>.</param>
+    /// <exception cref="MemoryIntrospectionException">The file cannot be read, is damaged, or needs more memory than the budget.</exception>
+    public static MemoryGraph Load(string path, int? memoryBudgetInMB = null, CancellationToken cancellationToken = default)
+    {
+        string fullPath = Arguments.FullPath(path);
+        Arguments.RequirePositive(memoryBudgetInMB, nameof(memoryBudgetInMB));
+        NativeMethods.EnsureUsable();
+        var request = new Request("loadGraph", writer =>
+        {
+            writer.WriteString("path", fullPath);
+            if (memoryBudgetInMB is { } budget)
+            {
+                writer.WriteNumber("budgetMb", budget);
+            }
+        });
+        return Jobs.Run(request, outcome => new MemoryGraph(outcome), cancellationToken);
+    }
+
+    /// <summary>Checks that the graph has not been disposed. A graph is readable from the start, so this call is optional.</summary>
+    /// <exception cref="ObjectDisposedException">The graph has been disposed.</exception>
+    public void AllowReading() => _job.ThrowIfDisposed();
+
+    /// <summary>Writes the graph as a <c>.gcdump</c> file. An existing file is replaced only once the new one is whole.</summary>
+    /// <param name="path">The file, in a folder that exists. A relative path starts at the current directory.</param>
+    /// <exception cref="MemoryIntrospectionException">The file cannot be written, or the graph is too large for the format.</exception>
+    /// <exception cref="ObjectDisposedException">The graph has been disposed.</exception>
+    public void SaveToDisk(string path)
+    {
+        string fullPath = Arguments.FullPath(path);
+        _job.ThrowIfDisposed();
+        _ = Jobs.Run(new Request("saveGraph", writer => writer.WriteString("path", fullPath), _job), outcome => outcome.Result.Number("bytes"));
+    }
+
+    /// <summary>Frees the graph's native memory. Its totals and warnings stay readable; its nodes, types and roots do not.</summary>
+    public void Dispose() => _job.Dispose();
+
+    internal ulong AddressOf(int node) => _addresses[node];
+
+    internal long SizeOf(int node) => _sizes[node];
+
+    internal HeapType TypeOf(int node) => Types[_typeIndices[node]];
+
+    internal HeapNodeCollection ReferencesOf(int node)
+    {
+        uint start = node == 0 ? 0 : _edgeEnds[node - 1];
+        return new(this, start, checked((int)(_edgeEnds[node] - start)));
+    }
+
+    internal int TargetOf(long edge) => _edges[edge];
+
+    private IReadOnlyList<T> GetList<T>([NotNull] ref IReadOnlyList<T>? cache, string request, string field, Func<MemoryGraph, JsonElement, T> map)
+    {
+        _job.ThrowIfDisposed();
+        if (cache is null)
+        {
+            lock (_listGate)
+            {
+                cache ??= FetchList(request, field, map);
+            }
+        }
+
+        return cache;
+    }
+
+    // Apart from GetList, so that its closure is not allocated each time a node is asked for its type.
+    private IReadOnlyList<T> FetchList<T>(string request, string field, Func<MemoryGraph, JsonElement, T> map) =>
+        Jobs.Run(new Request(request, null, _job), outcome => outcome.Result.GetProperty(field).ToList(item => map(this, item)));
+}

@@ -1,0 +1,36 @@
+using Memory.Introspect.Interop;
+
+namespace Memory.Introspect;
+
+public sealed partial class MemoryIntrospector
+{
+    /// <summary>Captures the managed heap of a process. The process does a full GC, and is paused while its heap is walked.</summary>
+    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="cancellationToken">Ends the capture with <see cref="CaptureResult.Cancelled"/>.</param>
+    /// <returns>The whole heap, or the reason why there is none. The task completes without the thread pool.</returns>
+    /// <exception cref="ArgumentOutOfRangeException"><paramref name="processId"/> is zero or negative.</exception>
+    public Task<MemoryGraphResult> CollectMemoryGraphAsync(int processId, CancellationToken cancellationToken = default) =>
+        CollectMemoryGraphAsync(processId, null, cancellationToken);
+
+    /// <inheritdoc cref="CollectMemoryGraphAsync(int, CancellationToken)"/>
+    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="progress">
+    /// Told of changes about ten times a second, on the thread that waits for the capture.
+    /// If it throws, the capture goes on without it and the result has a warning.
+    /// </param>
+    /// <param name="cancellationToken">Ends the capture with <see cref="CaptureResult.Cancelled"/>.</param>
+    public Task<MemoryGraphResult> CollectMemoryGraphAsync(int processId, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken = default)
+    {
+        Request request = ProcessRequest("collectGraph", processId, writer =>
+        {
+            writer.WriteNumber("maxNodes", _options.MaxNodeCount);
+            writer.WriteBoolean("expectLargeGraph", _options.ExpectLargeGraph);
+            writer.WriteNumber("bufferMb", _options.CircularBufferSizeInMB);
+            if (_options.MemoryBudgetInMB is { } budget)
+            {
+                writer.WriteNumber("budgetMb", budget);
+            }
+        });
+        return Jobs.RunAsync(request, outcome => new MemoryGraphResult(outcome), progress, cancellationToken);
+    }
+}

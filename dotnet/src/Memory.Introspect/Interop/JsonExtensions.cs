@@ -1,0 +1,25 @@
+using System.Text.Json;
+
+namespace Memory.Introspect.Interop;
+
+/// <summary>Shorthand for reading reports. The reflection serializer would allocate more than a whole capture does.</summary>
+internal static class JsonExtensions
+{
+    internal static JsonElement? Optional(this JsonElement parent, string name) =>
+        parent.TryGetProperty(name, out JsonElement value) && value.ValueKind != JsonValueKind.Null ? value : null;
+
+    internal static string Text(this JsonElement parent, string name) => parent.Optional(name)?.GetString() ?? "";
+
+    internal static long Number(this JsonElement parent, string name) => parent.GetProperty(name).GetInt64();
+
+    internal static IReadOnlyList<T> ToList<T>(this JsonElement array, Func<JsonElement, T> map)
+    {
+        var items = new List<T>(array.GetArrayLength());
+        foreach (JsonElement item in array.EnumerateArray())
+        {
+            items.Add(map(item));
+        }
+
+        return items.AsReadOnly();
+    }
+}
