@@ -10,6 +10,10 @@ mod payload;
 mod reader;
 mod rows;
 mod stacks;
+#[cfg(test)]
+pub(crate) mod test_writer;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod values;
 

@@ -59,6 +59,11 @@ impl Reader {
         self.whole_bytes
     }
 
+    #[cfg(test)]
+    pub(super) fn buffer_capacity(&self) -> usize {
+        self.partial.capacity()
+    }
+
     fn read_frames(&mut self, mut bytes: &[u8], sink: &mut impl Sink) -> Result<()> {
         let mut partial = std::mem::take(&mut self.partial);
         while !self.ended {
