@@ -5,7 +5,7 @@ use std::env::{
     consts::{DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX},
 };
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use crate::{executable_dir, once, profile_dir, root, run, say};
@@ -41,7 +41,7 @@ pub fn native_library() -> PathBuf {
         if !(path.exists() && executable_dir().ends_with("deps")) {
             let _lock = once::lock(&path.with_added_extension("lock"));
             say("Building the native library");
-            run(cargo_build().args(["--package", "memory-introspect", "--lib"]));
+            run(cargo_build().stderr(Stdio::inherit()));
         }
         path
     };
@@ -65,9 +65,7 @@ pub fn cli_path() -> PathBuf {
             "Cargo.lock",
         ];
         once::when_stale(&path, &sources.map(|it| root().join(it)), || {
-            // Naming a test gives dependencies the features that `cargo test --workspace` gave
-            // them, so that none is compiled again.
-            run(cargo_build().args(["--workspace", "--bin", CLI, "--test", "dotnet"]));
+            run(cargo_build().args(["--bin", CLI]));
         });
         path
     };
@@ -79,11 +77,13 @@ pub fn cli() -> Command {
     Command::new(cli_path())
 }
 
-/// `cargo build` into the folder that this program was built in.
+/// Builds the library into the folder that this program was built in.
 fn cargo_build() -> Command {
     let mut command = cargo();
-    command.args(["build", "--target-dir"]);
-    command.arg(crate::target_dir());
+    // Asking for a test gives dependencies the features that `cargo test --workspace` gives them,
+    // so that none is compiled twice.
+    command.args(["build", "--workspace", "--test", "dotnet"]);
+    command.arg("--target-dir").arg(crate::target_dir());
     if let Some(profile) = profile_dir().file_name().filter(|&name| name != "debug") {
         command.arg("--profile").arg(profile);
     }

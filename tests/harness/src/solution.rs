@@ -91,6 +91,17 @@ impl Solution {
         self
     }
 
+    /// Writes the NuGet packages of a [`built`](Self::built) solution to `folder`.
+    pub fn pack(&self, folder: &Path) {
+        let _lock = once::lock(&self.output.with_added_extension("pack.lock"));
+        run(self
+            .dotnet()
+            .args(["pack", "--no-build", "--configuration", "Release"])
+            .arg(Self::file())
+            .arg("--output")
+            .arg(folder));
+    }
+
     /// The program that the project `name` has built.
     pub fn app(&self, name: &str) -> App {
         let folder = self.output.join("bin").join(name).join("release");

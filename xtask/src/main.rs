@@ -1,0 +1,111 @@
+//! The project's own commands. Each one sets up what it needs, .NET included.
+
+mod bench;
+mod release;
+
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use harness::{LATEST_RUNTIME, Solution, cargo};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Run a leaky C# app that captures its own heap and saves it in artifacts/demo
+    Demo,
+    /// Run the Rust and C# tests
+    Test {
+        /// Run only the tests whose names contain this
+        filter: Option<String>,
+    },
+    /// Check the formatting and lints of the Rust and C# code
+    Lint,
+    /// Write the NuGet packages to artifacts/
+    Pack,
+    /// Measure speed and memory against their targets
+    Bench(bench::Options),
+}
+
+fn main() -> ExitCode {
+    match perform(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn perform(task: Task) -> Result<()> {
+    if !matches!(task, Task::Test { .. }) {
+        harness::use_latest_runtime_only();
+    }
+    match task {
+        Task::Demo => demo(),
+        Task::Test { filter } => test(filter.as_deref()),
+        Task::Lint => lint(),
+        Task::Pack => pack(),
+        Task::Bench(options) => bench::run(&options),
+    }
+}
+
+fn demo() -> Result<()> {
+    let mut demo = harness::app("LeakDemo").command(LATEST_RUNTIME);
+    run(demo.arg(artifacts().join("demo")))
+}
+
+fn test(filter: Option<&str>) -> Result<()> {
+    // The first test would do this too, but out of sight.
+    harness::solution();
+    let nextest = cargo().args(["nextest", "--version"]).output()?;
+    let scope = ["--workspace", "--no-fail-fast"];
+    if nextest.status.success() {
+        run(cargo().args(["test", "--doc"]).args(scope).args(filter))?;
+        run(cargo().args(["nextest", "run"]).args(scope).args(filter))?;
+    } else {
+        run(cargo().arg("test").args(scope).args(filter))?;
+    }
+    // Says so if the recordings are missing, which nextest would hide as a passing test's output.
+    harness::shared_data();
+    Ok(())
+}
+
+fn lint() -> Result<()> {
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo()
+        .args(["clippy", "--workspace", "--all-targets"])
+        .args(["--", "-D", "warnings"]))?;
+    // Analyzer and nullability errors come from the build, which `solution` runs.
+    run(harness::solution()
+        .dotnet()
+        .args(["format", "--verify-no-changes", "--no-restore"])
+        .arg(Solution::file()))
+}
+
+fn pack() -> Result<()> {
+    release::solution()?.pack(&artifacts());
+    println!("Wrote the packages to {}", artifacts().display());
+    Ok(())
+}
+
+fn artifacts() -> PathBuf {
+    harness::root().join("artifacts")
+}
+
+/// Runs a command that must succeed, with its output on the terminal.
+fn run(command: &mut Command) -> Result<()> {
+    let status = command
+        .status()
+        .with_context(|| format!("cannot start {}", describe(command)))?;
+    ensure!(status.success(), "{}: {status}", describe(command));
+    Ok(())
+}
+
+/// The command line without its environment.
+fn describe(command: &Command) -> String {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+    format!("`{}`", words.join(" "))
+}
