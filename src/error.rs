@@ -74,6 +74,18 @@ impl Error {
         Self::new(ErrorKind::InvalidArgument, message)
     }
 
+    #[cold]
+    pub(crate) fn cut_file() -> Self {
+        Self::malformed("The file is cut short. Copy all of it, or capture it again.")
+    }
+
+    #[cold]
+    pub(crate) fn internal(cause: impl fmt::Display) -> Self {
+        let message =
+            format!("A bug in memory-introspect, which we would like to hear of: {cause}");
+        Self::new(ErrorKind::Internal, message)
+    }
+
     /// A failure to `action` ("read", "write") the file at `path`.
     #[cold]
     pub(crate) fn file(action: &str, path: &Path, error: &io::Error) -> Self {

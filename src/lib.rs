@@ -1,9 +1,47 @@
-//! Memory and CPU diagnostics for .NET processes.
+//! Memory and CPU diagnostics for .NET processes, through the runtime's diagnostics pipe.
+//!
+//! Everything is a [`Job`], started from a JSON request. The C ABI, the C# package and the CLI are
+//! thin layers over it.
+//!
+//! Data flows one way: runtime or file, events, model, analysis, report. Each group of modules
+//! below uses only those before it.
 
+#![cfg_attr(
+    not(test),
+    deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)
+)]
+#![warn(missing_docs)]
+
+mod budget;
+mod cancel;
+mod column;
+mod context;
 mod error;
-#[allow(dead_code)]
 mod limits;
-#[allow(dead_code, unused_imports)]
+
+mod os;
+
+mod ipc;
+
+#[allow(dead_code, reason = "self-describing events have no reader yet")]
 mod nettrace;
 
+mod events;
+
+mod heap;
+
+mod capture;
+
+mod analysis;
+
+mod report;
+
+mod request;
+
+mod ffi;
+
+#[cfg(test)]
+mod test_support;
+
 pub use error::{Error, ErrorKind};
+pub use request::Job;

@@ -14,3 +14,14 @@ pub(crate) const NETTRACE_STACK_BYTES: usize = 256 << 20;
 pub(crate) const NETTRACE_FIELD_DEPTH: usize = 16;
 /// Values in one decoded event. Arrays of empty structs take no bytes, so size alone is no bound.
 pub(crate) const NETTRACE_EVENT_VALUES: usize = 1 << 18;
+
+/// Objects in a graph. C# numbers them with an `int`, and a `.gcdump` adds its folders.
+pub(crate) const GRAPH_NODES: usize = 2_000_000_000;
+/// References in a graph.
+pub(crate) const GRAPH_EDGES: u64 = u32::MAX as u64;
+/// Bytes in a heap: 256 TB, all that a process can address. Sums of sizes then cannot overflow.
+pub(crate) const HEAP_BYTES: u64 = 1 << 48;
+/// Positions in a `.gcdump` are signed 32-bit numbers.
+pub(crate) const GCDUMP_BYTES: u64 = i32::MAX as u64;
+/// How many objects one object of a sampled heap may stand for.
+pub(crate) const SAMPLE_WEIGHT: f32 = 1e9;

@@ -1,0 +1,194 @@
+//! `gcdump`, with dotnet-gcdump's verbs and flags.
+
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use clap::{Args, Subcommand, value_parser};
+use indicatif::HumanCount;
+use serde_json::{Value, json};
+
+use crate::{
+    console::{Console, Finished},
+    failure::{Failure, Outcome},
+    output_path,
+    target::Target,
+};
+
+#[derive(Subcommand)]
+pub enum Gcdump {
+    /// Capture a process's heap into a .gcdump
+    Collect {
+        #[command(flatten)]
+        capture: Capture,
+        /// The file to write [default: DATE_TIME_PID.gcdump]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Build and save nothing, to measure what the runtime alone costs
+        #[arg(long, hide = true)]
+        discard: bool,
+    },
+    /// List a heap's types, from a file or a process
+    Report {
+        /// A .gcdump, or a .nettrace that holds a heap walk
+        #[arg(conflicts_with = "Target")]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        limits: Limits,
+        /// List only the N largest types
+        #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+        top: Option<u32>,
+        /// Accepted as dotnet-gcdump does, which has only this one
+        #[arg(short = 't', long, value_parser = ["heapstat"], ignore_case = true)]
+        report_type: Option<String>,
+    },
+    /// Turn a .nettrace that holds a heap walk into a .gcdump
+    Convert {
+        /// The file to read
+        file: PathBuf,
+        /// The file to write [default: FILE with the extension .gcdump]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        budget: Budget,
+    },
+    /// List the .NET processes that can be reached
+    Ps,
+}
+
+#[derive(Args)]
+pub struct Capture {
+    #[command(flatten)]
+    target: Target,
+    /// Give up after this many seconds without progress
+    #[arg(short, long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u32).range(1..))]
+    timeout: u32,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+#[derive(Args)]
+pub struct Limits {
+    /// Fail if the live heap has more objects than this [default: no cap]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    max_nodes: Option<u64>,
+    /// The size of the event buffer in the process [default: 1024]
+    #[arg(long, value_name = "MB", value_parser = value_parser!(u32).range(1..))]
+    buffer_mb: Option<u32>,
+    #[command(flatten)]
+    budget: Budget,
+}
+
+#[derive(Args)]
+pub struct Budget {
+    /// The most memory to use, the event buffer included [default: half of what is free]
+    #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..))]
+    budget_mb: Option<u64>,
+}
+
+impl Limits {
+    fn request(&self, name: &str, target: &Target) -> Outcome<Value> {
+        target.aim(json!({
+            "request": name,
+            "maxNodes": self.max_nodes,
+            "bufferMb": self.buffer_mb,
+            "budgetMb": self.budget.budget_mb,
+        }))
+    }
+}
+
+impl Capture {
+    fn request(&self, name: &str) -> Outcome<Value> {
+        let mut request = self.limits.request(name, &self.target)?;
+        request["timeoutMs"] = json!(u64::from(self.timeout) * 1000);
+        Ok(request)
+    }
+}
+
+impl Gcdump {
+    pub fn run(self, console: &Console) -> Outcome {
+        match self {
+            Self::Collect {
+                capture,
+                discard: true,
+                ..
+            } => {
+                let drained = console.run(&capture.request("drainHeapWalk")?, &[])?;
+                console.say(json!({ "pauseMs": drained.pause_ms }), "Discarded.")
+            }
+            Self::Collect {
+                capture, output, ..
+            } => {
+                let request = capture.request("collectGraph")?;
+                let default = format!("{}_{}", output_path::timestamp(), capture.target.label());
+                let path = output_path::with_extension(&output.unwrap_or(default.into()), "gcdump");
+                output_path::check_writable(&path)?;
+                save(&console.run(&request, &[])?, &path, console)
+            }
+            Self::Report {
+                file,
+                target,
+                limits,
+                top,
+                ..
+            } => {
+                let graph = match file {
+                    Some(file) => load(&file, &limits.budget, console)?,
+                    None if target.is_given() => {
+                        console.run(&limits.request("collectGraph", &target)?, &[])?
+                    }
+                    None => return Err(Failure::usage("Name a file, or a process with -p.")),
+                };
+                let request = json!({ "request": "reportHeap", "top": top });
+                console.show(console.run(&request, &[&graph])?)
+            }
+            Self::Convert {
+                file,
+                output,
+                budget,
+            } => {
+                let path = output.unwrap_or_else(|| file.with_extension("gcdump"));
+                if path
+                    .canonicalize()
+                    .is_ok_and(|path| file.canonicalize().ok() == Some(path))
+                {
+                    return Err(Failure::usage(
+                        "That would write over the input. Name another file with -o.",
+                    ));
+                }
+                save(&load(&file, &budget, console)?, &path, console)
+            }
+            Self::Ps => super::ps(console),
+        }
+    }
+}
+
+fn load(file: &Path, budget: &Budget, console: &Console) -> Outcome<Finished> {
+    let path = output_path::as_text(file)?;
+    let request = json!({ "request": "loadGraph", "path": path, "budgetMb": budget.budget_mb });
+    console.run(&request, &[])
+}
+
+fn save(graph: &Finished, path: &Path, console: &Console) -> Outcome {
+    let path = output_path::as_text(path)?;
+    console.run(&json!({ "request": "saveGraph", "path": path }), &[graph])?;
+    let figure = |name: &str| graph.result[name].as_u64().unwrap_or_default();
+    let (objects, bytes) = (figure("objects"), figure("bytes"));
+    let mut result = json!({
+        "path": path,
+        "objects": objects,
+        "references": figure("references"),
+        "bytes": bytes,
+    });
+    let mut line = format!(
+        "Wrote {path}: {} objects, {}.",
+        HumanCount(objects),
+        ByteSize(bytes)
+    );
+    if let Some(pause_ms) = graph.pause_ms {
+        result["pauseMs"] = json!(pause_ms);
+        line += &format!(" The process was paused for {pause_ms:.0} ms.");
+    }
+    console.say(result, &line)
+}

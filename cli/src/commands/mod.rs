@@ -1,0 +1,30 @@
+//! One file a command.
+
+mod gcdump;
+
+use clap::Subcommand;
+use serde_json::json;
+
+use crate::{console::Console, failure::Outcome};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the .NET processes that can be reached
+    Ps,
+    /// Capture, read and convert heap graphs
+    #[command(subcommand)]
+    Gcdump(gcdump::Gcdump),
+}
+
+impl Command {
+    pub fn run(self, console: &Console) -> Outcome {
+        match self {
+            Self::Ps => ps(console),
+            Self::Gcdump(command) => command.run(console),
+        }
+    }
+}
+
+fn ps(console: &Console) -> Outcome {
+    console.show(console.run(&json!({ "request": "listProcesses" }), &[])?)
+}

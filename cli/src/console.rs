@@ -1,0 +1,161 @@
+//! Runs jobs for a person or a script: results on stdout, progress and warnings on stderr.
+
+use std::{
+    cell::RefCell,
+    io::{self, Write},
+    process::{self, ExitCode},
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+
+use bytesize::ByteSize;
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use memory_introspect::{ErrorKind, Job};
+use serde_json::{Value, json};
+
+use crate::failure::{Failure, Outcome};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub struct Console {
+    json: bool,
+    verbose: bool,
+    warnings: RefCell<Vec<Value>>,
+}
+
+pub struct Finished {
+    pub job: Job,
+    pub result: Value,
+    pub pause_ms: Option<f64>,
+}
+
+impl Console {
+    pub fn new(json: bool, verbose: bool) -> Self {
+        // The first Ctrl-C lets the job stop its sessions and remove its files. The second does not.
+        let _ = ctrlc::set_handler(|| {
+            if INTERRUPTED.swap(true, Ordering::SeqCst) {
+                process::exit(3);
+            }
+        });
+        Self {
+            json,
+            verbose,
+            warnings: RefCell::default(),
+        }
+    }
+
+    pub fn run(&self, request: &Value, inputs: &[&Finished]) -> Outcome<Finished> {
+        let inputs: Vec<&Job> = inputs.iter().map(|input| &input.job).collect();
+        let job = Job::start(&request.to_string(), &inputs);
+        let verdict = self.follow(&job);
+        let mut report = report_of(&job);
+        for warning in report["warnings"].as_array().into_iter().flatten() {
+            self.warn(warning);
+        }
+        verdict?;
+        Ok(Finished {
+            job,
+            result: report["result"].take(),
+            pause_ms: report["pauseMs"].as_f64(),
+        })
+    }
+
+    fn follow(&self, job: &Job) -> Outcome {
+        // It draws only on a terminal, and clears itself on drop.
+        let bar = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
+        if let Ok(style) = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}") {
+            bar.set_style(style);
+        }
+        let mut phase = Value::Null;
+        loop {
+            if INTERRUPTED.load(Ordering::SeqCst) {
+                job.cancel();
+            }
+            if let Some(verdict) = job.wait_timeout(POLL_INTERVAL) {
+                return Ok(verdict?);
+            }
+            let progress = report_of(job)["progress"].take();
+            let line = progress_line(&progress);
+            if self.verbose && progress["phase"] != phase {
+                phase = progress["phase"].clone();
+                bar.suspend(|| self.note(&line));
+            }
+            bar.set_message(line);
+            bar.tick();
+        }
+    }
+
+    fn warn(&self, warning: &Value) {
+        let mut warnings = self.warnings.borrow_mut();
+        if !warnings.contains(warning) {
+            let message = warning["message"].as_str().unwrap_or_default();
+            self.note(&format!("warning: {message}"));
+            warnings.push(warning.clone());
+        }
+    }
+
+    /// One line on stderr.
+    pub fn note(&self, line: &str) {
+        let _ = writeln!(io::stderr(), "{}", printable(line));
+    }
+
+    /// Prints a job's own report.
+    pub fn show(&self, finished: Finished) -> Outcome {
+        self.print(finished.result, finished.job.text())
+    }
+
+    /// Prints a result whose form for people is one line.
+    pub fn say(&self, result: Value, line: &str) -> Outcome {
+        self.print(result, &(printable(line) + "\n"))
+    }
+
+    fn print(&self, mut result: Value, text: &str) -> Outcome {
+        let written = if self.json {
+            result["warnings"] = json!(*self.warnings.borrow());
+            io::stdout().write_all(format!("{result:#}\n").as_bytes())
+        } else {
+            io::stdout().write_all(text.as_bytes())
+        };
+        match written {
+            // As under `head`: the reader has what it wanted.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::new(
+                ErrorKind::Io,
+                format!("Cannot print the result: {error}."),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn fail(&self, failure: &Failure) -> ExitCode {
+        self.note(&format!("error: {}", failure.message));
+        let error = json!({ "error": { "kind": failure.kind, "message": failure.message } });
+        let _ = self.print(error, "");
+        ExitCode::from(failure.exit_code())
+    }
+}
+
+fn report_of(job: &Job) -> Value {
+    serde_json::from_str(&job.report()).unwrap_or_default()
+}
+
+fn progress_line(progress: &Value) -> String {
+    let mut line = progress["phase"].as_str().unwrap_or_default().to_owned();
+    if let Some(objects @ 1..) = progress["objects"].as_u64() {
+        line += &format!(", {} objects", HumanCount(objects));
+    }
+    if let Some(bytes @ 1..) = progress["bytes"].as_u64() {
+        line += &format!(", {}", ByteSize(bytes));
+    }
+    line
+}
+
+/// Messages quote paths and names, which must not drive the terminal.
+fn printable(line: &str) -> String {
+    let escape = |character: char| match character.is_control() {
+        true => character.escape_default().to_string(),
+        false => character.to_string(),
+    };
+    line.chars().map(escape).collect()
+}

@@ -1,0 +1,40 @@
+//! The command line. Each command turns its flags into requests, and prints what they report.
+
+mod commands;
+mod console;
+mod failure;
+mod output_path;
+mod target;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::{commands::Command, console::Console};
+
+/// Heap graphs, CPU profiles and dumps of .NET processes.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done; 1 found what a --fail-on flag asked about; 2 bad usage; \
+                  3 failed or could not tell."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Print each phase as it starts
+    #[arg(short, long, global = true)]
+    verbose: bool,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let console = Console::new(cli.json, cli.verbose);
+    match cli.command.run(&console) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => console.fail(&failure),
+    }
+}

@@ -1,0 +1,5 @@
+//! Questions about a graph.
+
+mod totals;
+
+pub(crate) use totals::{Total, totals_by_type};

@@ -1,0 +1,208 @@
+//! A live heap capture: its memory plan, its one retry, and its cancellation.
+
+mod listener;
+mod sessions;
+
+use std::{
+    cell::Cell,
+    pin::pin,
+    time::{Duration, Instant},
+};
+
+use self::sessions::{Attempt, Walked};
+use super::{Peer, block_on, turns};
+use crate::{
+    budget::{Budget, MB},
+    cancel::Cancel,
+    context::{Context, Phase},
+    error::{Error, ErrorKind, Result, Warning},
+    heap::{Graph, WalkReader},
+    ipc::{ProcessInfo, Target},
+    os::{memory, process},
+};
+
+/// Before .NET 10 each session costs another full collection, so a small heap is walked with one.
+/// Its walk then has to fit in the buffer whole.
+const ONE_SESSION_RESIDENT_BYTES: u64 = 256 * MB;
+/// The most that a bulk event holds, and so what each lost one may have needed.
+const BULK_EVENT_BYTES: u64 = 64 << 10;
+
+pub(crate) struct HeapOptions {
+    pub target: Target,
+    /// How long the target may make no progress.
+    pub timeout: Duration,
+    pub max_nodes: Option<u64>,
+    pub expect_large_graph: bool,
+    pub buffer_mb: u32,
+    pub budget_bytes: Option<u64>,
+}
+
+pub(crate) fn collect_graph(options: &HeapOptions, context: &Context) -> Result<Graph> {
+    let finish = |walk: WalkReader, info: &ProcessInfo| {
+        let mut graph = walk.finish(&context.cancel)?;
+        graph.origin.process_name.clone_from(&info.entry_assembly);
+        graph
+            .origin
+            .runtime_version
+            .clone_from(&info.runtime_version);
+        Ok(graph)
+    };
+    block_on(capture(options, true, finish, context))
+}
+
+/// The same sessions with nothing built: the least that any tool must cost.
+pub(crate) fn drain_heap_walk(options: &HeapOptions, context: &Context) -> Result<()> {
+    block_on(capture(options, false, |_, _| Ok(()), context))
+}
+
+async fn capture<T>(
+    options: &HeapOptions,
+    keeps_graph: bool,
+    finish: impl Fn(WalkReader, &ProcessInfo) -> Result<T>,
+    context: &Context,
+) -> Result<T> {
+    context.enter(Phase::Connecting);
+    let peer = Peer {
+        endpoint: options.target.locate()?,
+        timeout: options.timeout,
+    };
+    let introduction = async {
+        let turn = turns::take(&peer.endpoint).await;
+        let info = peer.within_timeout("connecting", ProcessInfo::ask(&peer.endpoint));
+        Ok::<_, Error>((turn, info.await?))
+    };
+    let (_turn, info) = tokio::select! {
+        biased;
+        () = context.cancel.raised() => return Err(Cancel::error()),
+        introduced = introduction => introduced?,
+    };
+    let capture = Capture {
+        peer,
+        info,
+        options,
+        keeps_graph,
+        context,
+        walking: Cell::new(None),
+    };
+    let mut attempts = pin!(capture.attempts(finish));
+    tokio::select! {
+        finished = &mut attempts => {
+            capture.report_pause(None);
+            finished
+        }
+        () = context.cancel.raised() => {
+            capture.report_pause(None);
+            // Nothing shortens a walk. Answer now, and stay to stop the sessions: one that was left
+            // behind would cause more collections.
+            context.settle(Err(Cancel::error()));
+            attempts.await.and(Err(Cancel::error()))
+        }
+    }
+}
+
+struct Capture<'a> {
+    peer: Peer,
+    info: ProcessInfo,
+    options: &'a HeapOptions,
+    keeps_graph: bool,
+    context: &'a Context,
+    /// When the runtime was asked for a walk whose pause is not yet reported, and when it answered.
+    walking: Cell<Option<(Instant, Option<Instant>)>>,
+}
+
+impl Capture<'_> {
+    /// Where the walk's events did not time the pause, the wait for the runtime's answer does.
+    fn report_pause(&self, timed: Option<Duration>) {
+        if let Some((asked, answered)) = self.walking.take() {
+            let waited = answered.unwrap_or_else(Instant::now) - asked;
+            self.context.add_pause(timed.unwrap_or(waited));
+        }
+    }
+
+    async fn attempts<T>(
+        &self,
+        finish: impl Fn(WalkReader, &ProcessInfo) -> Result<T>,
+    ) -> Result<T> {
+        let pid = self.peer.endpoint.pid;
+        let limit = (self.options.budget_bytes).unwrap_or_else(|| memory::default_budget(pid));
+        // The runtime commits its buffer only as it fills, but may fill all of it.
+        let largest_buffer_mb = u32::try_from(limit / 2 / MB).unwrap_or(u32::MAX).max(1);
+        let mut buffer_mb = self.options.buffer_mb.min(largest_buffer_mb);
+        let mut one_session = self.info.major_version() < 10
+            && !self.options.expect_large_graph
+            && pid
+                .and_then(process::resident_bytes)
+                .is_some_and(|resident| {
+                    resident <= ONE_SESSION_RESIDENT_BYTES.min(u64::from(buffer_mb) * MB / 2)
+                });
+        let mut may_retry = true;
+        loop {
+            let budget = Budget::new(limit);
+            let mut buffer = budget.charge();
+            buffer.grow(u64::from(buffer_mb) * MB)?;
+            let mut walk = WalkReader::new(&budget, self.options.max_nodes);
+            if !self.keeps_graph {
+                walk.discard();
+            }
+            let attempt = Attempt {
+                capture: self,
+                buffer_mb,
+                one_session,
+            };
+            let Walked {
+                walk,
+                events_lost,
+                bytes,
+                cleanup,
+            } = attempt.run(walk).await?;
+            self.context.enter(Phase::Resolving);
+            let needed_mb = (bytes + events_lost * BULK_EVENT_BYTES).div_ceil(MB) * 5 / 4 + 1;
+            let needed_mb = needed_mb.max(2 * u64::from(buffer_mb));
+            let finished = match events_lost {
+                0 => finish(walk, &self.info),
+                _ => Err(events_lost_error(events_lost, buffer_mb, needed_mb, limit)),
+            };
+            cleanup.finish(&self.peer).await;
+            self.context.cancel.check()?;
+
+            let Err(error) = &finished else {
+                return finished;
+            };
+            let next_buffer_mb = match error.kind() {
+                ErrorKind::EventsLost if buffer_mb < largest_buffer_mb => {
+                    needed_mb.min(largest_buffer_mb.into()) as u32
+                }
+                ErrorKind::Inconsistent => buffer_mb,
+                _ => return finished,
+            };
+            if !std::mem::take(&mut may_retry) {
+                return finished;
+            }
+            self.context.warn(retry_warning(buffer_mb, next_buffer_mb));
+            (buffer_mb, one_session) = (next_buffer_mb, false);
+        }
+    }
+}
+
+fn events_lost_error(events: u64, buffer_mb: u32, needed_mb: u64, budget: u64) -> Error {
+    let message = format!(
+        "The runtime dropped {events} events, because its buffer of {buffer_mb} MB was full. This \
+         heap needs a buffer of up to {needed_mb} MB: raise CircularBufferSizeInMB (--buffer-mb). \
+         The buffer may take half of the memory budget, which allows {} MB (MemoryBudgetInMB, \
+         --budget-mb).",
+        budget / MB
+    );
+    Error::new(ErrorKind::EventsLost, message)
+}
+
+fn retry_warning(buffer_mb: u32, next_buffer_mb: u32) -> Warning {
+    let message = if next_buffer_mb > buffer_mb {
+        format!(
+            "The first walk overflowed a buffer of {buffer_mb} MB, so the heap was walked again \
+             with {next_buffer_mb} MB. Start with that size to save a pause."
+        )
+    } else {
+        "The first walk was disturbed by another collection, so the heap was walked again.".into()
+    };
+    Warning::new("retried", message)
+}

@@ -1,0 +1,97 @@
+//! What a running job and its owner share: cancellation one way; progress and the verdict the other.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use serde::Serialize;
+
+use crate::{
+    cancel::Cancel,
+    error::{Result, Warning},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Phase {
+    #[default]
+    Starting,
+    Connecting,
+    Walking,
+    Resolving,
+    Reading,
+    Writing,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct Progress {
+    pub phase: Phase,
+    pub objects: u64,
+    /// Bytes received, read or written so far.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Status {
+    pub progress: Progress,
+    /// How long the job has kept the target's threads stopped.
+    pub pause: Option<Duration>,
+    pub warnings: Vec<Warning>,
+    pub verdict: Option<Result<()>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Context {
+    pub cancel: Cancel,
+    status: Mutex<Status>,
+    settled: Condvar,
+}
+
+impl Context {
+    pub fn status(&self) -> Status {
+        self.status.lock().clone()
+    }
+
+    pub fn enter(&self, phase: Phase) {
+        self.status.lock().progress.phase = phase;
+    }
+
+    pub fn advance(&self, objects: u64, bytes: u64) {
+        let progress = &mut self.status.lock().progress;
+        (progress.objects, progress.bytes) = (objects, bytes);
+    }
+
+    pub fn warn(&self, warning: Warning) {
+        let warnings = &mut self.status.lock().warnings;
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    pub fn add_pause(&self, pause: Duration) {
+        let mut status = self.status.lock();
+        if status.verdict.is_none() {
+            *status.pause.get_or_insert_default() += pause;
+        }
+    }
+
+    /// Wakes the owner. The first verdict stands, so a job can answer early and then tidy up.
+    pub fn settle(&self, verdict: Result<()>) {
+        self.status.lock().verdict.get_or_insert(verdict);
+        self.settled.notify_all();
+    }
+
+    /// The verdict, or `None` when `deadline` passes first.
+    pub fn wait(&self, deadline: Option<Instant>) -> Option<Result<()>> {
+        let mut status = self.status.lock();
+        let running = |status: &mut Status| status.verdict.is_none();
+        match deadline {
+            Some(deadline) => {
+                _ = self
+                    .settled
+                    .wait_while_until(&mut status, running, deadline)
+            }
+            None => self.settled.wait_while(&mut status, running),
+        }
+        status.verdict.clone()
+    }
+}

@@ -1,0 +1,255 @@
+//! Builds a graph from objects that refer to each other by address.
+//!
+//! While they arrive it only appends. `finish` turns the addresses into nodes, in place.
+
+use rustc_hash::FxHashMap;
+
+use super::{Graph, Root, RootKind, Type, address_index::AddressIndex, nodes::Shape};
+use crate::{
+    budget::{Budget, Charge},
+    cancel::Cancel,
+    column::Column,
+    error::{Error, ErrorKind, Result},
+    limits,
+};
+
+pub(crate) struct GraphBuilder {
+    /// Until `finish`, its `edges` hold each address as two halves.
+    graph: Graph,
+    type_indices: FxHashMap<u64, u32>,
+    shape_indices: FxHashMap<(u64, u64), u32>,
+    declared_edges: u32,
+    roots: Vec<(u64, RootKind, Option<String>)>,
+    dependent_handles: Column<[u64; 2]>,
+    charge: Charge,
+}
+
+impl GraphBuilder {
+    pub fn new(budget: &Budget) -> Self {
+        Self {
+            graph: Graph::empty(budget),
+            type_indices: FxHashMap::default(),
+            shape_indices: FxHashMap::default(),
+            declared_edges: 0,
+            roots: Vec::new(),
+            dependent_handles: Column::new(budget),
+            charge: budget.charge(),
+        }
+    }
+
+    /// What building a graph of this size takes at its peak, with room for growth and types.
+    pub fn bytes_needed(objects: u64, references: u64) -> u64 {
+        (objects * 13 + references * 8) * 9 / 8 + (1 << 20)
+    }
+
+    /// The object's `edge_count` references may be added before or after it, but in object order.
+    #[inline]
+    pub fn object(&mut self, address: u64, type_id: u64, size: u64, edge_count: u64) -> Result<()> {
+        let declared = u64::from(self.declared_edges).saturating_add(edge_count);
+        if declared > limits::GRAPH_EDGES || self.graph.shape_of.len() >= limits::GRAPH_NODES {
+            return Err(too_large());
+        }
+        self.declared_edges = declared as u32;
+        let shape = match self.shape_indices.get(&(type_id, size)) {
+            Some(&shape) => shape,
+            None => self.new_shape(type_id, size)?,
+        };
+        self.graph.addresses.push(address)?;
+        self.graph.shape_of.push(shape)?;
+        self.graph.edge_ends.push(self.declared_edges)
+    }
+
+    #[cold]
+    fn new_shape(&mut self, type_id: u64, size: u64) -> Result<u32> {
+        self.charge.grow_for::<([u64; 3], [u64; 2])>(0)?;
+        let type_index = match self.type_indices.get(&type_id) {
+            Some(&index) => index,
+            None => self.graph.add_type(Type {
+                id: Some(type_id),
+                ..Type::default()
+            })?,
+        };
+        self.type_indices.insert(type_id, type_index);
+        let shape = self.graph.shapes.len() as u32;
+        self.graph.shapes.push(Shape {
+            size,
+            type_index,
+            weight: 1.0,
+        })?;
+        self.shape_indices.insert((type_id, size), shape);
+        Ok(shape)
+    }
+
+    #[inline]
+    pub fn reference(&mut self, target: u64) -> Result<()> {
+        let halves = [target as u32, (target >> 32) as u32];
+        self.graph.edges.extend_by(2)?.copy_from_slice(&halves);
+        Ok(())
+    }
+
+    pub fn root(&mut self, address: u64, kind: RootKind, name: Option<String>) -> Result<()> {
+        let text = name.as_ref().map_or(0, String::len);
+        self.charge.grow_for::<Root>(text)?;
+        self.roots.push((address, kind, name));
+        Ok(())
+    }
+
+    pub fn dependent_handle(&mut self, key: u64, value: u64) -> Result<()> {
+        self.dependent_handles.push([key, value])
+    }
+
+    /// `describe` gives the name and module of a type id.
+    ///
+    /// What points outside the listed objects is dropped: from .NET 8 on, string literals and
+    /// `Type` objects live in a frozen heap that a walk does not list.
+    pub fn finish(
+        self,
+        mut describe: impl FnMut(u64) -> (String, String),
+        cancel: &Cancel,
+    ) -> Result<Graph> {
+        let mut graph = self.graph;
+        let received = graph.edges.len() / 2;
+        if received != self.declared_edges as usize {
+            let message = format!(
+                "The heap walk's objects declare {} references, but {received} arrived.",
+                self.declared_edges
+            );
+            return Err(Error::new(ErrorKind::Inconsistent, message));
+        }
+        let index = AddressIndex::build(&graph.addresses, &graph.budget)?;
+        let kept = resolve_edges(&mut graph.edge_ends, &mut graph.edges, &index, cancel)?;
+        graph.edges.shrink_to(kept)?;
+
+        let mut roots = Vec::new();
+        for (address, kind, name) in self.roots {
+            roots.extend(index.find(address).map(|node| Root { kind, node, name }));
+        }
+        for &[key, value] in self.dependent_handles.iter() {
+            match (index.find(key), index.find(value)) {
+                (Some(key), Some(value)) => graph.dependent_edges.push([key, value])?,
+                // A frozen key never dies.
+                (None, Some(node)) if key != 0 => roots.push(Root {
+                    kind: RootKind::DependentHandle,
+                    node,
+                    name: None,
+                }),
+                _ => {}
+            }
+        }
+        drop(index);
+        for root in roots {
+            graph.add_root(root)?;
+        }
+        merge_dependent_edges(&mut graph)?;
+        for entry in &mut graph.types {
+            (entry.name, entry.module) = describe(entry.id.unwrap_or_default());
+            let text = entry.name.len() + entry.module.len();
+            graph.charge.grow(text as u64)?;
+        }
+        graph.seal()?;
+        Ok(graph)
+    }
+}
+
+fn too_large() -> Error {
+    let message = format!(
+        "The heap is past the limit of {} objects and {} references.",
+        limits::GRAPH_NODES,
+        limits::GRAPH_EDGES
+    );
+    Error::new(ErrorKind::TooLarge, message)
+}
+
+/// Returns how many edges are left. Each node is written at or before the halves it was read from.
+fn resolve_edges(
+    edge_ends: &mut [u32],
+    edges: &mut [u32],
+    index: &AddressIndex<'_>,
+    cancel: &Cancel,
+) -> Result<usize> {
+    let (mut read, mut kept) = (0, 0);
+    for (node, end) in edge_ends.iter_mut().enumerate() {
+        cancel.check_at(node)?;
+        while read < *end as usize {
+            let address = u64::from(edges[2 * read]) | u64::from(edges[2 * read + 1]) << 32;
+            if let Some(target) = index.find(address) {
+                edges[kept] = target;
+                kept += 1;
+            }
+            read += 1;
+        }
+        *end = kept as u32;
+    }
+    Ok(kept)
+}
+
+/// Puts each value after its key's own references, moving the later edges up from the back.
+fn merge_dependent_edges(graph: &mut Graph) -> Result<()> {
+    graph.dependent_edges.sort_unstable();
+    let (mut unmoved, mut unshifted_nodes) = (graph.edges.len(), graph.edge_ends.len());
+    if (unmoved + graph.dependent_edges.len()) as u64 > limits::GRAPH_EDGES {
+        return Err(too_large());
+    }
+    graph.edges.extend_by(graph.dependent_edges.len())?;
+    let mut key_end = 0;
+    for (before, &[key, value]) in graph.dependent_edges.iter().enumerate().rev() {
+        let key = key as usize;
+        if key < unshifted_nodes {
+            key_end = graph.edge_ends[key] as usize;
+        }
+        let shift = before + 1;
+        graph.edges.copy_within(key_end..unmoved, key_end + shift);
+        graph.edges[key_end + before] = value;
+        for end in &mut graph.edge_ends[key..unshifted_nodes] {
+            *end += shift as u32;
+        }
+        (unmoved, unshifted_nodes) = (key_end, key);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*};
+
+    use super::*;
+
+    fn address(node: u32) -> u64 {
+        0x7f00_ffff_ff00 + u64::from(node) * 24
+    }
+
+    proptest! {
+        #![proptest_config(crate::test_support::seeded(256))]
+
+        #[test]
+        fn references_resolve_and_weak_table_values_follow_their_keys(
+            lists in vec(vec(0u32..40, 0..5), 30),
+            mut pairs in vec((0u32..30, 0u32..30), 0..20),
+        ) {
+            let mut builder = GraphBuilder::new(&Budget::unlimited());
+            for (node, list) in lists.iter().enumerate() {
+                builder.object(address(node as u32), 1, 24, list.len() as u64).unwrap();
+                list.iter().for_each(|&target| builder.reference(address(target)).unwrap());
+            }
+            for &(key, value) in &pairs {
+                builder.dependent_handle(address(key), address(value)).unwrap();
+            }
+            let graph = builder.finish(|_| Default::default(), &Cancel::default()).unwrap();
+            pairs.sort();
+            for (node, list) in (0..).zip(&lists) {
+                let values = pairs.iter().filter(|pair| pair.0 == node).map(|pair| pair.1);
+                let listed = list.iter().copied().filter(|&target| target < 30);
+                prop_assert_eq!(graph.references(node), listed.chain(values).collect::<Vec<_>>());
+            }
+        }
+    }
+
+    #[test]
+    fn missing_references_are_a_failure() {
+        let mut builder = GraphBuilder::new(&Budget::unlimited());
+        builder.object(address(0), 1, 24, 2).unwrap();
+        builder.reference(address(0)).unwrap();
+        let finished = builder.finish(|_| Default::default(), &Cancel::default());
+        assert_eq!(finished.err().unwrap().kind(), ErrorKind::Inconsistent);
+    }
+}

@@ -1,0 +1,178 @@
+//! The model that every source becomes and every analysis reads: 12 bytes an object, 4 a reference.
+//!
+//! Nodes are real objects, numbered in arrival order. Roots are a list beside them.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::nodes::{Addresses, Shape};
+use crate::{
+    budget::{Budget, Charge},
+    cancel::Cancel,
+    column::Column,
+    error::{Error, ErrorKind, Result, Warning},
+    limits,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Type {
+    /// Spelled as in Microsoft's files. Not unique: a nested type comes without its outer type.
+    pub name: String,
+    /// The path of the defining assembly, or empty.
+    pub module: String,
+    /// The address of its MethodTable, which is `RuntimeTypeHandle.Value`.
+    pub id: Option<u64>,
+}
+
+/// In the order that they explain an object best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum RootKind {
+    Static,
+    ThreadStatic,
+    StrongHandle,
+    PinnedHandle,
+    Interop,
+    Stack,
+    FinalizerQueue,
+    /// A weak table's value whose key is not known.
+    DependentHandle,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(crate) struct Root {
+    pub kind: RootKind,
+    pub node: u32,
+    /// A static's field.
+    pub name: Option<String>,
+}
+
+/// Where a graph came from, as far as its source says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Origin {
+    pub pid: u32,
+    pub process_name: String,
+    pub runtime_version: String,
+    pub unix_ms: Option<i64>,
+    pub is_32_bit: bool,
+    pub pause: Option<Duration>,
+    pub warnings: Vec<Warning>,
+}
+
+pub(crate) struct Graph {
+    pub addresses: Addresses,
+    pub shape_of: Column<u32>,
+    pub shapes: Column<Shape>,
+    /// A node's references end here in `edges`, and start where the node before it ends.
+    pub edge_ends: Column<u32>,
+    pub edges: Column<u32>,
+    /// The edges that lead from a weak table's key to its value, sorted.
+    pub dependent_edges: Column<[u32; 2]>,
+    pub types: Vec<Type>,
+    /// Sorted, without repeats.
+    pub roots: Vec<Root>,
+    pub origin: Origin,
+    pub budget: Budget,
+    /// Pays for the types and roots.
+    pub charge: Charge,
+}
+
+impl Graph {
+    pub fn empty(budget: &Budget) -> Self {
+        Self {
+            addresses: Addresses::new(budget),
+            shape_of: Column::new(budget),
+            shapes: Column::new(budget),
+            edge_ends: Column::new(budget),
+            edges: Column::new(budget),
+            dependent_edges: Column::new(budget),
+            types: Vec::new(),
+            roots: Vec::new(),
+            origin: Origin::default(),
+            budget: budget.clone(),
+            charge: budget.charge(),
+        }
+    }
+
+    pub fn add_type(&mut self, added: Type) -> Result<u32> {
+        let text = added.name.len() + added.module.len();
+        self.charge.grow_for::<Type>(text)?;
+        self.types.push(added);
+        Ok(self.types.len() as u32 - 1)
+    }
+
+    pub fn add_root(&mut self, root: Root) -> Result<()> {
+        let text = root.name.as_ref().map_or(0, String::len);
+        self.charge.grow_for::<Root>(text)?;
+        self.roots.push(root);
+        Ok(())
+    }
+
+    /// The last step of every source: checks the sizes, orders the roots, returns unused memory.
+    pub(super) fn seal(&mut self) -> Result<()> {
+        let bytes = self.counted_shapes().fold(0u64, |sum, (shape, count)| {
+            let bytes = shape.size.saturating_mul(count);
+            sum.saturating_add(bytes.max(shape.scaled(bytes)))
+        });
+        if bytes > limits::HEAP_BYTES {
+            let message = "The objects' sizes add up to more than a process can hold.";
+            return Err(Error::new(ErrorKind::Inconsistent, message));
+        }
+        self.roots.sort_unstable();
+        self.roots.dedup();
+        self.addresses.shrink_to_fit()?;
+        for column in [&mut self.shape_of, &mut self.edge_ends, &mut self.edges] {
+            column.shrink_to(column.len())?;
+        }
+        Ok(())
+    }
+
+    pub fn node_count(&self) -> u32 {
+        self.shape_of.len() as u32
+    }
+
+    #[inline]
+    pub fn shape(&self, node: u32) -> &Shape {
+        &self.shapes[self.shape_of[node as usize] as usize]
+    }
+
+    #[inline]
+    pub fn references(&self, node: u32) -> &[u32] {
+        let node = node as usize;
+        let start = node.checked_sub(1).map_or(0, |last| self.edge_ends[last]);
+        &self.edges[start as usize..self.edge_ends[node] as usize]
+    }
+
+    /// Each shape, with how many nodes have it.
+    pub fn counted_shapes(&self) -> impl Iterator<Item = (&Shape, u64)> {
+        // A quarter the size of the shapes, whose lookup table was charged for and is now freed.
+        let mut counts = vec![0u32; self.shapes.len()];
+        for &shape in self.shape_of.iter() {
+            counts[shape as usize] += 1;
+        }
+        self.shapes.iter().zip(counts.into_iter().map(u64::from))
+    }
+
+    pub fn count_reachable(&self, cancel: &Cancel) -> Result<u32> {
+        let mut seen = Column::<u8>::zeroed(self.shape_of.len(), &self.budget)?;
+        let mut pending = Column::<u32>::new(&self.budget);
+        let mut reach = |node: u32, pending: &mut Column<u32>| {
+            let is_new = std::mem::replace(&mut seen[node as usize], 1) == 0;
+            if is_new { pending.push(node) } else { Ok(()) }
+        };
+        for root in &self.roots {
+            reach(root.node, &mut pending)?;
+        }
+        let mut count = 0;
+        while let Some(node) = pending.pop() {
+            count += 1;
+            cancel.check_at(count)?;
+            for &target in self.references(node) {
+                reach(target, &mut pending)?;
+            }
+        }
+        Ok(count as u32)
+    }
+}

@@ -1,0 +1,75 @@
+//! Opens any file that holds a heap, by its content and not its name.
+
+use std::{
+    fs::File,
+    io::{Read, Seek},
+    path::Path,
+};
+
+use super::{Graph, WalkReader, gcdump};
+use crate::{
+    budget::Budget,
+    context::{Context, Phase},
+    error::{Error, ErrorKind, Result},
+    nettrace::Reader,
+};
+
+const READ_SIZE: usize = 256 << 10;
+
+pub(crate) fn load(path: &Path, budget: &Budget, context: &Context) -> Result<Graph> {
+    context.enter(Phase::Reading);
+    let failed = |error| Error::file("read", path, &error);
+    let mut file = File::open(path).map_err(failed)?;
+    let mut start = Vec::new();
+    (&mut file)
+        .take(128)
+        .read_to_end(&mut start)
+        .map_err(failed)?;
+    file.rewind().map_err(failed)?;
+    let mentions = |text: &[u8]| start.windows(text.len()).any(|window| window == text);
+    let loaded = if start.starts_with(b"Nettrace") || mentions(b"EventPipeFile") {
+        read_heap_walk(file, path, budget, context)
+    } else if start.starts_with(gcdump::SIGNATURE) {
+        gcdump::read(file, path, budget, context)
+    } else if start.is_empty() {
+        Err(Error::malformed("The file is empty. Capture it again."))
+    } else if gcdump::SIGNATURE.starts_with(&start) || b"Nettrace".starts_with(&start) {
+        Err(Error::cut_file())
+    } else {
+        Err(Error::malformed(
+            "The file is not a .gcdump or a .nettrace. `dotnet-introspect gcdump collect` writes one.",
+        ))
+    };
+    loaded.map_err(|error| error.in_file(path))
+}
+
+fn read_heap_walk(
+    mut file: File,
+    path: &Path,
+    budget: &Budget,
+    context: &Context,
+) -> Result<Graph> {
+    let (mut reader, mut walk) = (Reader::new(), WalkReader::new(budget, None));
+    let (mut buffer, mut total) = (vec![0; READ_SIZE], 0);
+    while !reader.ended() {
+        context.cancel.check()?;
+        let count = (file.read(&mut buffer)).map_err(|error| Error::file("read", path, &error))?;
+        if count == 0 {
+            // Lost events can show as late as the stream's last block.
+            return Err(Error::cut_file());
+        }
+        reader.feed(&buffer[..count], &mut walk)?;
+        total += count as u64;
+        context.advance(walk.objects(), total);
+    }
+    if reader.events_lost() > 0 && walk.batches() > 0 {
+        let message = format!(
+            "The runtime dropped {} events while this was recorded, so the heap is incomplete. \
+             Capture it again with a larger buffer.",
+            reader.events_lost()
+        );
+        return Err(Error::new(ErrorKind::EventsLost, message));
+    }
+    context.enter(Phase::Resolving);
+    walk.finish(&context.cancel)
+}

@@ -1,0 +1,15 @@
+//! The heap graph, and the sources that it is built from.
+
+mod address_index;
+mod builder;
+pub(crate) mod gcdump;
+mod graph;
+mod load;
+mod nodes;
+pub(crate) mod type_name;
+mod walk;
+
+pub(crate) use builder::GraphBuilder;
+pub(crate) use graph::{Graph, Origin, Root, RootKind, Type};
+pub(crate) use load::load;
+pub(crate) use walk::{WalkReader, WalkState};

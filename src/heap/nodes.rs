@@ -1,0 +1,80 @@
+//! Each object's address, type and size, in 8 bytes an object.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::{budget::Budget, column::Column, error::Result};
+
+/// Objects of one type mostly have one size, so they share an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Shape {
+    pub size: u64,
+    pub type_index: u32,
+    /// How many objects each of these stands for: 1, unless the heap was sampled.
+    pub weight: f32,
+}
+
+impl Shape {
+    /// `amount`, scaled from the sample to the whole heap.
+    #[inline]
+    pub fn scaled(&self, amount: u64) -> u64 {
+        if self.weight == 1.0 {
+            return amount;
+        }
+        (amount as f64 * f64::from(self.weight)).round() as u64
+    }
+}
+
+/// Consecutive objects whose addresses share their upper half.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Run {
+    first_node: u32,
+    upper: u32,
+}
+
+pub(crate) struct Addresses {
+    lower: Column<u32>,
+    runs: Column<Run>,
+}
+
+impl Addresses {
+    pub fn new(budget: &Budget) -> Self {
+        Self {
+            lower: Column::new(budget),
+            runs: Column::new(budget),
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, address: u64) -> Result<()> {
+        let upper = (address >> 32) as u32;
+        if self.runs.last().is_none_or(|run| run.upper != upper) {
+            let first_node = self.lower.len() as u32;
+            self.runs.push(Run { first_node, upper })?;
+        }
+        self.lower.push(address as u32)
+    }
+
+    pub fn get(&self, node: u32) -> u64 {
+        let run = self.runs.partition_point(|run| run.first_node <= node) - 1;
+        u64::from(self.runs[run].upper) << 32 | u64::from(self.lower[node as usize])
+    }
+
+    pub fn lower_halves(&self) -> &[u32] {
+        &self.lower
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u64> {
+        self.runs.iter().enumerate().flat_map(|(index, run)| {
+            let next = self.runs.get(index + 1);
+            let end = next.map_or(self.lower.len(), |next| next.first_node as usize);
+            let halves = self.lower[run.first_node as usize..end].iter();
+            halves.map(|&lower| u64::from(run.upper) << 32 | u64::from(lower))
+        })
+    }
+
+    pub fn shrink_to_fit(&mut self) -> Result<()> {
+        self.lower.shrink_to(self.lower.len())
+    }
+}

@@ -1,0 +1,154 @@
+//! The framing of commands and replies.
+
+use std::io;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use crate::error::{Error, ErrorKind, Result};
+
+const MAGIC: &[u8; 14] = b"DOTNET_IPC_V1\0";
+const HEADER_SIZE: usize = 20;
+const REPLY_SET: u8 = 0xFF;
+const REPLY_OK: u8 = 0x00;
+
+const UNKNOWN_COMMAND: u32 = 0x8013_1385;
+
+/// A command set in the high byte, and a command of that set in the low one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u16)]
+pub(super) enum Opcode {
+    StopTracing = 0x0201,
+    CollectTracing2 = 0x0203,
+    CollectTracing4 = 0x0205,
+    ProcessInfo2 = 0x0404,
+}
+
+pub(super) struct Command {
+    opcode: Opcode,
+    payload: Vec<u8>,
+}
+
+impl Command {
+    pub fn new(opcode: Opcode) -> Self {
+        let payload = Vec::new();
+        Self { opcode, payload }
+    }
+
+    pub fn bool(mut self, value: bool) -> Self {
+        self.payload.push(value.into());
+        self
+    }
+
+    pub fn u32(mut self, value: u32) -> Self {
+        self.payload.extend(value.to_le_bytes());
+        self
+    }
+
+    pub fn u64(mut self, value: u64) -> Self {
+        self.payload.extend(value.to_le_bytes());
+        self
+    }
+
+    /// Empty text goes as the protocol's null string.
+    pub fn string(self, text: &str) -> Self {
+        if text.is_empty() {
+            return self.u32(0);
+        }
+        let units: Vec<u16> = text.encode_utf16().chain([0]).collect();
+        let mut command = self.u32(units.len() as u32);
+        let bytes = units.iter().flat_map(|unit| unit.to_le_bytes());
+        command.payload.extend(bytes);
+        command
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let size = u16::try_from(HEADER_SIZE + self.payload.len()).map_err(|_| {
+            Error::invalid_argument("The command is over the protocol's limit of 64 KB.")
+        })?;
+        let opcode = (self.opcode as u16).to_be_bytes();
+        let parts: [&[u8]; 5] = [MAGIC, &size.to_le_bytes(), &opcode, &[0; 2], &self.payload];
+        Ok(parts.concat())
+    }
+}
+
+pub(super) struct Reply {
+    accepted: bool,
+    payload: Vec<u8>,
+    position: usize,
+}
+
+impl Reply {
+    /// Fails with `InvalidData` when the peer speaks another protocol.
+    pub async fn read(source: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
+        let mut header = [0; HEADER_SIZE];
+        source.read_exact(&mut header).await?;
+        let [magic @ .., size_low, size_high, set, id, _, _] = header;
+        let size = usize::from(u16::from_le_bytes([size_low, size_high]));
+        if magic != *MAGIC || set != REPLY_SET || size < HEADER_SIZE {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let mut payload = vec![0; size - HEADER_SIZE];
+        source.read_exact(&mut payload).await?;
+        Ok(Self {
+            accepted: id == REPLY_OK,
+            payload,
+            position: 0,
+        })
+    }
+
+    /// An older runtime says this to a newer command.
+    pub fn is_unknown_command(&self) -> bool {
+        !self.accepted && self.payload.starts_with(&UNKNOWN_COMMAND.to_le_bytes())
+    }
+
+    /// The reply itself, unless the runtime refused to `action`.
+    pub fn accepted(mut self, action: &str) -> Result<Self> {
+        if self.accepted {
+            return Ok(self);
+        }
+        Err(refusal(action, self.u32()?))
+    }
+
+    fn take(&mut self, count: usize) -> Result<&[u8]> {
+        let rest = &self.payload[self.position..];
+        let taken = rest
+            .get(..count)
+            .ok_or_else(|| Error::new(ErrorKind::Protocol, "The runtime's reply is cut short."))?;
+        self.position += count;
+        Ok(taken)
+    }
+
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let mut array = [0; N];
+        array.copy_from_slice(self.take(N)?);
+        Ok(array)
+    }
+
+    pub fn u32(&mut self) -> Result<u32> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    pub fn u64(&mut self) -> Result<u64> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    pub fn string(&mut self) -> Result<String> {
+        let length = self.u32()? as usize;
+        let (pairs, _) = self.take(length.saturating_mul(2))?.as_chunks();
+        let units = pairs.iter().map(|&pair| u16::from_le_bytes(pair));
+        let units: Vec<u16> = units.take_while(|&unit| unit != 0).collect();
+        Ok(String::from_utf16_lossy(&units))
+    }
+}
+
+fn refusal(action: &str, code: u32) -> Error {
+    let (kind, reason) = match code {
+        UNKNOWN_COMMAND => (ErrorKind::Unsupported, "it is too old for the command"),
+        0x8013_1515 => (ErrorKind::Unsupported, "it does not support that"),
+        0x8013_135B => (ErrorKind::NotReachable, "it has not finished starting"),
+        0x8013_1384 => (ErrorKind::Protocol, "it could not read the command"),
+        _ => (ErrorKind::Protocol, "it gave no reason"),
+    };
+    let message = format!("The runtime refused to {action}: {reason} (0x{code:08X}).");
+    Error::new(kind, message)
+}

@@ -1,0 +1,15 @@
+//! The runtime's diagnostics protocol: finding its port, and sending it commands.
+//!
+//! Each command takes a connection of its own. Nothing here has a deadline: callers set one.
+
+mod discovery;
+mod endpoint;
+mod message;
+mod process_info;
+mod session;
+mod transport;
+
+pub(crate) use discovery::{ListedProcess, Target, list_processes};
+pub(crate) use endpoint::Endpoint;
+pub(crate) use process_info::ProcessInfo;
+pub(crate) use session::{Provider, Rundown, Session, SessionConfig, StopRequest};

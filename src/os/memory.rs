@@ -1,0 +1,142 @@
+//! How much more memory may be taken before the container or the machine runs out.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+/// Names a folder of cgroup files to read in place of the process's own.
+const CGROUP_VARIABLE: &str = "MEMORY_INTROSPECT_CGROUP";
+/// Assumed where the system does not say what is free.
+const ASSUMED_AVAILABLE: u64 = 4 << 30;
+
+/// A cgroup's memory limit, and what counts against it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Container {
+    pub limit: u64,
+    /// Without the file cache that the kernel drops before it kills.
+    pub used: u64,
+}
+
+impl Container {
+    pub fn headroom(&self) -> u64 {
+        self.limit.saturating_sub(self.used)
+    }
+}
+
+/// Half of what is left to this process and, since it holds the event buffer, to the target.
+pub(crate) fn default_budget(target: Option<u32>) -> u64 {
+    let processes = [Some(std::process::id()), target].into_iter().flatten();
+    let headrooms = processes
+        .filter_map(container)
+        .map(|found| found.headroom());
+    headrooms.fold(available(), u64::min) / 2
+}
+
+fn available() -> u64 {
+    let meminfo = fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    figure(&meminfo, "MemAvailable:").map_or(ASSUMED_AVAILABLE, |kb| kb << 10)
+}
+
+/// The tightest limit over the process's cgroup and its ancestors.
+pub(crate) fn container(pid: u32) -> Option<Container> {
+    let folders = match env::var_os(CGROUP_VARIABLE) {
+        Some(folder) => vec![PathBuf::from(folder)],
+        None => cgroup_folders(&fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?),
+    };
+    let limits = folders.iter().filter_map(|folder| read_container(folder));
+    limits.min_by_key(Container::headroom)
+}
+
+/// Inside a container the listed path may not exist, but the mount's root is then the container.
+fn cgroup_folders(membership: &str) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for line in membership.lines() {
+        let mut parts = line.splitn(3, ':').skip(1);
+        let (Some(controllers), Some(path)) = (parts.next(), parts.next()) else {
+            continue;
+        };
+        let mount = match controllers {
+            "" => "/sys/fs/cgroup",
+            _ if controllers.split(',').any(|name| name == "memory") => "/sys/fs/cgroup/memory",
+            _ => continue,
+        };
+        let ancestors = Path::new(path.trim_start_matches('/')).ancestors();
+        folders.extend(ancestors.map(|ancestor| Path::new(mount).join(ancestor)));
+    }
+    folders
+}
+
+fn read_container(folder: &Path) -> Option<Container> {
+    let text = |name: &str| fs::read_to_string(folder.join(name)).ok();
+    let number = |name: &str| text(name)?.trim().parse::<u64>().ok();
+    let versions = [
+        ["memory.max", "memory.current", "inactive_file"],
+        [
+            "memory.limit_in_bytes",
+            "memory.usage_in_bytes",
+            "total_inactive_file",
+        ],
+    ];
+    versions.into_iter().find_map(|[limit, usage, cache]| {
+        // Version 2 spells "no limit" as `max`, and version 1 as a number near 2^63.
+        let limit = number(limit).filter(|&limit| limit < 1 << 62)?;
+        let cache = text("memory.stat").and_then(|stat| figure(&stat, cache));
+        let used = number(usage).unwrap_or(0);
+        let used = used.saturating_sub(cache.unwrap_or(0));
+        Some(Container { limit, used })
+    })
+}
+
+/// The number after `key`, in the kernel's one-figure-a-line files.
+pub(crate) fn figure(text: &str, key: &str) -> Option<u64> {
+    text.lines().find_map(|line| {
+        let mut words = line.split_whitespace();
+        (words.next()? == key).then(|| words.next()?.parse().ok())?
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn container_of(files: &[(&str, &str)]) -> Option<Container> {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        read_container(folder.path())
+    }
+
+    #[test]
+    fn both_cgroup_versions_give_headroom_without_the_file_cache() {
+        let v2 = container_of(&[
+            ("memory.max", "1000\n"),
+            ("memory.current", "700\n"),
+            ("memory.stat", "anon 5\ninactive_file 100\n"),
+        ]);
+        let v1 = container_of(&[
+            ("memory.limit_in_bytes", "1000\n"),
+            ("memory.usage_in_bytes", "700\n"),
+            ("memory.stat", "inactive_file 1\ntotal_inactive_file 100\n"),
+        ]);
+        assert_eq!([v1.unwrap().headroom(), v2.unwrap().headroom()], [400; 2]);
+    }
+
+    #[test]
+    fn an_unlimited_cgroup_is_no_container() {
+        assert_eq!(container_of(&[("memory.max", "max\n")]), None);
+        let v1 = [("memory.limit_in_bytes", "9223372036854771712\n")];
+        assert_eq!(container_of(&v1), None);
+    }
+
+    #[test]
+    fn every_ancestor_of_the_memory_cgroup_is_looked_at() {
+        let folders = cgroup_folders("5:cpu:/x\n4:memory:/pod/app\n0::/\n");
+        let expected = ["memory/pod/app", "memory/pod", "memory", ""];
+        assert_eq!(
+            folders,
+            expected.map(|tail| Path::new("/sys/fs/cgroup").join(tail))
+        );
+    }
+}

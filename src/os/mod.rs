@@ -1,0 +1,7 @@
+//! What the operating system knows and does: processes, memory limits and files.
+
+pub(crate) mod memory;
+mod output_file;
+pub(crate) mod process;
+
+pub(crate) use output_file::OutputFile;

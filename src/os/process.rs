@@ -1,0 +1,63 @@
+//! Facts about a process. Most come from `/proc`, and are `None` on other systems.
+
+use std::fs;
+
+use super::memory::figure;
+
+fn proc_text(pid: u32, file: &str) -> Option<String> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A field of `/proc/PID/stat`, by its number in proc(5).
+fn stat_field(pid: u32, number: usize) -> Option<String> {
+    let stat = proc_text(pid, "stat")?;
+    // Field 2 is the name, in brackets, and can itself hold spaces and brackets.
+    let (_, after_name) = stat.rsplit_once(')')?;
+    Some(after_name.split_whitespace().nth(number - 3)?.to_owned())
+}
+
+/// A process that has ended but is not yet reaped does not count.
+#[cfg(unix)]
+pub(crate) fn is_alive(pid: u32) -> bool {
+    let Ok(signed @ 1..) = libc::pid_t::try_from(pid) else {
+        return false;
+    };
+    // SAFETY: signal 0 sends nothing; the call only asks whether the process exists.
+    let exists = unsafe { libc::kill(signed, 0) } == 0
+        || std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
+    exists && !matches!(stat_field(pid, 3).as_deref(), Some("Z" | "X"))
+}
+
+#[cfg(windows)]
+pub(crate) fn is_alive(pid: u32) -> bool {
+    use windows_sys::Win32::{
+        Foundation::{CloseHandle, ERROR_ACCESS_DENIED, GetLastError, WAIT_TIMEOUT},
+        System::Threading::{OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject},
+    };
+    // SAFETY: no pointers are passed, and the handle is closed once, only if it was opened.
+    unsafe {
+        let process = OpenProcess(PROCESS_SYNCHRONIZE, 0, pid);
+        if process.is_null() {
+            return GetLastError() == ERROR_ACCESS_DENIED;
+        }
+        let running = WaitForSingleObject(process, 0) == WAIT_TIMEOUT;
+        CloseHandle(process);
+        running
+    }
+}
+
+/// When it started, in clock ticks since boot. The runtime puts this in its socket's name.
+#[cfg(unix)]
+pub(crate) fn start_ticks(pid: u32) -> Option<u64> {
+    stat_field(pid, 22)?.parse().ok()
+}
+
+pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
+    figure(&proc_text(pid, "status")?, "VmRSS:").map(|kb| kb << 10)
+}
+
+pub(crate) fn arguments(pid: u32) -> Option<Vec<String>> {
+    let text = proc_text(pid, "cmdline")?;
+    Some(text.split_terminator('\0').map(str::to_owned).collect())
+}

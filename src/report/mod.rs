@@ -1,0 +1,13 @@
+//! Answers, shaped for programs (JSON) and for people (text).
+
+mod heap;
+mod processes;
+pub(crate) mod text;
+
+pub(crate) use heap::{HeapReport, TypeRow};
+pub(crate) use processes::ProcessList;
+
+/// An answer that has a form for people beside its JSON.
+pub(crate) trait Report: serde::Serialize {
+    fn text(&self) -> String;
+}

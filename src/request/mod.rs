@@ -1,0 +1,40 @@
+//! The one door for C, C# and the CLI: a JSON request starts a [`Job`], which ends in a report.
+//!
+//! `docs/requests.md` lists the requests.
+
+mod columns;
+mod graph;
+mod job;
+mod options;
+mod output;
+mod process;
+
+pub use job::Job;
+
+use self::{options::Request, output::Output};
+use crate::error::{Error, Result};
+
+type Handler = fn(Request<'_>) -> Result<Output>;
+
+const HANDLERS: &[(&str, Handler)] = &[
+    ("listProcesses", process::list),
+    ("collectGraph", graph::collect),
+    ("drainHeapWalk", graph::drain),
+    ("loadGraph", graph::load),
+    ("saveGraph", graph::save),
+    ("listTypes", graph::list_types),
+    ("listRoots", graph::list_roots),
+    ("reportHeap", graph::report),
+];
+
+fn run(mut request: Request<'_>) -> Result<Output> {
+    let name: String = request.required("request")?;
+    let Some((_, handler)) = HANDLERS.iter().find(|(known, _)| *known == name) else {
+        let names: Vec<&str> = HANDLERS.iter().map(|(name, _)| *name).collect();
+        return Err(Error::invalid_argument(format!(
+            "There is no request named {name:?}. The requests are: {}.",
+            names.join(", ")
+        )));
+    };
+    handler(request)
+}

@@ -1,0 +1,153 @@
+//! A request's options and inputs. Handlers take what they know, and what is left is an error.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::output::Output;
+use crate::{
+    budget::{Budget, MB},
+    context::Context,
+    error::{Error, Result},
+    heap::Graph,
+    ipc::Target,
+    os::memory,
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Longer is for ever, and adding this to a clock cannot overflow.
+const LONGEST_TIME: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+const DEFAULT_BUFFER_MB: u32 = 1024;
+
+pub(super) struct Request<'a> {
+    options: Map<String, Value>,
+    known: Vec<&'static str>,
+    inputs: &'a [Arc<Output>],
+    context: &'a Context,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(
+        options: Map<String, Value>,
+        inputs: &'a [Arc<Output>],
+        context: &'a Context,
+    ) -> Self {
+        Self {
+            options,
+            known: Vec::new(),
+            inputs,
+            context,
+        }
+    }
+
+    /// `null` counts as absent.
+    pub fn optional<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<Option<T>> {
+        self.known.push(name);
+        let value = self.options.shift_remove(name).unwrap_or_default();
+        serde_json::from_value(value)
+            .map_err(|error| Error::invalid_argument(format!("Option {name}: {error}.")))
+    }
+
+    pub fn required<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<T> {
+        let missing = || Error::invalid_argument(format!("Option {name} is required."));
+        self.optional(name)?.ok_or_else(missing)
+    }
+
+    pub fn flag(&mut self, name: &'static str) -> Result<bool> {
+        Ok(self.optional(name)?.unwrap_or(false))
+    }
+
+    pub fn positive<T>(&mut self, name: &'static str) -> Result<Option<T>>
+    where
+        T: DeserializeOwned + Default + PartialEq,
+    {
+        match self.optional(name)? {
+            Some(zero) if zero == T::default() => Err(Error::invalid_argument(format!(
+                "Option {name} must be more than 0."
+            ))),
+            value => Ok(value),
+        }
+    }
+
+    pub fn milliseconds(&mut self, name: &'static str) -> Result<Option<Duration>> {
+        let time = self.positive(name)?.map(Duration::from_millis);
+        Ok(time.map(|time| time.min(LONGEST_TIME)))
+    }
+
+    pub fn path(&mut self, name: &'static str) -> Result<PathBuf> {
+        let path: PathBuf = self.required(name)?;
+        if path.as_os_str().is_empty() {
+            return Err(Error::invalid_argument(format!("Option {name} is empty.")));
+        }
+        Ok(path)
+    }
+
+    /// A port wins over a process id, which `mi_collect_graph` and its like always pass.
+    pub fn target(&mut self) -> Result<Target> {
+        let pid: Option<i32> = self.optional("pid")?;
+        let name = self.optional("processName")?;
+        let port = self.optional::<String>("diagnosticPort")?;
+        match (port.filter(|port| !port.is_empty()), name, pid) {
+            (Some(port), None, _) => Ok(Target::Port(port)),
+            (None, Some(name), None) => Ok(Target::Name(name)),
+            (None, None, Some(pid @ 1..)) => Ok(Target::Pid(pid as u32)),
+            (None, None, Some(pid)) => Err(Error::invalid_argument(format!(
+                "{pid} is not a process id."
+            ))),
+            _ => Err(Error::invalid_argument(
+                "Name the target with one of pid, processName and diagnosticPort.",
+            )),
+        }
+    }
+
+    pub fn timeout(&mut self) -> Result<Duration> {
+        Ok(self.milliseconds("timeoutMs")?.unwrap_or(DEFAULT_TIMEOUT))
+    }
+
+    pub fn buffer_mb(&mut self) -> Result<u32> {
+        Ok(self.positive("bufferMb")?.unwrap_or(DEFAULT_BUFFER_MB))
+    }
+
+    pub fn budget_bytes(&mut self) -> Result<Option<u64>> {
+        let megabytes = self.positive::<u64>("budgetMb")?;
+        Ok(megabytes.map(|megabytes| megabytes.saturating_mul(MB)))
+    }
+
+    /// For work that involves no other process.
+    pub fn budget(&mut self) -> Result<Budget> {
+        let limit = self.budget_bytes()?;
+        Ok(Budget::new(
+            limit.unwrap_or_else(|| memory::default_budget(None)),
+        ))
+    }
+
+    /// The next input. Its warnings also hold for whatever is made from it.
+    pub fn input(&mut self) -> Option<&'a Output> {
+        let (first, rest) = self.inputs.split_first()?;
+        self.inputs = rest;
+        for warning in &first.warnings {
+            self.context.warn(warning.clone());
+        }
+        Some(first)
+    }
+
+    pub fn graph(&mut self) -> Result<&'a Graph> {
+        let missing = || Error::invalid_argument("The request needs a graph job as its input.");
+        self.input().and_then(Output::data).ok_or_else(missing)
+    }
+
+    /// Ends the reading of options. Only this gives a handler the context that it works in.
+    pub fn begin(self) -> Result<&'a Context> {
+        if let Some(unknown) = self.options.keys().next() {
+            return Err(Error::invalid_argument(format!(
+                "There is no option named {unknown:?}. This request takes: {}.",
+                self.known.join(", ")
+            )));
+        }
+        if !self.inputs.is_empty() {
+            return Err(Error::invalid_argument("The request has too many inputs."));
+        }
+        Ok(self.context)
+    }
+}

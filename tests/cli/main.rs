@@ -1,0 +1,8 @@
+//! The CLI, and through it the library, against real .NET processes and real files.
+
+mod heap_capture;
+mod heap_faults;
+mod heap_files;
+mod processes;
+mod relay;
+mod support;

@@ -1,0 +1,113 @@
+//! Runs the CLI and reads its answers.
+
+use std::{ffi::OsStr, process::Command, time::Duration};
+
+use memory_introspect::Job;
+use serde_json::Value;
+
+/// Only a hang should reach this.
+const LIMIT: Duration = Duration::from_secs(240);
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = harness::output_within(command, LIMIT);
+        Self {
+            code: output.status.code().expect("not killed by a signal"),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
+    #[track_caller]
+    pub fn text(self) -> String {
+        assert_eq!(self.code, 0, "{self:?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.text()).unwrap()
+    }
+
+    /// For a run with `--json`: checks the failure's kind, and that stderr has each of `words`.
+    #[track_caller]
+    pub fn fails(&self, kind: &str, words: &[&str]) {
+        let report: Value = serde_json::from_str(&self.stdout).expect(&self.stderr);
+        assert_eq!(report["error"]["kind"], kind, "{self:?}");
+        assert_eq!(self.code, if kind == "invalidArgument" { 2 } else { 3 });
+        for word in words {
+            assert!(self.stderr.contains(word), "no {word:?} in {self:?}");
+        }
+    }
+}
+
+/// `words` split at spaces, with each `{}` replaced by the next of `values`, whole.
+pub fn command(words: &str, values: &[&dyn AsRef<OsStr>]) -> Command {
+    let (mut command, mut values) = (harness::cli(), values.iter());
+    for word in words.split(' ') {
+        match word {
+            "{}" => command.arg(values.next().unwrap()),
+            _ => command.arg(word),
+        };
+    }
+    command
+}
+
+pub fn run(words: &str, values: &[&dyn AsRef<OsStr>]) -> Ran {
+    Ran::of(&mut command(words, values))
+}
+
+/// The result of a request that must succeed, and its job.
+#[track_caller]
+pub fn request(request: Value, inputs: &[&Job]) -> (Value, Job) {
+    let job = Job::start(&request.to_string(), inputs);
+    job.wait().unwrap();
+    (report_of(&job)["result"].take(), job)
+}
+
+pub fn report_of(job: &Job) -> Value {
+    serde_json::from_str(&job.report()).unwrap()
+}
+
+pub fn rows<'a>(report: &'a Value, list: &str) -> &'a [Value] {
+    report[list].as_array().expect(list)
+}
+
+/// The count of each type of that name, smallest first.
+pub fn counts(report: &Value, name: &str) -> Vec<u64> {
+    let named = rows(report, "types")
+        .iter()
+        .filter(|row| row["name"] == name);
+    let mut counts: Vec<u64> = named.map(|row| row["count"].as_u64().unwrap()).collect();
+    counts.sort();
+    counts
+}
+
+pub fn warning_kinds(report: &Value) -> Vec<&str> {
+    let kinds = rows(report, "warnings")
+        .iter()
+        .map(|warning| warning["kind"].as_str());
+    kinds.map(Option::unwrap).collect()
+}
+
+pub fn signal(pid: u32, signal: i32) {
+    // SAFETY: no pointers are involved, and the process is one that this test started.
+    assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);
+}
+
+/// Polls, since nothing announces the change.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < LIMIT, "never saw: {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
