@@ -45,7 +45,7 @@ impl Budget {
         Charge { budget, bytes: 0 }
     }
 
-    /// `how_much` qualifies the figure: "at least" or "about".
+    /// `how_much` qualifies the figure, as "at least" does.
     pub fn exceeded(&self, how_much: &str, needed: u64) -> Error {
         let message = format!(
             "This needs {how_much} {} MB ({needed} bytes) of memory, but the budget allows {} MB \

@@ -60,8 +60,8 @@ fn a_reader_that_stalls_is_retried_or_told_the_size_that_it_needs() {
     assert!(retried["objects"].as_u64().unwrap() > 3_000_000);
     assert_eq!(warning_kinds(&retried), ["retried"]);
     collect_through(&stalling(), " --budget-mb 32").fails(
-        "eventsLost",
-        &["buffer of 16 MB", "needs a buffer of", "--budget-mb"],
+        "overBudget",
+        &["allows 32 MB", "needs a buffer of", "--budget-mb"],
     );
 }
 

@@ -160,7 +160,8 @@ impl Capture<'_> {
             let needed_mb = needed_mb.max(2 * u64::from(buffer_mb));
             let finished = match events_lost {
                 0 => finish(walk, &self.info),
-                _ => Err(events_lost_error(events_lost, buffer_mb, needed_mb, limit)),
+                _ if buffer_mb == largest_buffer_mb => Err(buffer_over_budget(needed_mb, &budget)),
+                _ => Err(events_lost_error(events_lost, buffer_mb, needed_mb)),
             };
             cleanup.finish(&self.peer).await;
             self.context.cancel.check()?;
@@ -169,9 +170,7 @@ impl Capture<'_> {
                 return finished;
             };
             let next_buffer_mb = match error.kind() {
-                ErrorKind::EventsLost if buffer_mb < largest_buffer_mb => {
-                    needed_mb.min(largest_buffer_mb.into()) as u32
-                }
+                ErrorKind::EventsLost => needed_mb.min(largest_buffer_mb.into()) as u32,
                 ErrorKind::Inconsistent => buffer_mb,
                 _ => return finished,
             };
@@ -184,15 +183,21 @@ impl Capture<'_> {
     }
 }
 
-fn events_lost_error(events: u64, buffer_mb: u32, needed_mb: u64, budget: u64) -> Error {
+fn events_lost_error(events: u64, buffer_mb: u32, needed_mb: u64) -> Error {
     let message = format!(
         "The runtime dropped {events} events, because its buffer of {buffer_mb} MB was full. This \
-         heap needs a buffer of up to {needed_mb} MB: raise CircularBufferSizeInMB (--buffer-mb). \
-         The buffer may take half of the memory budget, which allows {} MB (MemoryBudgetInMB, \
-         --budget-mb).",
-        budget / MB
+         heap needs a buffer of up to {needed_mb} MB: raise CircularBufferSizeInMB (--buffer-mb)."
     );
     Error::new(ErrorKind::EventsLost, message)
+}
+
+fn buffer_over_budget(needed_mb: u64, budget: &Budget) -> Error {
+    let message = format!(
+        "The runtime dropped events: this heap needs a buffer of up to {needed_mb} MB, and the \
+         buffer may take only half of the memory budget. {}",
+        budget.exceeded("up to", 2 * needed_mb * MB)
+    );
+    Error::new(ErrorKind::OverBudget, message)
 }
 
 fn retry_warning(buffer_mb: u32, next_buffer_mb: u32) -> Warning {

@@ -3,11 +3,9 @@ mod recorded;
 mod streams;
 mod values;
 
-use proptest::test_runner::{Config, RngSeed};
-
 use super::test_writer::{Definition, Format, Writer};
 use super::{Event, Metadata, Reader, Sink};
-use crate::error::Result;
+use crate::{error::Result, test_support::seeded};
 
 #[derive(Clone, Debug, PartialEq)]
 struct Seen {
@@ -79,13 +77,4 @@ fn writer(version: u32) -> Writer {
     });
     writer.define(&Definition::new("Test", 1));
     writer
-}
-
-fn seeded(cases: u32) -> Config {
-    Config {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    }
 }
