@@ -65,6 +65,7 @@ pub(crate) struct Graph {
     pub addresses: Addresses,
     pub shape_of: Column<u32>,
     pub shapes: Column<Shape>,
+    shape_counts: Column<u32>,
     /// A node's references end here in `edges`, and start where the node before it ends.
     pub edge_ends: Column<u32>,
     pub edges: Column<u32>,
@@ -85,6 +86,7 @@ impl Graph {
             addresses: Addresses::new(budget),
             shape_of: Column::new(budget),
             shapes: Column::new(budget),
+            shape_counts: Column::new(budget),
             edge_ends: Column::new(budget),
             edges: Column::new(budget),
             dependent_edges: Column::new(budget),
@@ -112,6 +114,11 @@ impl Graph {
 
     /// The last step of every source: checks the sizes, orders the roots, returns unused memory.
     pub(super) fn seal(&mut self) -> Result<()> {
+        self.shape_counts = Column::zeroed(self.shapes.len(), &self.budget)?;
+        let counts = &mut *self.shape_counts;
+        for &shape in self.shape_of.iter() {
+            counts[shape as usize] += 1;
+        }
         let bytes = self.counted_shapes().fold(0u64, |sum, (shape, count)| {
             let bytes = shape.size.saturating_mul(count);
             sum.saturating_add(bytes.max(shape.scaled(bytes)))
@@ -147,12 +154,8 @@ impl Graph {
 
     /// Each shape, with how many nodes have it.
     pub fn counted_shapes(&self) -> impl Iterator<Item = (&Shape, u64)> {
-        // A quarter the size of the shapes, whose lookup table was charged for and is now freed.
-        let mut counts = vec![0u32; self.shapes.len()];
-        for &shape in self.shape_of.iter() {
-            counts[shape as usize] += 1;
-        }
-        self.shapes.iter().zip(counts.into_iter().map(u64::from))
+        let counts = self.shape_counts.iter().map(|&count| u64::from(count));
+        self.shapes.iter().zip(counts)
     }
 
     pub fn count_reachable(&self, cancel: &Cancel) -> Result<u32> {

@@ -12,4 +12,4 @@ mod transport;
 pub(crate) use discovery::{ListedProcess, Target, list_processes};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use process_info::ProcessInfo;
-pub(crate) use session::{Provider, Rundown, Session, SessionConfig, StopRequest};
+pub(crate) use session::{Provider, Rundown, Session, SessionConfig};

@@ -102,12 +102,8 @@ impl Session {
     }
 
     /// Stops a session whose events are not wanted.
-    pub async fn close(self) -> Result<()> {
+    pub async fn close(mut self) -> Result<()> {
         let request = self.request_stop().await?;
-        self.discard_until(request).await
-    }
-
-    pub async fn discard_until(mut self, request: StopRequest) -> Result<()> {
         let discard = async {
             let mut buffer = vec![0; 16 << 10];
             while self.read(&mut buffer).await > 0 {}

@@ -13,6 +13,8 @@ internal static class HostTests
     {
         KnownHeap.Build(ManyLinks);
         using var folder = new TempFolder();
+        // .NET 6 allocates most of a megabyte the first time that any process captures it.
+        using FixtureProcess? other = Environment.Version.Major == 6 ? new("capture", "--pid", $"{Environment.ProcessId}") : null;
         long before = GC.GetTotalAllocatedBytes(precise: true);
         using MemoryGraphResult result = Self.Capture();
         result.SaveToDisk(folder["heap.gcdump"]);

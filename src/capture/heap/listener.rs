@@ -15,7 +15,7 @@ use crate::{
 
 pub(super) const WALKING: &str = "waiting for the heap walk";
 const RECEIVING: &str = "receiving the heap";
-const READ_SIZE: usize = 256 << 10;
+const READ_SIZE: usize = 128 << 10;
 /// A walk that falls silent for this long has lost its end. Only stopping the session shows that.
 const STALL: Duration = Duration::from_secs(1);
 

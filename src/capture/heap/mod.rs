@@ -153,7 +153,6 @@ impl Capture<'_> {
                 walk,
                 events_lost,
                 bytes,
-                cleanup,
             } = attempt.run(walk).await?;
             self.context.enter(Phase::Resolving);
             let needed_mb = (bytes + events_lost * BULK_EVENT_BYTES).div_ceil(MB) * 5 / 4 + 1;
@@ -163,7 +162,6 @@ impl Capture<'_> {
                 _ if buffer_mb == largest_buffer_mb => Err(buffer_over_budget(needed_mb, &budget)),
                 _ => Err(events_lost_error(events_lost, buffer_mb, needed_mb)),
             };
-            cleanup.finish(&self.peer).await;
             self.context.cancel.check()?;
 
             let Err(error) = &finished else {

@@ -11,12 +11,12 @@ use super::{
     listener::{Listener, WALKING},
 };
 use crate::{
-    capture::{Peer, runtime_provider},
+    capture::runtime_provider,
     context::Phase,
     error::Result,
     events::{keyword, level},
     heap::{WalkReader, WalkState},
-    ipc::{Rundown, Session, SessionConfig, StopRequest},
+    ipc::{Rundown, Session, SessionConfig},
 };
 
 const LISTENER_KEYWORDS: u64 =
@@ -37,19 +37,6 @@ pub(super) struct Walked {
     pub walk: WalkReader,
     pub events_lost: u64,
     pub bytes: u64,
-    pub cleanup: Cleanup,
-}
-
-/// The trigger session, which the runtime stops while we resolve the graph.
-pub(super) struct Cleanup(Option<(Session, StopRequest)>);
-
-impl Cleanup {
-    pub async fn finish(self, peer: &Peer) {
-        if let Some((trigger, request)) = self.0 {
-            // The walk is whole whether or not the target lives to answer.
-            let _ = (peer.within_timeout("stopping", trigger.discard_until(request))).await;
-        }
-    }
 }
 
 impl Attempt<'_> {
@@ -79,17 +66,18 @@ impl Attempt<'_> {
             }
             listener
         };
-        if self.one_session || trigger.is_some() {
+        // A walk that began before the answer also ended before it, and stopping flushes the rest.
+        if (self.one_session || trigger.is_some()) && listener.walk.batches() == 0 {
             listener.until_walk_ends().await?;
         }
         // In the other order, .NET 6 to 9 walk the heap again.
         listener.stop().await?;
-        let mut cleanup = Cleanup(None);
         if let Some(trigger) = trigger {
-            let request = peer
+            // The answer would only cost time: the runtime takes its commands in order, and the
+            // walk is whole even if the target has died since.
+            let _ = peer
                 .within_timeout("stopping", trigger.request_stop())
                 .await;
-            cleanup.0 = request.ok().map(|request| (trigger, request));
         }
         // A walk that lost its end would understate the pause.
         let is_whole = listener.walk.state() == WalkState::Complete;
@@ -99,7 +87,6 @@ impl Attempt<'_> {
             events_lost: listener.reader.events_lost(),
             bytes: listener.bytes,
             walk: listener.walk,
-            cleanup,
         })
     }
 

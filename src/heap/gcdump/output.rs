@@ -6,7 +6,8 @@ use crate::{
     os::OutputFile,
 };
 
-const FLUSH_SIZE: usize = 256 << 10;
+/// Small, since the host's allocator keeps what a buffer took.
+const FLUSH_SIZE: usize = 64 << 10;
 
 /// Buffers a run of bytes that goes to one place in the file.
 pub(super) struct Output {

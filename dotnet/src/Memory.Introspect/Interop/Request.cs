@@ -1,29 +1,65 @@
-using System.Buffers;
-using System.Text.Json;
+using System.Globalization;
+using System.Text;
 
 namespace Memory.Introspect.Interop;
 
-/// <summary>What to ask of the native library: a name, its fields, and the jobs whose results it works on.</summary>
+/// <summary>
+/// What to ask of the native library: a name, its fields, and the jobs whose results it works on.
+/// Requests are flat, and <c>Utf8JsonWriter</c> would keep over a megabyte more code resident in the host.
+/// </summary>
 internal sealed class Request
 {
-    private readonly ArrayBufferWriter<byte> _json = new();
+    private readonly StringBuilder _json = new("{\"request\":");
 
-    internal Request(string name, Action<Utf8JsonWriter>? writeFields, params JobHandle[] inputs)
+    internal Request(string name, Action<Request>? writeFields, params JobHandle[] inputs)
     {
         Inputs = inputs;
-        using (var writer = new Utf8JsonWriter(_json))
-        {
-            writer.WriteStartObject();
-            writer.WriteString("request", name);
-            writeFields?.Invoke(writer);
-            writer.WriteEndObject();
-        }
-
-        _json.Write("\0"u8);
+        AppendString(name);
+        writeFields?.Invoke(this);
+        Json = Encoding.UTF8.GetBytes(_json.Append("}\0").ToString());
     }
 
     internal JobHandle[] Inputs { get; }
 
     /// <summary>UTF-8, with a NUL at its end.</summary>
-    internal ReadOnlySpan<byte> Json => _json.WrittenSpan;
+    internal byte[] Json { get; }
+
+    internal void WriteNumber(string name, long value) => Field(name).Append(value.ToString(CultureInfo.InvariantCulture));
+
+    internal void WriteBoolean(string name, bool value) => Field(name).Append(value ? "true" : "false");
+
+    internal void WriteString(string name, string value)
+    {
+        Field(name);
+        AppendString(value);
+    }
+
+    internal void WriteStrings(string name, IEnumerable<string> values)
+    {
+        Field(name).Append('[');
+        string separator = "";
+        foreach (string value in values)
+        {
+            _json.Append(separator);
+            AppendString(value);
+            separator = ",";
+        }
+
+        _json.Append(']');
+    }
+
+    private StringBuilder Field(string name) => _json.Append(",\"").Append(name).Append("\":");
+
+    private void AppendString(string value)
+    {
+        _json.Append('"');
+        foreach (char unit in value)
+        {
+            _ = unit is < ' ' or '"' or '\\'
+                ? _json.Append("\\u").Append(((int)unit).ToString("x4", CultureInfo.InvariantCulture))
+                : _json.Append(unit);
+        }
+
+        _json.Append('"');
+    }
 }
