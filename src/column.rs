@@ -5,8 +5,8 @@
 
 use std::{
     io,
-    marker::PhantomData,
     ops::{Deref, DerefMut},
+    ptr::NonNull,
 };
 
 use bytemuck::Pod;
@@ -24,20 +24,21 @@ const HUGE_PAGE_THRESHOLD: usize = 16 << 20;
 
 pub(crate) struct Column<T> {
     mapping: Option<MmapMut>,
+    /// The mapping's start, so that an access needs no branch. Dangling while there is none.
+    items: NonNull<T>,
     len: usize,
     capacity: usize,
     charge: Charge,
-    item: PhantomData<T>,
 }
 
 impl<T: Pod> Column<T> {
     pub fn new(budget: &Budget) -> Self {
         Self {
             mapping: None,
+            items: NonNull::dangling(),
             len: 0,
             capacity: 0,
             charge: budget.charge(),
-            item: PhantomData,
         }
     }
 
@@ -49,7 +50,7 @@ impl<T: Pod> Column<T> {
         Ok(column)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: T) -> Result<()> {
         if self.len == self.capacity {
             self.grow(1)?;
@@ -68,7 +69,7 @@ impl<T: Pod> Column<T> {
     }
 
     /// Adds `count` items of unspecified value, for the caller to fill.
-    #[inline]
+    #[inline(always)]
     pub fn extend_by(&mut self, count: usize) -> Result<&mut [T]> {
         if count > self.capacity - self.len {
             self.grow(count)?;
@@ -107,6 +108,11 @@ impl<T: Pod> Column<T> {
             return Err(Error::new(ErrorKind::OverBudget, message));
         }
         self.charge.shrink(before.saturating_sub(bytes as u64));
+        let start = self
+            .mapping
+            .as_mut()
+            .map(|map| NonNull::from(&mut map[..]).cast());
+        self.items = start.unwrap_or(NonNull::dangling());
         self.capacity = bytes / size_of::<T>();
         Ok(())
     }
@@ -145,27 +151,24 @@ impl<T: Pod> Deref for Column<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        match &self.mapping {
-            // SAFETY: the mapping is page-aligned and holds `capacity >= len` items, and any bytes
-            // are a valid `Pod`.
-            Some(map) => unsafe { std::slice::from_raw_parts(map.as_ptr().cast(), self.len) },
-            None => &[],
-        }
+        // SAFETY: `items` is aligned, the mapping behind it holds `capacity >= len` items, and any
+        // bytes are a valid `Pod`.
+        unsafe { std::slice::from_raw_parts(self.items.as_ptr(), self.len) }
     }
 }
 
 impl<T: Pod> DerefMut for Column<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        match &mut self.mapping {
-            // SAFETY: as in `deref`, and `&mut self` makes the borrow exclusive.
-            Some(map) => unsafe {
-                std::slice::from_raw_parts_mut(map.as_mut_ptr().cast(), self.len)
-            },
-            None => &mut [],
-        }
+        // SAFETY: as in `deref`, and `&mut self` makes the borrow exclusive.
+        unsafe { std::slice::from_raw_parts_mut(self.items.as_ptr(), self.len) }
     }
 }
+
+// SAFETY: a column owns the memory that `items` points to, as a `Vec` does.
+unsafe impl<T: Send> Send for Column<T> {}
+// SAFETY: a shared column lends only shared slices.
+unsafe impl<T: Sync> Sync for Column<T> {}
 
 #[cfg(test)]
 mod tests {

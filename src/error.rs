@@ -86,6 +86,12 @@ impl Error {
         Self::new(ErrorKind::Internal, message)
     }
 
+    #[cold]
+    pub(crate) fn no_thread(cause: io::Error) -> Self {
+        let message = format!("Cannot start a thread: {cause}. Check the limit on threads.");
+        Self::new(ErrorKind::Io, message)
+    }
+
     /// A failure to `action` ("read", "write") the file at `path`.
     #[cold]
     pub(crate) fn file(action: &str, path: &Path, error: &io::Error) -> Self {

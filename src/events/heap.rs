@@ -64,7 +64,7 @@ impl<'a, R> Batch<'a, R> {
 impl<R: Record> Iterator for Batch<'_, R> {
     type Item = Result<R>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Result<R>> {
         self.remaining = self.remaining.checked_sub(1)?;
         Some(R::read(&mut self.payload))
@@ -145,7 +145,7 @@ pub(crate) struct Node {
 }
 
 impl Record for Node {
-    #[inline]
+    #[inline(always)]
     fn read(payload: &mut Payload<'_>) -> Result<Self> {
         Ok(Self {
             address: payload.pointer()?,
@@ -161,7 +161,7 @@ pub(crate) struct Edge {
 }
 
 impl Record for Edge {
-    #[inline]
+    #[inline(always)]
     fn read(payload: &mut Payload<'_>) -> Result<Self> {
         let target = payload.pointer()?;
         let _always_zero_field_id = payload.u32()?;

@@ -14,7 +14,9 @@ use crate::{
 };
 
 const CHUNK_BITS: u32 = 20;
-const NODES_PER_PAGE: usize = 8;
+const NODES_PER_PAGE: usize = 6;
+/// How many nodes are compared at once. Nearly every page fits, so no branch is mispredicted.
+const WINDOW: usize = 8;
 
 #[derive(Clone, Copy)]
 struct Chunk {
@@ -40,18 +42,15 @@ impl<'a> AddressIndex<'a> {
             strays: FxHashMap::default(),
             charge: budget.charge(),
         };
-        let (mut start, mut previous) = (0, None::<u64>);
-        for (node, address) in addresses.iter().enumerate() {
-            if let Some(last) = previous
-                && (address <= last || address >> CHUNK_BITS != last >> CHUNK_BITS)
-            {
-                index.add_range(last >> CHUNK_BITS, start, node)?;
-                start = node;
+        let mut start = 0;
+        for (upper, lowers) in addresses.runs() {
+            let continues =
+                |last: &u32, next: &u32| last < next && (last ^ next) >> CHUNK_BITS == 0;
+            for range in lowers.chunk_by(continues) {
+                let chunk = (upper | u64::from(range[0])) >> CHUNK_BITS;
+                index.add_range(chunk, start, start + range.len())?;
+                start += range.len();
             }
-            previous = Some(address);
-        }
-        if let Some(last) = previous {
-            index.add_range(last >> CHUNK_BITS, start, index.lower.len())?;
         }
         Ok(index)
     }
@@ -63,12 +62,14 @@ impl<'a> AddressIndex<'a> {
         let page_count = (end - start).div_ceil(NODES_PER_PAGE).next_power_of_two();
         let page_bits = CHUNK_BITS - page_count.ilog2();
         let first_page = self.pages.len() as u32;
-        let mut node = start;
-        for (page, first_node) in self.pages.extend_by(page_count + 1)?.iter_mut().enumerate() {
-            while node < end && ((offset(self.lower[node]) >> page_bits) as usize) < page {
-                node += 1;
-            }
-            *first_node = node as u32;
+        let pages = self.pages.extend_by(page_count + 1)?;
+        pages.fill(end as u32);
+        for node in (start..end).rev() {
+            pages[(offset(self.lower[node]) >> page_bits) as usize] = node as u32;
+        }
+        // An empty page starts where the next one does.
+        for page in (0..page_count).rev() {
+            pages[page] = pages[page].min(pages[page + 1]);
         }
         self.charge.grow_for::<(u64, Chunk)>(0)?;
         let entry = Chunk {
@@ -90,13 +91,28 @@ impl<'a> AddressIndex<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, address: u64) -> Option<u32> {
         let chunk = self.chunks.get(&(address >> CHUNK_BITS))?;
         let lower = address as u32;
         let page = (chunk.first_page + (offset(lower) >> chunk.page_bits)) as usize;
         let (start, end) = (self.pages[page], self.pages[page + 1]);
-        match self.lower[start as usize..end as usize].binary_search(&lower) {
+        if let Some(window) = self.lower[start as usize..].first_chunk::<WINDOW>() {
+            let node = start
+                + window
+                    .iter()
+                    .map(|&other| u32::from(other < lower))
+                    .sum::<u32>();
+            if node < end && self.lower[node as usize] == lower {
+                return Some(node);
+            }
+        }
+        self.search(address, start, end)
+    }
+
+    #[cold]
+    fn search(&self, address: u64, start: u32, end: u32) -> Option<u32> {
+        match self.lower[start as usize..end as usize].binary_search(&(address as u32)) {
             Ok(position) => Some(start + position as u32),
             Err(_) => self.strays.get(&address).copied(),
         }

@@ -4,7 +4,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Graph, Root, RootKind, Type, address_index::AddressIndex, nodes::Shape};
+use super::{
+    Graph, Root, RootKind, Type,
+    address_index::AddressIndex,
+    edges::{merge_dependent_edges, resolve_edges},
+    nodes::Shape,
+};
 use crate::{
     budget::{Budget, Charge},
     cancel::Cancel,
@@ -13,11 +18,18 @@ use crate::{
     limits,
 };
 
+const RECENT_SHAPES: usize = 512;
+
+/// A type id and size, and their shape.
+type RecentShape = Option<((u64, u64), u32)>;
+
 pub(crate) struct GraphBuilder {
     /// Until `finish`, its `edges` hold each address as two halves.
     graph: Graph,
     type_indices: FxHashMap<u64, u32>,
     shape_indices: FxHashMap<(u64, u64), u32>,
+    /// Saves most objects the hash lookup.
+    recent_shapes: Box<[RecentShape; RECENT_SHAPES]>,
     declared_edges: u32,
     roots: Vec<(u64, RootKind, Option<String>)>,
     dependent_handles: Column<[u64; 2]>,
@@ -30,6 +42,7 @@ impl GraphBuilder {
             graph: Graph::empty(budget),
             type_indices: FxHashMap::default(),
             shape_indices: FxHashMap::default(),
+            recent_shapes: Box::new([None; RECENT_SHAPES]),
             declared_edges: 0,
             roots: Vec::new(),
             dependent_handles: Column::new(budget),
@@ -43,16 +56,21 @@ impl GraphBuilder {
     }
 
     /// The object's `edge_count` references may be added before or after it, but in object order.
-    #[inline]
+    #[inline(always)]
     pub fn object(&mut self, address: u64, type_id: u64, size: u64, edge_count: u64) -> Result<()> {
         let declared = u64::from(self.declared_edges).saturating_add(edge_count);
         if declared > limits::GRAPH_EDGES || self.graph.shape_of.len() >= limits::GRAPH_NODES {
             return Err(too_large());
         }
         self.declared_edges = declared as u32;
-        let shape = match self.shape_indices.get(&(type_id, size)) {
-            Some(&shape) => shape,
-            None => self.new_shape(type_id, size)?,
+        let slot = ((type_id >> 3) ^ size.wrapping_mul(31)) as usize % RECENT_SHAPES;
+        let shape = match self.recent_shapes[slot] {
+            Some((recent, shape)) if recent == (type_id, size) => shape,
+            _ => {
+                let shape = self.shape(type_id, size)?;
+                self.recent_shapes[slot] = Some(((type_id, size), shape));
+                shape
+            }
         };
         self.graph.addresses.push(address)?;
         self.graph.shape_of.push(shape)?;
@@ -60,7 +78,10 @@ impl GraphBuilder {
     }
 
     #[cold]
-    fn new_shape(&mut self, type_id: u64, size: u64) -> Result<u32> {
+    fn shape(&mut self, type_id: u64, size: u64) -> Result<u32> {
+        if let Some(&shape) = self.shape_indices.get(&(type_id, size)) {
+            return Ok(shape);
+        }
         self.charge.grow_for::<([u64; 3], [u64; 2])>(0)?;
         let type_index = match self.type_indices.get(&type_id) {
             Some(&index) => index,
@@ -80,7 +101,7 @@ impl GraphBuilder {
         Ok(shape)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reference(&mut self, target: u64) -> Result<()> {
         let halves = [target as u32, (target >> 32) as u32];
         self.graph.edges.extend_by(2)?.copy_from_slice(&halves);
@@ -151,61 +172,13 @@ impl GraphBuilder {
     }
 }
 
-fn too_large() -> Error {
+pub(super) fn too_large() -> Error {
     let message = format!(
         "The heap is past the limit of {} objects and {} references.",
         limits::GRAPH_NODES,
         limits::GRAPH_EDGES
     );
     Error::new(ErrorKind::TooLarge, message)
-}
-
-/// Returns how many edges are left. Each node is written at or before the halves it was read from.
-fn resolve_edges(
-    edge_ends: &mut [u32],
-    edges: &mut [u32],
-    index: &AddressIndex<'_>,
-    cancel: &Cancel,
-) -> Result<usize> {
-    let (mut read, mut kept) = (0, 0);
-    for (node, end) in edge_ends.iter_mut().enumerate() {
-        cancel.check_at(node)?;
-        while read < *end as usize {
-            let address = u64::from(edges[2 * read]) | u64::from(edges[2 * read + 1]) << 32;
-            if let Some(target) = index.find(address) {
-                edges[kept] = target;
-                kept += 1;
-            }
-            read += 1;
-        }
-        *end = kept as u32;
-    }
-    Ok(kept)
-}
-
-/// Puts each value after its key's own references, moving the later edges up from the back.
-fn merge_dependent_edges(graph: &mut Graph) -> Result<()> {
-    graph.dependent_edges.sort_unstable();
-    let (mut unmoved, mut unshifted_nodes) = (graph.edges.len(), graph.edge_ends.len());
-    if (unmoved + graph.dependent_edges.len()) as u64 > limits::GRAPH_EDGES {
-        return Err(too_large());
-    }
-    graph.edges.extend_by(graph.dependent_edges.len())?;
-    let mut key_end = 0;
-    for (before, &[key, value]) in graph.dependent_edges.iter().enumerate().rev() {
-        let key = key as usize;
-        if key < unshifted_nodes {
-            key_end = graph.edge_ends[key] as usize;
-        }
-        let shift = before + 1;
-        graph.edges.copy_within(key_end..unmoved, key_end + shift);
-        graph.edges[key_end + before] = value;
-        for end in &mut graph.edge_ends[key..unshifted_nodes] {
-            *end += shift as u32;
-        }
-        (unmoved, unshifted_nodes) = (key_end, key);
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod address_index;
 mod builder;
+mod edges;
 pub(crate) mod gcdump;
 mod graph;
 mod load;

@@ -46,7 +46,7 @@ impl Addresses {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, address: u64) -> Result<()> {
         let upper = (address >> 32) as u32;
         if self.runs.last().is_none_or(|run| run.upper != upper) {
@@ -65,12 +65,15 @@ impl Addresses {
         &self.lower
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = u64> {
-        self.runs.iter().enumerate().flat_map(|(index, run)| {
+    /// The bits that each run of nodes shares, and the lower halves of its addresses.
+    pub fn runs(&self) -> impl Iterator<Item = (u64, &[u32])> {
+        self.runs.iter().enumerate().map(|(index, run)| {
             let next = self.runs.get(index + 1);
             let end = next.map_or(self.lower.len(), |next| next.first_node as usize);
-            let halves = self.lower[run.first_node as usize..end].iter();
-            halves.map(|&lower| u64::from(run.upper) << 32 | u64::from(lower))
+            (
+                u64::from(run.upper) << 32,
+                &self.lower[run.first_node as usize..end],
+            )
         })
     }
 

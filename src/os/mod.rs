@@ -3,5 +3,7 @@
 pub(crate) mod memory;
 mod output_file;
 pub(crate) mod process;
+mod write_behind;
 
 pub(crate) use output_file::OutputFile;
+pub(crate) use write_behind::WriteBehind;

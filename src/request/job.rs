@@ -15,7 +15,7 @@ use serde_json::{Map, Value, value::RawValue};
 use super::{Output, Request, columns};
 use crate::{
     context::{Context, Progress},
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, Result, Warning},
 };
 
 /// A running request, and afterwards its result. Dropping it cancels it, and does not wait.
@@ -51,7 +51,7 @@ struct JobReport<'a> {
 impl Job {
     /// Starts the JSON `request`. `inputs` are jobs that have succeeded, such as the graph to save.
     ///
-    /// A request that is not valid gives a job that fails with [`ErrorKind::InvalidArgument`].
+    /// A request that is not valid gives a job that fails with [`crate::ErrorKind::InvalidArgument`].
     pub fn start(request: &str, inputs: &[&Job]) -> Self {
         Self::start_with(request, Map::new(), inputs)
     }
@@ -99,9 +99,7 @@ impl Job {
             }));
         };
         let spawned = thread::Builder::new().name("mi-job".to_owned()).spawn(work);
-        spawned
-            .map(drop)
-            .map_err(|error| Error::new(ErrorKind::Io, format!("Cannot start a thread: {error}.")))
+        spawned.map(drop).map_err(Error::no_thread)
     }
 
     fn output(&self) -> Option<&Arc<Output>> {

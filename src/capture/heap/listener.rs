@@ -62,8 +62,7 @@ impl<'a> Listener<'a> {
         }
     }
 
-    pub async fn until_first_event(&mut self, limit: Duration) -> Result<()> {
-        let deadline = Instant::now() + limit;
+    pub async fn until_first_event(&mut self, deadline: Instant) -> Result<()> {
         while self.reader.events() == 0 && self.receive_before(deadline).await? {}
         Ok(())
     }

@@ -23,8 +23,8 @@ const LISTENER_KEYWORDS: u64 =
     keyword::GC | keyword::TYPE | keyword::HEAP_DUMP | keyword::TYPE_NAMES;
 /// With GC events to write, a trigger that was left behind finds its stream closed, and ends.
 const TRIGGER_KEYWORDS: u64 = keyword::GC | keyword::HEAP_COLLECT;
-/// How long the listener gets to show that it streams. Its thread wakes every 100 ms.
-const STREAMING_WAIT: Duration = Duration::from_millis(120);
+/// How long the listener gets to show that it streams. Its thread is up well within this.
+const STREAMING_WAIT: Duration = Duration::from_millis(100);
 const STARTING: &str = "starting an event session";
 
 pub(super) struct Attempt<'a> {
@@ -57,9 +57,10 @@ impl Attempt<'_> {
             let session = self.start(LISTENER_KEYWORDS, level::INFORMATIONAL, Rundown::Modules);
             let session = peer.within_timeout(STARTING, session).await?;
             let mut listener = Listener::new(session, walk, peer, context);
+            let deadline = Instant::now() + STREAMING_WAIT;
             // Stopping a session writes an event to the others, which shows that they stream.
             listener.during(STARTING, reset.close()).await?;
-            listener.until_first_event(STREAMING_WAIT).await?;
+            listener.until_first_event(deadline.into()).await?;
             if !context.cancel.is_raised() {
                 let session = self.start(TRIGGER_KEYWORDS, level::INFORMATIONAL, Rundown::None);
                 trigger = Some(listener.during(WALKING, self.walking(session)).await?);

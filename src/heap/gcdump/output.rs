@@ -3,7 +3,7 @@
 use super::tag;
 use crate::{
     error::{Error, ErrorKind, Result},
-    os::OutputFile,
+    os::WriteBehind,
 };
 
 /// Small, since the host's allocator keeps what a buffer took.
@@ -18,7 +18,7 @@ pub(super) struct Output {
 
 impl Output {
     pub fn at(start: u64, limit: u64) -> Self {
-        let bytes = Vec::with_capacity(FLUSH_SIZE + 64);
+        let bytes = Vec::with_capacity(FLUSH_SIZE * 3 / 2);
         Self {
             start,
             limit,
@@ -26,23 +26,25 @@ impl Output {
         }
     }
 
+    #[inline]
     pub fn position(&self) -> u64 {
         self.start + self.bytes.len() as u64
     }
 
-    #[inline]
-    pub fn flush_if_full(&mut self, file: &mut OutputFile) -> Result<()> {
+    #[inline(always)]
+    pub fn flush_if_full(&mut self, file: &WriteBehind) -> Result<()> {
         if self.bytes.len() < FLUSH_SIZE {
             return Ok(());
         }
         self.flush(file)
     }
 
-    pub fn flush(&mut self, file: &mut OutputFile) -> Result<()> {
+    #[cold]
+    pub fn flush(&mut self, file: &WriteBehind) -> Result<()> {
         check_size(self.position(), self.limit)?;
-        file.write_at(self.start, &self.bytes)?;
+        let start = self.start;
         self.start = self.position();
-        self.bytes.clear();
+        file.write_at(start, &mut self.bytes)?;
         Ok(())
     }
 
@@ -65,16 +67,18 @@ impl Output {
         self.raw(&value.to_le_bytes());
     }
 
-    /// Signed, in groups of seven bits, the highest first. The top bit says that more follow.
-    #[inline]
-    pub fn compact(&mut self, value: i32) {
-        if !(-64..64).contains(&value) {
-            let significant_bits = 33 - (value ^ (value >> 31)).leading_zeros();
-            for group in (1..significant_bits.div_ceil(7)).rev() {
-                self.bytes.push((value >> (7 * group)) as u8 | 0x80);
-            }
-        }
-        self.bytes.push(value as u8 & 0x7F);
+    /// Lends `fill` room for `most` bytes, of which it keeps those that were put.
+    #[inline(always)]
+    pub fn with_room(&mut self, most: usize, fill: impl FnOnce(&mut Room<'_>)) {
+        let used = self.bytes.len();
+        self.bytes.resize(used + most, 0);
+        let mut room = Room {
+            bytes: &mut self.bytes,
+            used,
+        };
+        fill(&mut room);
+        let used = room.used;
+        self.bytes.truncate(used);
     }
 
     /// A count of UTF-16 units, then each unit encoded as UTF-8 would a character.
@@ -104,6 +108,37 @@ impl Output {
         self.i32(oldest_reader);
         self.string(type_name);
         self.raw(&[tag::END_OBJECT]);
+    }
+}
+
+/// Bytes that are already there, so that a hot loop keeps its position in a register.
+pub(super) struct Room<'a> {
+    bytes: &'a mut [u8],
+    pub used: usize,
+}
+
+impl Room<'_> {
+    pub const MOST_COMPACT_BYTES: usize = 5;
+
+    #[inline(always)]
+    pub fn put<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.bytes[self.used..][..N].copy_from_slice(&bytes);
+        self.used += N;
+    }
+
+    /// Signed, in groups of seven bits, the highest first. The top bit says that more follow.
+    #[inline(always)]
+    pub fn compact(&mut self, value: i32) {
+        let (last, more) = (value as u8 & 0x7F, |group: u32| {
+            (value >> (7 * group)) as u8 | 0x80
+        });
+        match value ^ (value >> 31) {
+            ..0x40 => self.put([last]),
+            0x40..0x2000 => self.put([more(1), last]),
+            0x2000..0x10_0000 => self.put([more(2), more(1), last]),
+            0x10_0000..0x800_0000 => self.put([more(3), more(2), more(1), last]),
+            _ => self.put([more(4), more(3), more(2), more(1), last]),
+        }
     }
 }
 

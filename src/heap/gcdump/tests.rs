@@ -108,6 +108,22 @@ fn the_pinned_file_opens_whole() {
 }
 
 #[test]
+fn an_array_whose_references_span_many_batches_comes_back() {
+    let mut builder = GraphBuilder::new(&Budget::unlimited());
+    for node in 0..20_000 {
+        let references = if node % 7_000 == 5 { 20_000 } else { node % 3 };
+        builder
+            .object(0x1000 + node * 32, 1, 24, references)
+            .unwrap();
+        (0..references).for_each(|target| builder.reference(0x1000 + target * 32).unwrap());
+    }
+    let graph = builder
+        .finish(|_| Default::default(), &Cancel::default())
+        .unwrap();
+    assert_same(&from_bytes(&to_bytes(&graph)).unwrap(), &graph);
+}
+
+#[test]
 fn a_sampled_heap_keeps_its_weights() {
     let mut graph = sample();
     graph.shapes[1].weight = 12.5;

@@ -4,7 +4,7 @@ use super::{
     DUMP_TYPE, DUMP_VERSION, GRAPH_TYPE, MAX_SIZE, SIGNATURE, TICKS_PER_MS, UNIX_EPOCH_TICKS,
     extras::Extras,
     folders::{self, Folder},
-    output::{Output, check_size},
+    output::{Output, Room, check_size},
     tag,
     type_table::TypeTable,
 };
@@ -13,9 +13,11 @@ use crate::{
     error::Result,
     heap::Graph,
     limits,
-    os::OutputFile,
+    os::{OutputFile, WriteBehind},
 };
 
+/// Numbers that are encoded between two looks at the buffer.
+const BATCH: usize = 2048;
 const OLDEST_READER: i32 = 8;
 /// An offset, two bytes of record and an address.
 const MIN_BYTES_PER_NODE: u64 = 14;
@@ -32,6 +34,13 @@ pub(super) fn write_within(
     context: &Context,
 ) -> Result<u64> {
     context.enter(Phase::Writing);
+    let size = WriteBehind::run(&mut file, |file| encode(graph, file, limit, context))?;
+    context.cancel.check()?;
+    file.commit()?;
+    Ok(size)
+}
+
+fn encode(graph: &Graph, file: &WriteBehind, limit: u64, context: &Context) -> Result<u64> {
     let objects = u64::from(graph.node_count());
     check_size(
         objects * MIN_BYTES_PER_NODE + graph.edges.len() as u64,
@@ -51,26 +60,29 @@ pub(super) fn write_within(
         head.string(&row.name);
         head.i32(row.size);
         head.string_or_null(&row.module);
-        head.flush_if_full(&mut file)?;
+        head.flush_if_full(file)?;
     }
-    let mut tail = write_nodes(graph, &folders, &types, head, &mut file, context)?;
+    let mut tail = write_nodes(graph, &folders, &types, head, file, context)?;
 
     tail.i32((objects + folders.len() as u64) as i32);
-    let addresses = graph.addresses.iter().chain(folders.iter().map(|_| 0));
-    addresses.enumerate().try_for_each(|(step, address)| {
-        context.cancel.check_at(step)?;
-        tail.i64(address as i64);
-        tail.flush_if_full(&mut file)
-    })?;
+    for (upper, lowers) in graph.addresses.runs() {
+        for lowers in lowers.chunks(BATCH) {
+            context.cancel.check()?;
+            tail.with_room(8 * lowers.len(), |room| {
+                let addresses = lowers.iter().map(|&lower| upper | u64::from(lower));
+                addresses.for_each(|address| room.put(address.to_le_bytes()));
+            });
+            tail.flush_if_full(file)?;
+        }
+    }
+    folders.iter().for_each(|_| tail.i64(0));
     tail.raw(&[
         tag::BYTE,
         u8::from(!graph.origin.is_32_bit),
         tag::END_OBJECT,
     ]);
     write_description(graph, &types, &mut tail)?;
-    tail.flush(&mut file)?;
-    context.cancel.check()?;
-    file.commit()?;
+    tail.flush(file)?;
     Ok(tail.position())
 }
 
@@ -80,7 +92,7 @@ fn write_nodes(
     folders: &[Folder],
     types: &TypeTable,
     mut offsets: Output,
-    file: &mut OutputFile,
+    file: &WriteBehind,
     context: &Context,
 ) -> Result<Output> {
     let node_count = graph.node_count() + folders.len() as u32;
@@ -89,36 +101,47 @@ fn write_nodes(
     let mut records = Output::at(records_start, offsets.limit);
     // Offset 0 means an undefined node, and readers expect its record there: type 0, size 0.
     records.raw(&[1, 0, 0]);
-    for node in 0..node_count {
-        let (row, size, children) = match node.checked_sub(graph.node_count()) {
-            None => {
-                let shape = graph.shape_of[node as usize] as usize;
-                let size = graph.shapes[shape].size.min(MAX_SIZE) as i32;
-                (types.row_of_shape[shape], size, graph.references(node))
+    let describe = |node: u32| match node.checked_sub(graph.node_count()) {
+        None => {
+            let shape = graph.shape_of[node as usize] as usize;
+            let size = graph.shapes[shape].size.min(MAX_SIZE) as i32;
+            (types.row_of_shape[shape], size, graph.references(node))
+        }
+        Some(folder) => {
+            let children = folders[folder as usize].children.as_slice();
+            (types.first_folder + folder, 0, children)
+        }
+    };
+    // The children of a node that filled its batch. They go on in the next ones.
+    let (mut next, mut unwritten): (u32, &[u32]) = (0, &[]);
+    while next < node_count || !unwritten.is_empty() {
+        let start = (records.position() - records_start) as usize;
+        records.with_room((BATCH + 3) * Room::MOST_COMPACT_BYTES, |room| {
+            let (room_start, mut numbers) = (room.used, 0);
+            loop {
+                let (now, later) =
+                    unwritten.split_at(unwritten.len().min(BATCH.saturating_sub(numbers)));
+                now.iter()
+                    .for_each(|child| room.compact(child.wrapping_sub(next - 1) as i32));
+                (unwritten, numbers) = (later, numbers + now.len());
+                if numbers >= BATCH || next == node_count {
+                    break;
+                }
+                let (row, size, children) = describe(next);
+                offsets.i32((start + room.used - room_start) as i32);
+                let has_own_size = size != types.rows[row as usize].size;
+                room.compact((row << 1 | u32::from(has_own_size)) as i32);
+                if has_own_size {
+                    room.compact(size);
+                }
+                room.compact(children.len() as i32);
+                (next, unwritten, numbers) = (next + 1, children, numbers + 3);
             }
-            Some(folder) => (
-                types.first_folder + folder,
-                0,
-                folders[folder as usize].children.as_slice(),
-            ),
-        };
-        offsets.i32((records.position() - records_start) as i32);
-        let has_own_size = size != types.rows[row as usize].size;
-        records.compact((row << 1 | u32::from(has_own_size)) as i32);
-        if has_own_size {
-            records.compact(size);
-        }
-        records.compact(children.len() as i32);
-        for &child in children {
-            records.compact(child.wrapping_sub(node) as i32);
-            records.flush_if_full(file)?;
-        }
+        });
         records.flush_if_full(file)?;
         offsets.flush_if_full(file)?;
-        if node.is_multiple_of(1 << 16) {
-            context.cancel.check()?;
-            context.advance(node.into(), records.position());
-        }
+        context.cancel.check()?;
+        context.advance(next.into(), records.position());
     }
     offsets.i32((records.position() - records_start) as i32);
     offsets.flush(file)?;

@@ -95,6 +95,7 @@ impl Assembly {
     }
 }
 
+#[inline(never)]
 fn append(builder: &mut GraphBuilder, event: HeapEvent<'_>) -> Result<()> {
     match event {
         HeapEvent::Nodes(mut batch) => batch.try_for_each(|node| {

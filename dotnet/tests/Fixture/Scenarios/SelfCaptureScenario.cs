@@ -16,6 +16,10 @@ internal static class SelfCaptureScenario
         // The collector's own tables reach their full size here, and are not charged to the capture.
         GC.Collect();
         GC.Collect();
+
+        // Nor is the code that measures, which loads on its first use.
+        ResetPeak();
+        _ = ResidentBytes();
         long before = ResidentBytes().Now;
         ResetPeak();
         long allocated = GC.GetTotalAllocatedBytes(precise: true);
