@@ -59,6 +59,9 @@ uint32_t mi_abi_version(void);
 // Starts a capture of the heap graph of process `pid`, which may be the caller.
 mi_status mi_collect_graph(int32_t pid, const char *options_json, mi_handle *job);
 
+// Starts sampling the CPU use of process `pid`. Cancelling keeps the samples so far.
+mi_status mi_sample(int32_t pid, uint64_t duration_ms, const char *options_json, mi_handle *job);
+
 // Starts any request. `inputs` are jobs that have succeeded, and may be released at once.
 mi_status mi_start(const char *request_json,
                    const mi_handle *inputs,

@@ -17,6 +17,8 @@ pub(crate) enum Phase {
     Starting,
     Connecting,
     Walking,
+    Recording,
+    Stopping,
     Resolving,
     Reading,
     Writing,

@@ -75,6 +75,11 @@ impl Error {
     }
 
     #[cold]
+    pub(crate) fn empty_file() -> Self {
+        Self::malformed("The file is empty. Capture it again.")
+    }
+
+    #[cold]
     pub(crate) fn cut_file() -> Self {
         Self::malformed("The file is cut short. Copy all of it, or capture it again.")
     }
@@ -112,6 +117,14 @@ impl Error {
         };
         let path = path.display();
         Self::new(kind, format!("Cannot {action} {path}: {error}.{advice}"))
+    }
+
+    /// The same failure, for bytes that came from a runtime and not from a file.
+    pub(crate) fn from_peer(self) -> Self {
+        match self.kind {
+            ErrorKind::InvalidFile => Self::new(ErrorKind::Protocol, self.message),
+            _ => self,
+        }
     }
 
     /// The same failure, with the file that it is about in front.

@@ -30,6 +30,8 @@ mod events;
 
 mod heap;
 
+mod profile;
+
 mod capture;
 
 mod analysis;

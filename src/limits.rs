@@ -25,3 +25,5 @@ pub(crate) const HEAP_BYTES: u64 = 1 << 48;
 pub(crate) const GCDUMP_BYTES: u64 = i32::MAX as u64;
 /// How many objects one object of a sampled heap may stand for.
 pub(crate) const SAMPLE_WEIGHT: f32 = 1e9;
+/// Method names that are kept in case a traced process dies. A large app has about 30 MB.
+pub(crate) const EARLY_NAME_BYTES: usize = 64 << 20;

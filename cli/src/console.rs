@@ -55,6 +55,10 @@ impl Console {
             self.warn(warning);
         }
         verdict?;
+        // A recording takes Ctrl-C as its end, and what follows it should then run.
+        if !report["result"]["ending"].is_null() {
+            INTERRUPTED.store(false, Ordering::SeqCst);
+        }
         Ok(Finished {
             job,
             result: report["result"].take(),

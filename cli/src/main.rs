@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod duration;
 mod failure;
 mod output_path;
 mod target;

@@ -1,15 +1,17 @@
 //! What to ask a runtime, and in which order.
 
 mod heap;
+mod trace;
 mod turns;
 
 use std::time::Duration;
 
 pub(crate) use heap::{HeapOptions, collect_graph, drain_heap_walk};
+pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};
 
 use crate::{
     error::{Error, ErrorKind, Result},
-    events::RUNTIME_PROVIDER,
+    events::{RUNTIME_PROVIDER, cpu::SAMPLE_PROVIDER, keyword, level},
     ipc::{Endpoint, Provider},
 };
 
@@ -30,6 +32,18 @@ fn runtime_provider(keywords: u64, level: u32) -> Provider {
         level,
         arguments: String::new(),
     }
+}
+
+/// Samples, and the methods that are compiled meanwhile: some are gone again before rundown.
+pub(crate) fn sampling_providers() -> Vec<Provider> {
+    let samples = Provider {
+        name: SAMPLE_PROVIDER.to_owned(),
+        ..runtime_provider(0, level::INFORMATIONAL)
+    };
+    vec![
+        samples,
+        runtime_provider(keyword::JIT | keyword::LOADER, level::VERBOSE),
+    ]
 }
 
 /// A runtime, and how long it may stay silent.

@@ -3,15 +3,19 @@
 //! The layouts are those of `ClrEtwAll.man` in dotnet/runtime. Later versions of an event only
 //! add fields at its end.
 
+pub(crate) mod cpu;
 pub(crate) mod gc;
 pub(crate) mod heap;
 pub(crate) mod loader;
+pub(crate) mod method;
 
 pub(crate) const RUNTIME_PROVIDER: &str = "Microsoft-Windows-DotNETRuntime";
 
 /// Keywords of the runtime provider.
 pub(crate) mod keyword {
     pub const GC: u64 = 0x1;
+    pub const LOADER: u64 = 0x8;
+    pub const JIT: u64 = 0x10;
     pub const EXCEPTION: u64 = 0x8000;
     pub const TYPE: u64 = 0x8_0000;
     pub const HEAP_DUMP: u64 = 0x10_0000;
@@ -23,4 +27,5 @@ pub(crate) mod keyword {
 pub(crate) mod level {
     pub const CRITICAL: u32 = 1;
     pub const INFORMATIONAL: u32 = 4;
+    pub const VERBOSE: u32 = 5;
 }

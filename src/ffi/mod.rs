@@ -59,6 +59,19 @@ pub unsafe extern "C" fn mi_collect_graph(
     guard(|| unsafe { start_capture(fixed(), options_json, job) })
 }
 
+/// Starts sampling the CPU use of process `pid`. Cancelling keeps the samples so far.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mi_sample(
+    pid: i32,
+    duration_ms: u64,
+    options_json: *const c_char,
+    job: *mut mi_handle,
+) -> mi_status {
+    let fixed = || json!({ "request": "sample", "pid": pid, "durationMs": duration_ms });
+    // SAFETY: the caller keeps the header's rule for pointers.
+    guard(|| unsafe { start_capture(fixed(), options_json, job) })
+}
+
 unsafe fn start_capture(
     fixed: Value,
     options_json: *const c_char,

@@ -32,7 +32,7 @@ pub(crate) fn load(path: &Path, budget: &Budget, context: &Context) -> Result<Gr
     } else if start.starts_with(gcdump::SIGNATURE) {
         gcdump::read(file, path, budget, context)
     } else if start.is_empty() {
-        Err(Error::malformed("The file is empty. Capture it again."))
+        Err(Error::empty_file())
     } else if gcdump::SIGNATURE.starts_with(&start) || b"Nettrace".starts_with(&start) {
         Err(Error::cut_file())
     } else {

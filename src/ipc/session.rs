@@ -26,6 +26,7 @@ pub(crate) enum Rundown {
     None,
     /// Before .NET 9 this brings the methods too.
     Modules,
+    Full,
 }
 
 #[derive(Clone, Debug)]

@@ -5,6 +5,7 @@
 
 mod framing;
 mod header;
+mod insert;
 mod metadata;
 mod payload;
 mod reader;
@@ -18,6 +19,7 @@ mod threads;
 mod values;
 
 pub(crate) use header::Header;
+pub(crate) use insert::{END_MARKER, EventKind, Inserter, put_utf16z};
 pub(crate) use metadata::{Field, FieldType, Metadata, Provider};
 pub(crate) use payload::Payload;
 pub(crate) use reader::Reader;

@@ -3,6 +3,7 @@
 pub(crate) mod memory;
 mod output_file;
 pub(crate) mod process;
+pub(crate) mod thread_cpu;
 mod write_behind;
 
 pub(crate) use output_file::OutputFile;

@@ -2,10 +2,12 @@
 
 mod heap;
 mod processes;
+mod profile;
 pub(crate) mod text;
 
 pub(crate) use heap::{HeapReport, TypeRow};
 pub(crate) use processes::ProcessList;
+pub(crate) use profile::{ProfileReport, ProfileView};
 
 /// An answer that has a form for people beside its JSON.
 pub(crate) trait Report: serde::Serialize {

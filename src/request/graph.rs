@@ -35,10 +35,7 @@ fn graph_output(graph: Graph, context: &Context) -> Result<Output> {
         "nativeBytes": graph.budget.used(),
     }))?;
     let warnings = graph.origin.warnings.clone();
-    warnings
-        .iter()
-        .for_each(|warning| context.warn(warning.clone()));
-    Ok(output.holding(graph, warnings))
+    Ok(output.holding(graph, warnings, context))
 }
 
 pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {

@@ -8,6 +8,7 @@ mod job;
 mod options;
 mod output;
 mod process;
+mod trace;
 
 pub use job::Job;
 
@@ -25,6 +26,10 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("listTypes", graph::list_types),
     ("listRoots", graph::list_roots),
     ("reportHeap", graph::report),
+    ("sample", trace::sample),
+    ("loadTrace", trace::load),
+    ("saveTrace", trace::save),
+    ("reportProfile", trace::report),
 ];
 
 fn run(mut request: Request<'_>) -> Result<Output> {

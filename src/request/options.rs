@@ -27,6 +27,10 @@ pub(super) struct Request<'a> {
     context: &'a Context,
 }
 
+fn missing(name: &str) -> Error {
+    Error::invalid_argument(format!("Option {name} is required."))
+}
+
 impl<'a> Request<'a> {
     pub fn new(
         options: Map<String, Value>,
@@ -50,8 +54,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn required<T: DeserializeOwned>(&mut self, name: &'static str) -> Result<T> {
-        let missing = || Error::invalid_argument(format!("Option {name} is required."));
-        self.optional(name)?.ok_or_else(missing)
+        self.optional(name)?.ok_or_else(|| missing(name))
     }
 
     pub fn flag(&mut self, name: &'static str) -> Result<bool> {
@@ -75,12 +78,17 @@ impl<'a> Request<'a> {
         Ok(time.map(|time| time.min(LONGEST_TIME)))
     }
 
-    pub fn path(&mut self, name: &'static str) -> Result<PathBuf> {
-        let path: PathBuf = self.required(name)?;
-        if path.as_os_str().is_empty() {
-            return Err(Error::invalid_argument(format!("Option {name} is empty.")));
+    pub fn optional_path(&mut self, name: &'static str) -> Result<Option<PathBuf>> {
+        match self.optional::<PathBuf>(name)? {
+            Some(path) if path.as_os_str().is_empty() => {
+                Err(Error::invalid_argument(format!("Option {name} is empty.")))
+            }
+            path => Ok(path),
         }
-        Ok(path)
+    }
+
+    pub fn path(&mut self, name: &'static str) -> Result<PathBuf> {
+        self.optional_path(name)?.ok_or_else(|| missing(name))
     }
 
     /// A port wins over a process id, which `mi_collect_graph` and its like always pass.

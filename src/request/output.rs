@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::{
+    context::Context,
     error::{Error, Result, Warning},
     report::Report,
 };
@@ -36,7 +37,15 @@ impl Output {
     }
 
     /// Keeps `data` for the requests that take this job as an input.
-    pub fn holding(mut self, data: impl Any + Send + Sync, warnings: Vec<Warning>) -> Self {
+    pub fn holding(
+        mut self,
+        data: impl Any + Send + Sync,
+        warnings: Vec<Warning>,
+        context: &Context,
+    ) -> Self {
+        warnings
+            .iter()
+            .for_each(|warning| context.warn(warning.clone()));
         self.data = Some(Box::new(data));
         self.warnings = warnings;
         self

@@ -1,6 +1,7 @@
 //! One file a command.
 
 mod gcdump;
+mod trace;
 
 use clap::Subcommand;
 use serde_json::json;
@@ -14,6 +15,9 @@ pub enum Command {
     /// Capture, read and convert heap graphs
     #[command(subcommand)]
     Gcdump(gcdump::Gcdump),
+    /// Record and read CPU profiles and event traces
+    #[command(subcommand)]
+    Trace(trace::Trace),
 }
 
 impl Command {
@@ -21,6 +25,7 @@ impl Command {
         match self {
             Self::Ps => ps(console),
             Self::Gcdump(command) => command.run(console),
+            Self::Trace(command) => command.run(console),
         }
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::{
     capture::Peer,
     context::Context,
-    error::{Error, ErrorKind, Result},
+    error::{Error, Result},
     heap::{WalkReader, WalkState},
     ipc::Session,
     nettrace::Reader,
@@ -132,10 +132,7 @@ impl<'a> Listener<'a> {
             self.walk.discard();
         }
         let fed = self.reader.feed(&self.buffer[..count], &mut self.walk);
-        fed.map_err(|error| match error.kind() {
-            ErrorKind::InvalidFile => Error::new(ErrorKind::Protocol, error.to_string()),
-            _ => error,
-        })?;
+        fed.map_err(Error::from_peer)?;
         self.bytes += count as u64;
         self.context.advance(self.walk.objects(), self.bytes);
         Ok(())

@@ -1,0 +1,37 @@
+//! `trace`, with dotnet-trace's verbs and flags.
+
+mod collect;
+mod report;
+
+use std::path::Path;
+
+use clap::Subcommand;
+use serde_json::json;
+
+use crate::{
+    console::{Console, Finished},
+    failure::Outcome,
+    output_path,
+};
+
+#[derive(Subcommand)]
+pub enum Trace {
+    /// Record a .nettrace
+    Collect(collect::Collect),
+    /// Rank a trace's methods
+    Report(report::Report),
+}
+
+impl Trace {
+    pub fn run(self, console: &Console) -> Outcome {
+        match self {
+            Self::Collect(command) => command.run(console),
+            Self::Report(command) => command.run(console),
+        }
+    }
+}
+
+fn load(file: &Path, console: &Console) -> Outcome<Finished> {
+    let path = output_path::as_text(file)?;
+    console.run(&json!({ "request": "loadTrace", "path": path }), &[])
+}

@@ -1,0 +1,73 @@
+//! A runtime names its methods when a session ends, so a target that dies would take them along.
+//! We ask once before the recording, and use that answer if no later one comes.
+
+use super::splice::Splice;
+use crate::{
+    capture::{Peer, runtime_provider},
+    error::{Error, Result},
+    events::{keyword, level},
+    ipc::{Rundown, Session, SessionConfig},
+    limits,
+    nettrace::{Event, EventKind, Provider, Reader, Sink},
+};
+
+const METHOD: u32 = 144;
+const MODULE: u32 = 154;
+
+#[derive(Default)]
+pub(super) struct EarlyNames {
+    events: Vec<(EventKind, Vec<u8>)>,
+    bytes: usize,
+}
+
+impl EarlyNames {
+    pub async fn ask(peer: &Peer) -> Result<Self> {
+        let phase = "asking for method names";
+        let config = SessionConfig {
+            providers: vec![runtime_provider(keyword::EXCEPTION, level::CRITICAL)],
+            buffer_mb: 64,
+            rundown: Rundown::Full,
+        };
+        let mut session = peer
+            .within_timeout(phase, Session::start(&peer.endpoint, &config))
+            .await?;
+        let _request = peer.within_timeout(phase, session.request_stop()).await?;
+        let (mut names, mut reader) = (Self::default(), Reader::new());
+        let mut buffer = vec![0; 64 << 10];
+        while !reader.ended() {
+            let read = async { Ok(session.read(&mut buffer).await) };
+            match peer.within_timeout(phase, read).await? {
+                0 => return Err(peer.endpoint.disconnected().await),
+                count => reader
+                    .feed(&buffer[..count], &mut names)
+                    .map_err(Error::from_peer)?,
+            }
+        }
+        Ok(names)
+    }
+
+    pub fn insert_into(self, splice: &mut Splice<'_, impl Sink>) {
+        self.events
+            .into_iter()
+            .for_each(|event| splice.insert(event));
+    }
+}
+
+impl Sink for EarlyNames {
+    fn event(&mut self, event: &Event<'_>) -> Result<()> {
+        let metadata = event.metadata;
+        if let (Provider::Rundown, id @ (METHOD | MODULE)) = (metadata.known, metadata.event_id)
+            && self.bytes < limits::EARLY_NAME_BYTES
+        {
+            let kind = EventKind {
+                provider: "Microsoft-Windows-DotNETRuntimeRundown",
+                id,
+                version: metadata.version,
+                name: "",
+            };
+            self.bytes += event.payload.len() + size_of::<EventKind>();
+            self.events.push((kind, event.payload.to_vec()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,236 @@
+//! Records one EventPipe session, until its time is up, its observer has seen enough, it is
+//! cancelled, or its target dies. In each case the observer and the file get a whole trace.
+
+mod cpu_reader;
+mod early_names;
+mod file;
+mod splice;
+
+use std::{cell::Cell, future::pending, pin::pin, time::Duration};
+
+use serde::Serialize;
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
+
+pub(crate) use self::file::TraceFile;
+use self::{cpu_reader::CpuReader, early_names::EarlyNames, splice::Splice};
+use super::{Peer, block_on, turns};
+use crate::{
+    cancel::Cancel,
+    context::{Context, Phase},
+    error::{ErrorKind, Result, Warning},
+    events::cpu::SAMPLE_PROVIDER,
+    ipc::{Endpoint, Rundown, Session, SessionConfig},
+    nettrace::{Reader, Sink},
+};
+
+const READING_INTERVAL: Duration = Duration::from_millis(10);
+const READ_SIZE: usize = 128 << 10;
+
+pub(crate) struct Recording {
+    pub endpoint: Endpoint,
+    /// How long the target may be silent while it starts or stops the session.
+    pub timeout: Duration,
+    pub session: SessionConfig,
+    /// `None`: until something else ends it.
+    pub duration: Option<Duration>,
+}
+
+pub(crate) trait Observer: Sink {
+    /// Asked after each piece of the stream.
+    fn has_seen_enough(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Ending {
+    Duration,
+    Event,
+    Cancelled,
+    ProcessExited,
+}
+
+pub(crate) struct Recorded {
+    pub ending: Ending,
+    /// The one that fed the observer.
+    pub reader: Reader,
+    /// What reading the threads' CPU times cost this thread.
+    pub reading_cost: Duration,
+}
+
+/// Cancelling is one way to end a recording, and fails it only before it has begun.
+pub(crate) fn record(
+    recording: &Recording,
+    file: Option<&mut TraceFile>,
+    observer: &mut impl Observer,
+    context: &Context,
+) -> Result<Recorded> {
+    context.enter(Phase::Connecting);
+    let peer = Peer {
+        endpoint: recording.endpoint.clone(),
+        timeout: recording.timeout,
+    };
+    block_on(async {
+        let (session, names, cpu) = tokio::select! {
+            biased;
+            () = context.cancel.raised() => return Err(Cancel::error()),
+            started = start(&peer, &recording.session) => started?,
+        };
+        context.enter(Phase::Recording);
+        let recorder = Recorder {
+            session,
+            cpu,
+            splice: Splice::new(file, observer),
+            buffer: vec![0; READ_SIZE],
+            peer: &peer,
+            context,
+        };
+        recorder.run(recording.duration, names).await
+    })
+}
+
+async fn start(
+    peer: &Peer,
+    config: &SessionConfig,
+) -> Result<(Session, EarlyNames, Option<CpuReader>)> {
+    let _turn = turns::take(&peer.endpoint).await;
+    // A process cannot outlive itself, so its own names can wait until the end.
+    let names = match config.rundown {
+        Rundown::Full if peer.endpoint.pid != Some(std::process::id()) => {
+            EarlyNames::ask(peer).await?
+        }
+        _ => EarlyNames::default(),
+    };
+    let samples = config
+        .providers
+        .iter()
+        .any(|it| it.name.eq_ignore_ascii_case(SAMPLE_PROVIDER));
+    let cpu = peer
+        .endpoint
+        .pid
+        .filter(|_| samples)
+        .and_then(CpuReader::before_session);
+    let starting = Session::start(&peer.endpoint, config);
+    let session = peer
+        .within_timeout("starting an event session", starting)
+        .await?;
+    Ok((session, names, cpu))
+}
+
+struct Recorder<'a, O> {
+    session: Session,
+    cpu: Option<CpuReader>,
+    splice: Splice<'a, O>,
+    buffer: Vec<u8>,
+    peer: &'a Peer,
+    context: &'a Context,
+}
+
+impl<O: Observer> Recorder<'_, O> {
+    async fn run(mut self, duration: Option<Duration>, names: EarlyNames) -> Result<Recorded> {
+        let mut ending = self.until_ending(duration).await?;
+        let reading_cost = self.cpu.take().map(|cpu| cpu.finish(&mut self.splice));
+        if ending != Ending::ProcessExited {
+            self.context.enter(Phase::Stopping);
+            match self.stop().await {
+                Err(error) if error.kind() == ErrorKind::Timeout => {
+                    let message = format!("{error} The trace holds what arrived before.");
+                    self.context.warn(Warning::new("cutShort", message));
+                }
+                Err(error) if error.kind() == ErrorKind::ProcessExited => {
+                    ending = Ending::ProcessExited
+                }
+                stopped => stopped?,
+            }
+        }
+        if !self.splice.has_header() {
+            return Err(self.peer.endpoint.disconnected().await);
+        }
+        if ending == Ending::ProcessExited {
+            let message = format!(
+                "The recording ended early, because {} exited or closed its port. The trace holds \
+                 what arrived before.",
+                self.peer.endpoint
+            );
+            self.context.warn(Warning::new("processExited", message));
+        }
+        if !self.splice.source_ended() {
+            names.insert_into(&mut self.splice);
+        }
+        Ok(Recorded {
+            ending,
+            reader: self.splice.finish()?,
+            reading_cost: reading_cost.unwrap_or_default(),
+        })
+    }
+
+    async fn until_ending(&mut self, duration: Option<Duration>) -> Result<Ending> {
+        let mut time_is_up = pin!(async {
+            match duration {
+                Some(duration) => sleep_until(Instant::now() + duration).await,
+                None => pending().await,
+            }
+        });
+        let mut readings = interval(READING_INTERVAL);
+        readings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            // Biased, so that a flood of events holds up neither the end nor the readings.
+            tokio::select! {
+                biased;
+                () = self.context.cancel.raised() => return Ok(Ending::Cancelled),
+                () = &mut time_is_up => return Ok(Ending::Duration),
+                _ = readings.tick(), if self.cpu.is_some() => {
+                    if let Some(cpu) = &mut self.cpu {
+                        cpu.read(&mut self.splice)?;
+                    }
+                }
+                count = self.session.read(&mut self.buffer) => {
+                    if !self.consume(count)? {
+                        return Ok(Ending::ProcessExited);
+                    }
+                    if self.splice.observer().has_seen_enough() {
+                        return Ok(Ending::Event);
+                    }
+                }
+            }
+        }
+    }
+
+    async fn stop(&mut self) -> Result<()> {
+        let (endpoint, request) = (&self.peer.endpoint, self.session.request_stop());
+        let has_turn = Cell::new(false);
+        let mut stopping = pin!(async {
+            let turn = turns::take(endpoint).await;
+            has_turn.set(true);
+            Ok::<_, crate::Error>((turn, request.await?))
+        });
+        // The turn and the connection are held until the stream has ended.
+        let mut held = None;
+        loop {
+            tokio::select! {
+                biased;
+                count = self.session.read(&mut self.buffer) => {
+                    if !self.consume(count)? {
+                        break;
+                    }
+                }
+                requested = &mut stopping, if held.is_none() => held = Some(requested),
+                () = sleep(self.peer.timeout) => if has_turn.get() {
+                    return Err(self.peer.timed_out("stopping the event session"));
+                },
+            }
+        }
+        if self.splice.source_ended() {
+            return Ok(());
+        }
+        Err(endpoint.disconnected().await)
+    }
+
+    /// False at the end of the stream.
+    fn consume(&mut self, count: usize) -> Result<bool> {
+        self.splice.feed(&self.buffer[..count])?;
+        self.context.advance(0, self.splice.written());
+        Ok(count > 0 && !self.splice.source_ended())
+    }
+}

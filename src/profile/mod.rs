@@ -1,0 +1,17 @@
+//! What a trace says: where time goes, by call stack.
+//!
+//! Everything is summed as the events pass, so memory grows with the program's variety and not
+//! with the trace's length.
+
+mod call_stacks;
+mod cpu;
+mod frames;
+mod samples;
+mod symbols;
+mod trace;
+mod waits;
+
+pub(crate) use call_stacks::{CallStacks, MethodTotal};
+pub(crate) use frames::Method;
+pub(crate) use samples::Basis;
+pub(crate) use trace::{Trace, TraceReader, load};
