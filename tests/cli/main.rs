@@ -1,8 +1,10 @@
 //! The CLI, and through it the library, against real .NET processes and real files.
 
+mod cpu_profile;
 mod heap_capture;
 mod heap_faults;
 mod heap_files;
 mod processes;
 mod relay;
 mod support;
+mod trace_files;
