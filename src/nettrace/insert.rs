@@ -7,12 +7,15 @@ pub(crate) const END_MARKER: &[u8] = &[1];
 const FIRST_METADATA_ID: u32 = 1 << 30;
 /// No real thread has this id, so our sequence numbers are ours alone.
 const CAPTURE_THREAD: u64 = i32::MAX as u64;
+/// With any other id, Microsoft's tools would rank our events as the time of a thread.
+const NO_THREAD: u64 = u64::MAX;
 const BLOCK_HEADER_SIZE: usize = 20;
 const BLOCK_SIZE: usize = 64 << 10;
 
 mod row_has {
     pub const METADATA_ID: u8 = 1;
     pub const CAPTURE_THREAD: u8 = 2;
+    pub const THREAD: u8 = 4;
     pub const PAYLOAD_SIZE: u8 = 128;
 }
 
@@ -65,12 +68,16 @@ impl Inserter {
         for (id, payload) in self.waiting.drain(..) {
             // A row holds its differences from the one before it in the block.
             let first = rows.is_empty();
-            let thread_flag = if first { row_has::CAPTURE_THREAD } else { 0 };
+            let thread_flag = if first {
+                row_has::CAPTURE_THREAD | row_has::THREAD
+            } else {
+                0
+            };
             rows.push(row_has::METADATA_ID | row_has::PAYLOAD_SIZE | thread_flag);
             put_varint(&mut rows, id.into());
             if first {
                 let processor = 0;
-                for number in [self.sequence.into(), CAPTURE_THREAD, processor] {
+                for number in [self.sequence.into(), CAPTURE_THREAD, processor, NO_THREAD] {
                     put_varint(&mut rows, number);
                 }
             }

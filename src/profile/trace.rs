@@ -58,6 +58,12 @@ struct Code {
 }
 
 impl Leaves for Code {
+    fn is_poll(&self, stack: StackId) -> bool {
+        self.tree
+            .leaf_name(stack, &self.symbols)
+            .is_some_and(waits::is_poll)
+    }
+
     fn address(&self, stack: StackId) -> u64 {
         self.tree.leaf_address(stack)
     }

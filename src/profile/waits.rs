@@ -35,3 +35,8 @@ pub(super) fn is_safe_point(method: &str) -> bool {
     let helper = method.strip_prefix("System.Threading.Thread.");
     helper.is_some_and(|name| name.starts_with("PollGC") || name.starts_with("<PollGC>"))
 }
+
+/// Where a thread looks by itself whether it is asked to stop: reading the clock does.
+pub(super) fn is_poll(method: &str) -> bool {
+    is_safe_point(method) || method.starts_with("System.Diagnostics.Stopwatch.")
+}

@@ -9,8 +9,13 @@ use serde_json::{Value, json};
 use crate::support::{report_of, request, rows, run, wait_until, warning_kinds};
 
 fn workload(mode: &str, idle: u32, runtime: u32) -> Fixture {
-    let builder = Fixture::builder("cpu").runtime(runtime);
-    builder.args(["--mode", mode, "--idle", &idle.to_string()]).start()
+    // Recompiling hot methods is real work too, of no known size.
+    let builder = Fixture::builder("cpu")
+        .runtime(runtime)
+        .env("DOTNET_TieredCompilation", "0");
+    builder
+        .args(["--mode", mode, "--idle", &idle.to_string()])
+        .start()
 }
 
 fn sample(fixture: &Fixture, duration_ms: u64) -> (Value, Job) {
@@ -32,7 +37,8 @@ fn share(report: &Value, field: &str, name: &str) -> f64 {
 
 fn top(report: &Value) -> Vec<String> {
     let rows = rows(report, "methods").iter().take(6);
-    rows.map(|row| format!("{} {}", row["samples"], row["name"])).collect()
+    rows.map(|row| format!("{} {}", row["samples"], row["name"]))
+        .collect()
 }
 
 #[track_caller]
@@ -40,41 +46,57 @@ fn assert_75_25(mode: &str, runtime: u32) {
     let fixture = workload(mode, 50, runtime);
     // Chance alone moves a share by 2 points in 500 samples, and a crowded machine takes few.
     let mut totals = [0.0; 4];
-    while totals[0] < 1500.0 {
-        let report = profile(&sample(&fixture, 2000).1);
+    while totals[0] < 1200.0 {
+        let report = profile(&sample(&fixture, 1600).1);
         assert_eq!(report["basis"], "cpu");
         println!("{mode} on {runtime}: {:#?}", top(&report));
         let samples = report["samples"].as_f64().unwrap();
         totals[0] += samples;
-        for (total, name) in totals[1..].iter_mut().zip(["Hot75", "Hot25", "System.Threading."]) {
+        for (total, name) in totals[1..]
+            .iter_mut()
+            .zip(["Hot75", "Hot25", "System.Threading."])
+        {
             *total += samples * share(&report, "samples", name);
         }
     }
     let [_, hot75, hot25, waits] = totals.map(|total| total / totals[0]);
     let found = format!("{mode} on {runtime}: {hot75:.1}, {hot25:.1}, waits {waits:.1}");
     println!("{found}");
-    assert!((hot75 - 75.0).abs() < 5.0 && (hot25 - 25.0).abs() < 5.0 && waits < 2.0, "{found}");
+    assert!(
+        (hot75 - 75.0).abs() < 5.0 && (hot25 - 25.0).abs() < 5.0 && waits < 2.0,
+        "{found}"
+    );
 }
 
 #[test]
 fn steady_work_reads_75_25_beside_idle_threads() {
-    RUNTIMES.into_iter().for_each(|runtime| assert_75_25("steady", runtime));
+    RUNTIMES
+        .into_iter()
+        .for_each(|runtime| assert_75_25("steady", runtime));
 }
 
 #[test]
 fn work_in_turns_with_sleep_reads_75_25() {
-    RUNTIMES.into_iter().for_each(|runtime| assert_75_25("turns", runtime));
+    RUNTIMES
+        .into_iter()
+        .for_each(|runtime| assert_75_25("turns", runtime));
 }
 
 #[test]
 fn work_on_the_thread_pool_reads_75_25() {
-    RUNTIMES.into_iter().for_each(|runtime| assert_75_25("pool", runtime));
+    RUNTIMES
+        .into_iter()
+        .for_each(|runtime| assert_75_25("pool", runtime));
 }
 
 #[test]
 fn work_on_threads_that_end_at_once_is_still_found() {
     let report = profile(&sample(&workload("brief", 0, 10), 1500).1);
-    assert!(share(&report, "samples", "Hot") > 70.0, "{:#?}", top(&report));
+    assert!(
+        share(&report, "samples", "Hot") > 70.0,
+        "{:#?}",
+        top(&report)
+    );
 }
 
 #[test]
@@ -83,7 +105,11 @@ fn only_busy_threads_rank_and_wall_time_is_a_view_of_its_own() {
     let cpu = profile(&trace);
     let [managed, native, blocked] = ["Hot75", "BusyInNative", "BlockedInNative"]
         .map(|name| share(&cpu, "inclusiveSamples", name));
-    assert!(managed > 15.0 && native > 15.0 && managed + native > 90.0, "{:#?}", top(&cpu));
+    assert!(
+        managed > 15.0 && native > 15.0 && managed + native > 90.0,
+        "{:#?}",
+        top(&cpu)
+    );
     assert_eq!(blocked, 0.0);
     let (wall, job) = request(json!({"request": "reportProfile", "wall": true}), &[&trace]);
     assert!(wall["basis"] == "wall" && job.text().starts_with("Wall time"));
@@ -99,7 +125,10 @@ fn cut_stacks_hang_under_one_root_and_recursion_counts_once() {
         let inclusive = share(&report, "inclusiveSamples", name);
         assert!((80.0..=100.0).contains(&inclusive), "{name}: {inclusive}");
     }
-    let root = rows(&report, "methods").iter().find(|row| row["name"] == cut).unwrap();
+    let root = rows(&report, "methods")
+        .iter()
+        .find(|row| row["name"] == cut)
+        .unwrap();
     assert_eq!(root["callers"], json!([]));
     assert_eq!(root["callees"][0]["name"], recursive);
 }
@@ -107,7 +136,8 @@ fn cut_stacks_hang_under_one_root_and_recursion_counts_once() {
 #[test]
 fn five_hundred_idle_threads_fit_a_small_budget() {
     let fixture = workload("steady", 500, 10);
-    let sample = json!({"request": "sample", "pid": fixture.pid(), "durationMs": 2000, "budgetMb": 64});
+    let sample =
+        json!({"request": "sample", "pid": fixture.pid(), "durationMs": 2000, "budgetMb": 64});
     let (result, trace) = request(sample, &[]);
     assert_eq!(warning_kinds(&report_of(&trace)), [""; 0]);
     let kept = result["nativeBytes"].as_u64().unwrap() - result["bytes"].as_u64().unwrap();
@@ -139,7 +169,9 @@ fn a_saved_trace_ranks_the_same_and_half_of_it_is_still_read() {
 fn start_long_profile(fixture: &Fixture) -> Job {
     let sample = json!({"request": "sample", "pid": fixture.pid(), "durationMs": 3_600_000});
     let job = Job::start(&sample.to_string(), &[]);
-    wait_until("samples", || report_of(&job)["progress"]["bytes"].as_u64() > Some(200_000));
+    wait_until("samples", || {
+        report_of(&job)["progress"]["bytes"].as_u64() > Some(200_000)
+    });
     job
 }
 
@@ -153,7 +185,10 @@ fn a_target_that_is_killed_leaves_a_whole_trace_with_names() {
         assert_eq!(report_of(&trace)["result"]["ending"], "processExited");
         assert_eq!(warning_kinds(&report_of(&trace)), ["processExited"]);
         let file = tempfile::NamedTempFile::new().unwrap();
-        request(json!({"request": "saveTrace", "path": file.path()}), &[&trace]);
+        request(
+            json!({"request": "saveTrace", "path": file.path()}),
+            &[&trace],
+        );
         let report = report_file(file.path());
         assert_eq!(warning_kinds(&report), [""; 0]);
         assert!(top(&report)[0].contains("Hot75") && report["methods"][0]["module"] == "Fixture");

@@ -12,21 +12,35 @@ fn read_json(path: &Path) -> Value {
 
 fn own_samples(report: &Value) -> BTreeMap<&str, u64> {
     let pairs = rows(report, "methods").iter();
-    let pairs = pairs.map(|row| (row["name"].as_str().unwrap(), row["samples"].as_u64().unwrap()));
+    let pairs = pairs.map(|row| {
+        (
+            row["name"].as_str().unwrap(),
+            row["samples"].as_u64().unwrap(),
+        )
+    });
     pairs.filter(|pair| pair.1 > 0).collect()
 }
 
 #[test]
 fn recorded_traces_give_traceevents_counts_and_leaves() {
-    let Some(data) = harness::shared_data() else { return };
+    let Some(data) = harness::shared_data() else {
+        return;
+    };
     for name in ["cpu-net8", "cpu-net10"] {
         let file = data.join("recorded").join(name).with_extension("nettrace");
         let wall = run("trace report {} --wall --json", &[&file]).json();
         let stats = read_json(&file.with_extension("stats.json"));
-        assert_eq!([&wall["events"], &wall["eventsLost"]], [&stats["events"], &stats["eventsLost"]]);
-        let (official, mut leaves) = (read_json(&file.with_extension("samples.json")), BTreeMap::new());
+        assert_eq!(
+            [&wall["events"], &wall["eventsLost"]],
+            [&stats["events"], &stats["eventsLost"]]
+        );
+        let (official, mut leaves) = (
+            read_json(&file.with_extension("samples.json")),
+            BTreeMap::new(),
+        );
         for row in official.as_array().unwrap() {
-            *leaves.entry(row["leaf"].as_str().unwrap()).or_default() += row["count"].as_u64().unwrap();
+            *leaves.entry(row["leaf"].as_str().unwrap()).or_default() +=
+                row["count"].as_u64().unwrap();
         }
         assert_eq!(own_samples(&wall), leaves);
 
@@ -39,18 +53,26 @@ fn recorded_traces_give_traceevents_counts_and_leaves() {
 
 #[test]
 fn public_traces_give_the_leaves_that_other_parsers_find() {
-    let Some(data) = harness::shared_data() else { return };
+    let Some(data) = harness::shared_data() else {
+        return;
+    };
     let zipped = fs::File::open(data.join("public/perfview/only_managed_samples.nettrace.zip"));
     let mut archive = zip::ZipArchive::new(zipped.unwrap()).unwrap();
     let mut file = tempfile::NamedTempFile::new().unwrap();
     io::copy(&mut archive.by_index(0).unwrap(), &mut file).unwrap();
     let report = run("trace report {} --json", &[&file.path()]).json();
     let first = &report["methods"][0];
-    assert!(first["name"].as_str().unwrap().starts_with("Program.FindByte("));
+    assert!(
+        first["name"]
+            .as_str()
+            .unwrap()
+            .contains(".Program.FindByte(")
+    );
     let share = first["samples"].as_f64().unwrap() / report["samples"].as_f64().unwrap();
     assert!((share - 0.6735).abs() < 0.01, "{share}");
 
-    let file = data.join("public/dotnetdiag/dotnet-5.0-SampleProfiler-single-thread.golden.nettrace");
+    let file =
+        data.join("public/dotnetdiag/dotnet-5.0-SampleProfiler-single-thread.golden.nettrace");
     let report = run("trace report {} --json", &[&file]).json();
     let stacks = fs::read_to_string(file.with_extension("").with_extension("txt")).unwrap();
     let first = report["methods"][0]["name"].as_str().unwrap();

@@ -8,12 +8,15 @@ use super::Leaves;
 use crate::profile::frames::StackId;
 
 /// Intervals are held until this many of their stacks wait, so that later evidence counts for them.
-const BATCH_STACKS: usize = 1 << 18;
-const LEARNING_ROUNDS: usize = 4;
+const BATCH_STACKS: usize = 1 << 16;
+const LEARNING_ROUNDS: usize = 200;
 /// A leaf that was rarely seen counts as work: it starts with this much time, all of it busy.
 const PRIOR_NS: f64 = 2e6;
 /// On a crowded machine real work may get only this share of a core.
 const BUSY_SHARE: f64 = 0.1;
+/// A poll also catches the thread that was elsewhere when the sampler called. Beside samples that
+/// landed at once, it counts for this much.
+const POLL_WEIGHT: f64 = 0.2;
 /// Samples are sparse, so a stack may own more CPU than the time that its samples stand for.
 const SLACK: f64 = 2.0;
 /// This much CPU with no sample of work is no accident: the waits themselves burn it.
@@ -89,10 +92,22 @@ impl Ledger {
         let batch = std::mem::take(&mut self.batch);
         self.batch_stacks = 0;
         let shares = self.learn(&batch, leaves);
+        let mut polls = FxHashMap::default();
+        for &(stack, _) in batch.iter().flat_map(|interval| &interval.stacks) {
+            polls.entry(stack).or_insert_with(|| leaves.is_poll(stack));
+        }
         for interval in &batch {
-            self.share_out(interval, |stack| {
-                let share = shares.get(&leaves.address(stack)).copied().unwrap_or(0.0);
-                (share / BUSY_SHARE).min(1.0).powi(2)
+            let work = |stack| {
+                (shares[&leaves.address(stack)] / BUSY_SHARE)
+                    .min(1.0)
+                    .powi(2)
+            };
+            let direct_lead: f64 = (interval.spans())
+                .map(|(stack, span)| span * work(stack) * if polls[&stack] { -1.0 } else { 1.0 })
+                .sum();
+            self.share_out(interval, |stack| match polls[&stack] && direct_lead > 0.0 {
+                true => work(stack) * POLL_WEIGHT,
+                false => work(stack),
             });
         }
         if self.accounts.len() >= BATCH_STACKS {
@@ -103,36 +118,56 @@ impl Ledger {
     /// How much of a core each leaf uses while it is seen. Each round shares the intervals' CPU by
     /// the figures of the round before.
     fn learn(&mut self, batch: &[Interval], leaves: &impl Leaves) -> FxHashMap<u64, f64> {
-        let mut shares = FxHashMap::default();
-        for &(stack, _) in batch.iter().flat_map(|interval| &interval.stacks) {
-            let first_guess = || if leaves.is_blocking(stack) { 0.0 } else { 1.0 };
-            shares
-                .entry(leaves.address(stack))
-                .or_insert_with(first_guess);
+        let (mut indices, mut shares, mut known) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let mut mixed = Vec::new();
+        for interval in batch {
+            let mut index_of = |stack| {
+                let address = leaves.address(stack);
+                *indices.entry(address).or_insert_with(|| {
+                    shares.push(if leaves.is_blocking(stack) { 0.0 } else { 1.0 });
+                    known.push(self.evidence.get(&address).copied().unwrap_or_default());
+                    shares.len() - 1
+                })
+            };
+            let spans: Vec<_> = interval
+                .spans()
+                .map(|(stack, span)| (index_of(stack), span))
+                .collect();
+            spans
+                .iter()
+                .for_each(|&(leaf, span)| known[leaf].seen_ns += span);
+            match spans[..] {
+                [(only, _)] => known[only].used_ns += interval.used_ns,
+                _ => mixed.push((interval.used_ns, spans)),
+            }
         }
-        let mut evidence = FxHashMap::default();
+        let mut evidence = Vec::new();
         for _ in 0..LEARNING_ROUNDS {
-            evidence.clone_from(&self.evidence);
-            for interval in batch {
-                let spans = || {
-                    interval
-                        .spans()
-                        .map(|(stack, span)| (leaves.address(stack), span))
-                };
-                let expected: f64 = spans().map(|(leaf, span)| span * shares[&leaf]).sum();
-                for (leaf, span) in spans() {
-                    let found: &mut Evidence = evidence.entry(leaf).or_default();
-                    found.seen_ns += span;
-                    found.used_ns += interval.used_ns * span * shares[&leaf] / expected.max(1.0);
+            evidence.clone_from(&known);
+            for (used_ns, spans) in &mixed {
+                let expected: f64 = spans.iter().map(|&(leaf, span)| span * shares[leaf]).sum();
+                let scale = used_ns / expected.max(1.0);
+                for &(leaf, span) in spans {
+                    evidence[leaf].used_ns += span * shares[leaf] * scale;
                 }
             }
-            for (leaf, share) in shares.iter_mut().filter(|(_, share)| **share > 0.0) {
-                let found = evidence[leaf];
+            for (share, found) in shares
+                .iter_mut()
+                .zip(&evidence)
+                .filter(|pair| *pair.0 > 0.0)
+            {
                 *share = (found.used_ns + PRIOR_NS) / (found.seen_ns + PRIOR_NS);
             }
         }
-        self.evidence = evidence;
-        shares
+        (self.evidence).extend(
+            indices
+                .iter()
+                .map(|(&address, &leaf)| (address, evidence[leaf])),
+        );
+        indices
+            .into_iter()
+            .map(|(address, leaf)| (address, shares[leaf]))
+            .collect()
     }
 
     /// `work` runs from 0 for a wait to 1.

@@ -26,6 +26,7 @@ const MOST_QUEUED_READINGS: usize = 1 << 12;
 pub(super) trait Leaves {
     fn address(&self, stack: StackId) -> u64;
     fn is_blocking(&self, stack: StackId) -> bool;
+    fn is_poll(&self, stack: StackId) -> bool;
 }
 
 #[derive(Default)]

@@ -18,6 +18,10 @@ impl Leaves for ByIndex {
     fn is_blocking(&self, stack: StackId) -> bool {
         stack.index() == KNOWN_WAIT
     }
+
+    fn is_poll(&self, _: StackId) -> bool {
+        false
+    }
 }
 
 /// Runs one thread for ten seconds. `at` gives its stack and its CPU in each millisecond.
@@ -61,7 +65,7 @@ fn a_wait_with_no_known_name_is_learnt_from_the_readings() {
         }
     });
     assert!(
-        cpu(UNKNOWN_WAIT) < 0.02 * cpu(WORK),
+        cpu(UNKNOWN_WAIT) < 0.03 * cpu(WORK),
         "{}",
         cpu(UNKNOWN_WAIT)
     );

@@ -11,7 +11,7 @@ namespace Fixture;
 [Scenario("cpu")]
 internal static class CpuScenario
 {
-    private const int Steps = 100_000;
+    private const int Steps = 700_000;
     private static readonly object HeldLock = new();
     private static ulong s_state = 1;
 
@@ -28,7 +28,7 @@ internal static class CpuScenario
         Action[] work = arguments.Text("--mode") switch
         {
             "turns" => [WorkThenSleep],
-            "pool" => [() => Task.Run(() => WorkFor(20)).Wait()],
+            "pool" => [() => Task.Run(() => WorkFor(50)).Wait()],
             "native" => [() => Hot75(), BusyInNativeCode, BlockedInNativeCode],
             "deep" => [() => Recurse(150)],
             "brief" => [WorkOnNewThread],
@@ -38,14 +38,7 @@ internal static class CpuScenario
         new Commands().Serve();
     }
 
-    private static void Start(Action repeated) => new Thread(() =>
-    {
-        while (true)
-        {
-            repeated();
-        }
-    })
-    { IsBackground = true }.Start();
+    private static void Start(Action repeated) => Background.Repeat("cpu", repeated);
 
     private static void WorkThenSleep()
     {
