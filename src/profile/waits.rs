@@ -5,6 +5,7 @@
 const BLOCKING: &[&str] = &[
     "System.Threading.Thread.Sleep",
     "System.Threading.Thread.Join",
+    "System.Threading.Thread.Yield",
     "System.Threading.Thread.<Sleep",
     "System.Threading.Thread.UninterruptibleSleep",
     "System.Threading.Monitor.Wait",

@@ -28,7 +28,7 @@ internal static class CpuScenario
         Action[] work = arguments.Text("--mode") switch
         {
             "turns" => [WorkThenSleep],
-            "pool" => [() => Task.Run(() => WorkFor(50)).Wait()],
+            "pool" => [StartOnPool],
             "native" => [() => Hot75(), BusyInNativeCode, BlockedInNativeCode],
             "deep" => [() => Recurse(150)],
             "brief" => [WorkOnNewThread],
@@ -44,6 +44,19 @@ internal static class CpuScenario
     {
         WorkFor(50);
         Thread.Sleep(50);
+    }
+
+    private static void StartOnPool()
+    {
+        _ = Task.Run(async () =>
+        {
+            while (true)
+            {
+                WorkFor(50);
+                await Task.Delay(2);
+            }
+        });
+        Thread.Sleep(Timeout.Infinite);
     }
 
     private static void WorkOnNewThread()
