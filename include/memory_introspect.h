@@ -16,6 +16,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// For `mi_dump`: all memory.
+#define MI_DUMP_FULL 0
+
+// For `mi_dump`: the heaps, threads and stacks, without mapped files.
+#define MI_DUMP_HEAP 1
+
+// For `mi_dump`: the modules, threads and stacks.
+#define MI_DUMP_MINI 2
+
+// For `mi_dump`: like `MI_DUMP_MINI`, less personal data.
+#define MI_DUMP_TRIAGE 3
+
 // For `mi_wait`: no time limit.
 #define MI_WAIT_FOREVER 4294967295
 
@@ -37,7 +49,7 @@ typedef uint64_t mi_handle;
 // From `mi_wait`: the job failed, and its report says why.
 #define MI_FAILED 2
 
-// A required pointer is NULL, a string is not UTF-8, or the job has no such column.
+// A required pointer is NULL, a string is not UTF-8, or there is no such column or dump type.
 #define MI_INVALID_ARGUMENT 3
 
 // The handle was released, or never given out.
@@ -61,6 +73,13 @@ mi_status mi_collect_graph(int32_t pid, const char *options_json, mi_handle *job
 
 // Starts sampling the CPU use of process `pid`. Cancelling keeps the samples so far.
 mi_status mi_sample(int32_t pid, uint64_t duration_ms, const char *options_json, mi_handle *job);
+
+// Starts a dump of process `pid`, which may be the caller. `type` is one of the `MI_DUMP_` types.
+mi_status mi_dump(int32_t pid,
+                  const char *path,
+                  int32_t type,
+                  const char *options_json,
+                  mi_handle *job);
 
 // Starts any request. `inputs` are jobs that have succeeded, and may be released at once.
 mi_status mi_start(const char *request_json,

@@ -1,11 +1,13 @@
 //! What to ask a runtime, and in which order.
 
+mod dump;
 mod heap;
 mod trace;
 mod turns;
 
 use std::time::Duration;
 
+pub(crate) use dump::{DumpOptions, collect_dump};
 pub(crate) use heap::{HeapOptions, collect_graph, drain_heap_walk};
 pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};
 

@@ -27,7 +27,7 @@ pub const MI_OK: mi_status = 0;
 pub const MI_PENDING: mi_status = 1;
 /// From `mi_wait`: the job failed, and its report says why.
 pub const MI_FAILED: mi_status = 2;
-/// A required pointer is NULL, a string is not UTF-8, or the job has no such column.
+/// A required pointer is NULL, a string is not UTF-8, or there is no such column or dump type.
 pub const MI_INVALID_ARGUMENT: mi_status = 3;
 /// The handle was released, or never given out.
 pub const MI_INVALID_HANDLE: mi_status = 4;
@@ -35,6 +35,15 @@ pub const MI_INVALID_HANDLE: mi_status = 4;
 pub const MI_BUFFER_TOO_SMALL: mi_status = 5;
 /// A bug in the library.
 pub const MI_INTERNAL: mi_status = 6;
+
+/// For `mi_dump`: all memory.
+pub const MI_DUMP_FULL: i32 = 0;
+/// For `mi_dump`: the heaps, threads and stacks, without mapped files.
+pub const MI_DUMP_HEAP: i32 = 1;
+/// For `mi_dump`: the modules, threads and stacks.
+pub const MI_DUMP_MINI: i32 = 2;
+/// For `mi_dump`: like `MI_DUMP_MINI`, less personal data.
+pub const MI_DUMP_TRIAGE: i32 = 3;
 
 /// For `mi_wait`: no time limit.
 pub const MI_WAIT_FOREVER: u32 = 0xFFFF_FFFF;
@@ -70,6 +79,31 @@ pub unsafe extern "C" fn mi_sample(
     let fixed = || json!({ "request": "sample", "pid": pid, "durationMs": duration_ms });
     // SAFETY: the caller keeps the header's rule for pointers.
     guard(|| unsafe { start_capture(fixed(), options_json, job) })
+}
+
+/// Starts a dump of process `pid`, which may be the caller. `type` is one of the `MI_DUMP_` types.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mi_dump(
+    pid: i32,
+    path: *const c_char,
+    r#type: i32,
+    options_json: *const c_char,
+    job: *mut mi_handle,
+) -> mi_status {
+    guard(|| {
+        // SAFETY: the caller keeps the header's rule for pointers.
+        let (job, path) = unsafe { (out(job)?, text(path)?) };
+        let name = match r#type {
+            MI_DUMP_FULL => "full",
+            MI_DUMP_HEAP => "heap",
+            MI_DUMP_MINI => "mini",
+            MI_DUMP_TRIAGE => "triage",
+            _ => return Err(MI_INVALID_ARGUMENT),
+        };
+        let fixed = json!({ "request": "collectDump", "pid": pid, "path": path, "type": name });
+        // SAFETY: as above.
+        unsafe { start_capture(fixed, options_json, job) }
+    })
 }
 
 unsafe fn start_capture(

@@ -17,6 +17,9 @@ const UNKNOWN_COMMAND: u32 = 0x8013_1385;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u16)]
 pub(super) enum Opcode {
+    CreateCoreDump = 0x0101,
+    CreateCoreDump2 = 0x0102,
+    CreateCoreDump3 = 0x0103,
     StopTracing = 0x0201,
     CollectTracing2 = 0x0203,
     CollectTracing4 = 0x0205,
@@ -96,6 +99,10 @@ impl Reply {
         })
     }
 
+    pub fn is_accepted(&self) -> bool {
+        self.accepted
+    }
+
     /// An older runtime says this to a newer command.
     pub fn is_unknown_command(&self) -> bool {
         !self.accepted && self.payload.starts_with(&UNKNOWN_COMMAND.to_le_bytes())
@@ -141,7 +148,7 @@ impl Reply {
     }
 }
 
-fn refusal(action: &str, code: u32) -> Error {
+pub(super) fn refusal(action: &str, code: u32) -> Error {
     let (kind, reason) = match code {
         UNKNOWN_COMMAND => (ErrorKind::Unsupported, "it is too old for the command"),
         0x8013_1515 => (ErrorKind::Unsupported, "it does not support that"),

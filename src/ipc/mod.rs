@@ -3,6 +3,7 @@
 //! Each command takes a connection of its own. Nothing here has a deadline: callers set one.
 
 mod discovery;
+mod dump;
 mod endpoint;
 mod message;
 mod process_info;
@@ -10,6 +11,7 @@ mod session;
 mod transport;
 
 pub(crate) use discovery::{ListedProcess, Target, list_processes};
+pub(crate) use dump::{DumpConfig, DumpReply, DumpType};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use process_info::ProcessInfo;
 pub(crate) use session::{Provider, Rundown, Session, SessionConfig};

@@ -33,6 +33,12 @@ pub(crate) fn default_budget(target: Option<u32>) -> u64 {
     headrooms.fold(available(), u64::min) / 2
 }
 
+/// What process `pid` may still take, under its container's limit and on the machine.
+pub(crate) fn headroom(pid: u32) -> u64 {
+    let limited = container(pid).map_or(u64::MAX, |found| found.headroom());
+    limited.min(available())
+}
+
 fn available() -> u64 {
     let meminfo = fs::read_to_string("/proc/meminfo").unwrap_or_default();
     figure(&meminfo, "MemAvailable:").map_or(ASSUMED_AVAILABLE, |kb| kb << 10)

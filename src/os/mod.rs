@@ -4,6 +4,7 @@ pub(crate) mod memory;
 mod output_file;
 pub(crate) mod process;
 pub(crate) mod thread_cpu;
+pub(crate) mod volume;
 mod write_behind;
 
 pub(crate) use output_file::OutputFile;

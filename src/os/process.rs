@@ -61,3 +61,40 @@ pub(crate) fn arguments(pid: u32) -> Option<Vec<String>> {
     let text = proc_text(pid, "cmdline")?;
     Some(text.split_terminator('\0').map(str::to_owned).collect())
 }
+
+/// A range of a process's address space.
+pub(crate) struct Mapping {
+    pub bytes: u64,
+    /// As in `rw-p`.
+    pub access: String,
+    /// Empty for anonymous memory.
+    pub file: std::path::PathBuf,
+}
+
+/// Empty where they cannot be read.
+pub(crate) fn mappings(pid: u32) -> Vec<Mapping> {
+    let parse = |line: &str| {
+        let mut fields = line.splitn(6, ' ');
+        let (start, end) = fields.next()?.split_once('-')?;
+        let address = |digits| u64::from_str_radix(digits, 16).ok();
+        Some(Mapping {
+            bytes: address(end)?.checked_sub(address(start)?)?,
+            access: fields.next()?.to_owned(),
+            file: fields.nth(3).unwrap_or_default().trim_start().into(),
+        })
+    };
+    let maps = proc_text(pid, "maps").unwrap_or_default();
+    maps.lines().filter_map(parse).collect()
+}
+
+/// The CPU time of `parent`'s running children of that `name`, in clock ticks.
+pub(crate) fn child_cpu_ticks(parent: u32, name: &str) -> u64 {
+    let number = |pid, field| stat_field(pid, field)?.parse::<u64>().ok();
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(|&pid| number(pid, 4) == Some(parent.into()))
+        .filter(|&pid| proc_text(pid, "comm").is_some_and(|own| own.trim_end() == name))
+        .filter_map(|pid| Some(number(pid, 14)? + number(pid, 15)?))
+        .sum()
+}

@@ -3,6 +3,7 @@
 //! `docs/requests.md` lists the requests.
 
 mod columns;
+mod dump;
 mod graph;
 mod job;
 mod options;
@@ -19,6 +20,7 @@ type Handler = fn(Request<'_>) -> Result<Output>;
 
 const HANDLERS: &[(&str, Handler)] = &[
     ("listProcesses", process::list),
+    ("collectDump", dump::collect),
     ("collectGraph", graph::collect),
     ("drainHeapWalk", graph::drain),
     ("loadGraph", graph::load),

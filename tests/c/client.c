@@ -77,6 +77,19 @@ static void misuse(int32_t pid, mi_handle graph) {
     expect_failure(job, "needs a graph");
 }
 
+static void dump(int32_t pid, const char *beside) {
+    char path[1000], magic[4];
+    mi_handle job;
+    snprintf(path, sizeof path, "%s.core", beside);
+    CHECK(mi_dump(pid, NULL, MI_DUMP_MINI, NULL, &job) == MI_INVALID_ARGUMENT);
+    CHECK(mi_dump(pid, path, 4, NULL, &job) == MI_INVALID_ARGUMENT && job == 0);
+    CHECK(mi_dump(pid, path, MI_DUMP_MINI, NULL, &job) == MI_OK);
+    CHECK(mi_wait(job, MI_WAIT_FOREVER) == MI_OK && mi_release(job) == MI_OK);
+    FILE *file = fopen(path, "rb");
+    CHECK(file != NULL && fread(magic, 1, 4, file) == 4 && memcmp(magic, "\177ELF", 4) == 0);
+    CHECK(fclose(file) == 0 && remove(path) == 0);
+}
+
 int main(int count, char **arguments) {
     CHECK(count == 3 && mi_abi_version() == MI_ABI_VERSION);
     int32_t pid = atoi(arguments[1]);
@@ -89,6 +102,7 @@ int main(int count, char **arguments) {
     CHECK(status == MI_OK);
     printf("%llu\n", (unsigned long long)sum_of_sizes(graph));
     misuse(pid, graph);
+    dump(pid, arguments[2]);
 
     char request[1000];
     snprintf(request, sizeof request, "{\"request\": \"saveGraph\", \"path\": \"%s\"}", arguments[2]);

@@ -1,6 +1,8 @@
 //! The CLI, and through it the library, against real .NET processes and real files.
 
 mod cpu_profile;
+mod dump_collect;
+mod dump_faults;
 mod heap_capture;
 mod heap_faults;
 mod heap_files;

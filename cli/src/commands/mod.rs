@@ -1,5 +1,6 @@
 //! One file a command.
 
+mod dump;
 mod gcdump;
 mod trace;
 
@@ -12,6 +13,9 @@ use crate::{console::Console, failure::Outcome};
 pub enum Command {
     /// List the .NET processes that can be reached
     Ps,
+    /// Write dumps of a process
+    #[command(subcommand)]
+    Dump(dump::Dump),
     /// Capture, read and convert heap graphs
     #[command(subcommand)]
     Gcdump(gcdump::Gcdump),
@@ -24,6 +28,7 @@ impl Command {
     pub fn run(self, console: &Console) -> Outcome {
         match self {
             Self::Ps => ps(console),
+            Self::Dump(command) => command.run(console),
             Self::Gcdump(command) => command.run(console),
             Self::Trace(command) => command.run(console),
         }

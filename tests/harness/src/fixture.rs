@@ -130,7 +130,8 @@ impl Fixture {
         let _ = self.child.wait();
     }
 
-    fn next_line(&mut self) -> String {
+    /// Waits for the next line that the process prints.
+    pub fn next_line(&mut self) -> String {
         let lines = self.lines.get_mut().expect("never locked");
         lines.recv_timeout(ANSWER_LIMIT).unwrap_or_else(|error| {
             let status = self.child.try_wait();

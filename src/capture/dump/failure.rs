@@ -1,0 +1,74 @@
+//! Turns a runtime's "unspecified failure" into its cause and a fix.
+
+use std::{fs, io, path::Path};
+
+use crate::{
+    error::{Error, ErrorKind, Result},
+    ipc::Endpoint,
+    os::process,
+};
+
+/// `words` are createdump's, where the runtime passed them on.
+pub(super) fn explain(endpoint: &Endpoint, folder: &Path, words: &str) -> Error {
+    let lines = words.lines().map(str::trim).filter(|line| !line.is_empty());
+    let said = match lines.collect::<Vec<_>>().join(" ") {
+        words if words.is_empty() => "It gave no reason, but may have printed one".to_owned(),
+        words => format!("It said: {}", words.trim_end_matches('.')),
+    };
+    let (kind, advice) = advice(words, folder);
+    let message = format!("The runtime of {endpoint} could not write the dump. {said}. {advice}");
+    Error::new(kind, message)
+}
+
+fn advice(words: &str, folder: &Path) -> (ErrorKind, String) {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+    let folder = folder.display();
+    let write = format!("The process writes the file itself: check that it may write to {folder}");
+    let trace = "its container allows ptrace (the SYS_PTRACE capability)";
+    if says(&["launching createdump"]) {
+        let advice = "Check that createdump is in the runtime's folder, and run chmod +x on it. \
+                      If the diagnostics port is now gone, restart the process.";
+        (ErrorKind::PermissionDenied, advice.to_owned())
+    } else if says(&["No space left", "quota exceeded"]) {
+        let advice = format!("Free some space in {folder}, or choose another folder.");
+        (ErrorKind::Io, advice)
+    } else if says(&["output file"]) {
+        let kind = match says(&["Permission denied", "Read-only"]) {
+            true => ErrorKind::PermissionDenied,
+            false => ErrorKind::Io,
+        };
+        (kind, format!("{write}."))
+    } else if says(&["ptrace"]) {
+        let advice = format!("Check that no debugger is attached, and that {trace}.");
+        (ErrorKind::PermissionDenied, advice)
+    } else {
+        (ErrorKind::Io, format!("{write}, that its createdump is executable, and that {trace}."))
+    }
+}
+
+/// Packaging often loses createdump, or its mode. This is looked at first, since a runtime that
+/// fails to launch it loses its diagnostics port (.NET 10) or leaves a fork running (.NET 6).
+pub(super) fn check_createdump(pid: u32) -> Result<()> {
+    let in_target = |path: &Path| fs::metadata(format!("/proc/{pid}/root{}", path.display()));
+    let mut files = process::mappings(pid).into_iter().map(|found| found.file);
+    let runtime = files.find(|file| file.ends_with("libcoreclr.so"));
+    let Some(runtime) = runtime.filter(|runtime| in_target(runtime).is_ok()) else {
+        return Ok(());
+    };
+    let tool = runtime.with_file_name("createdump");
+    let (kind, fault) = match in_target(&tool) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => (
+            ErrorKind::Unsupported,
+            "it is missing. Copy it from the same version of the runtime",
+        ),
+        #[cfg(unix)]
+        Ok(found) if std::os::unix::fs::MetadataExt::mode(&found) & 0o111 == 0 => (
+            ErrorKind::PermissionDenied,
+            "Permission denied, as it is not executable. Run chmod +x on it",
+        ),
+        _ => return Ok(()),
+    };
+    let tool = tool.display();
+    let message = format!("Process {pid} cannot launch {tool}, which writes its dumps: {fault}.");
+    Err(Error::new(kind, message))
+}
