@@ -227,7 +227,10 @@ fn a_createdump_that_cannot_run_is_named_with_its_fix() {
     set_mode(0o644);
     let (earlier, words) = (Earlier::new(), "dump collect --json --dport {} -o {}");
     let ran = run(words, &[&socket_of(&fixture), &earlier.path]);
-    ran.fails("permissionDenied", &["Problem launching createdump", tool, "chmod +x"]);
+    ran.fails(
+        "permissionDenied",
+        &["Problem launching createdump", tool, "chmod +x"],
+    );
     earlier.assert_untouched();
 }
 
@@ -245,6 +248,19 @@ fn a_dump_is_checked_and_made_private_whatever_createdump_says() {
     assert_eq!(result["warnings"][0]["kind"], "noCrashReport");
     let mode = earlier.path.metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o600);
+}
+
+#[test]
+fn a_dump_that_a_dying_thread_spoils_is_tried_again() {
+    for runtime in [6, 10] {
+        let (copy, earlier) = (RuntimeCopy::new(runtime), Earlier::new());
+        copy.replace_createdump(
+            r#"[ -e "$0.tried" ] && exec "$real" "$@"
+               : > "$0.tried"; echo "ptrace(ATTACH, 1) FAILED No such process" >&2; exit 255"#,
+        );
+        dump(&copy.start(), &earlier.path, "--type Mini").json();
+        assert!(copy.createdump.with_extension("tried").exists());
+    }
 }
 
 #[test]

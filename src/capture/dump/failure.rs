@@ -42,7 +42,10 @@ fn advice(words: &str, folder: &Path) -> (ErrorKind, String) {
         let advice = format!("Check that no debugger is attached, and that {trace}.");
         (ErrorKind::PermissionDenied, advice)
     } else {
-        (ErrorKind::Io, format!("{write}, that its createdump is executable, and that {trace}."))
+        (
+            ErrorKind::Io,
+            format!("{write}, that its createdump is executable, and that {trace}."),
+        )
     }
 }
 

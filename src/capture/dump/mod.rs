@@ -22,6 +22,8 @@ use crate::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const ATTEMPTS: u32 = 3;
+const EARLY_FAILURE: Duration = Duration::from_secs(5);
 
 pub(crate) struct DumpOptions {
     pub target: Target,
@@ -63,13 +65,24 @@ async fn capture(options: &DumpOptions, context: &Context) -> Result<WrittenDump
     }
 
     context.enter(Phase::Writing);
-    let asked = Instant::now();
-    let reply = follow(&peer, &options.config, &staging, context).await;
-    context.add_pause(asked.elapsed());
-    context.cancel.check()?;
-    match reply? {
-        DumpReply::Written => staging.commit(options.config.crash_report, context),
-        DumpReply::Failed(words) => Err(failure::explain(&peer.endpoint, staging.folder(), &words)),
+    let mut attempt = 1;
+    loop {
+        let asked = Instant::now();
+        let reply = follow(&peer, &options.config, &staging, context).await;
+        let pause = asked.elapsed();
+        context.add_pause(pause);
+        context.cancel.check()?;
+        let DumpReply::Failed(words) = reply? else {
+            return staging.commit(options.config.crash_report, context);
+        };
+        // createdump gives up if a thread ends while it attaches. .NET 6 does not say so, and
+        // there any early failure may be that one.
+        let early = pause < EARLY_FAILURE && staging.size().is_none();
+        let unexplained = words.is_empty() && early && peer.endpoint.pid.is_some();
+        if attempt == ATTEMPTS || !(unexplained || words.contains("No such process")) {
+            return Err(failure::explain(&peer.endpoint, staging.folder(), &words));
+        }
+        attempt += 1;
     }
 }
 
