@@ -76,7 +76,8 @@ fn may_mount() -> bool {
     let allowed = tried.is_ok_and(|output| output.status.success());
     if !allowed {
         let test = std::thread::current().name().unwrap().to_owned();
-        writeln!(io::stderr(), "SKIPPED {test}: `unshare -m` is not allowed").unwrap();
+        // Unlike `eprintln!`, this gets past the capture of output.
+        let _ = writeln!(io::stderr(), "SKIPPED {test}: `unshare -m` is not allowed");
     }
     allowed
 }
