@@ -20,6 +20,7 @@ pub(crate) enum Phase {
     Recording,
     Stopping,
     Resolving,
+    Analyzing,
     Reading,
     Writing,
 }

@@ -27,3 +27,8 @@ pub(crate) const GCDUMP_BYTES: u64 = i32::MAX as u64;
 pub(crate) const SAMPLE_WEIGHT: f32 = 1e9;
 /// Method names that are kept in case a traced process dies. A large app has about 30 MB.
 pub(crate) const EARLY_NAME_BYTES: usize = 64 << 20;
+
+/// Steps in a root path. What lies deeper is charged to the last one.
+pub(crate) const PATH_DEPTH: u32 = 100;
+/// Distinct steps in all the root paths of a heap. A large app has about 100,000.
+pub(crate) const PATH_STEPS: usize = 1 << 20;

@@ -1,7 +1,7 @@
 //! Runs jobs for a person or a script: results on stdout, progress and warnings on stderr.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     io::{self, Write},
     process::{self, ExitCode},
     sync::atomic::{AtomicBool, Ordering},
@@ -23,6 +23,7 @@ pub struct Console {
     json: bool,
     verbose: bool,
     warnings: RefCell<Vec<Value>>,
+    found: Cell<bool>,
 }
 
 pub struct Finished {
@@ -43,6 +44,7 @@ impl Console {
             json,
             verbose,
             warnings: RefCell::default(),
+            found: Cell::new(false),
         }
     }
 
@@ -130,6 +132,19 @@ impl Console {
             )),
             _ => Ok(()),
         }
+    }
+
+    /// The command found what a `--fail-on-…` flag asked about.
+    pub fn mark_found(&self) {
+        self.found.set(true);
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(u8::from(self.found.get()))
+    }
+
+    pub fn prints_json(&self) -> bool {
+        self.json
     }
 
     pub fn fail(&self, failure: &Failure) -> ExitCode {

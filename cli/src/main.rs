@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod duration;
 mod failure;
+mod heap_source;
 mod output_path;
 mod target;
 
@@ -35,7 +36,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let console = Console::new(cli.json, cli.verbose);
     match cli.command.run(&console) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => console.exit_code(),
         Err(failure) => console.fail(&failure),
     }
 }

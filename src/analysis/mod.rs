@@ -1,5 +1,20 @@
-//! Questions about a graph.
+//! Questions about a graph: what is big, what holds it, and what grows.
 
+mod diff;
+mod dominators;
+mod heap;
+mod lookup;
+pub(crate) mod paths;
+mod retained;
+mod summary;
+pub(crate) mod suspects;
+#[cfg(test)]
+pub(crate) mod test_heap;
 mod totals;
 
+pub(crate) use diff::{TypeChange, diff};
+pub(crate) use heap::{Heap, Work};
+pub(crate) use lookup::types_named;
+pub(crate) use retained::Retained;
+pub(crate) use summary::{Summary, series_warnings};
 pub(crate) use totals::{Total, totals_by_type};

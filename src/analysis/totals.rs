@@ -2,12 +2,31 @@
 
 use serde::Serialize;
 
-use crate::heap::Graph;
+use crate::heap::{Graph, Shape};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub(crate) struct Total {
     pub count: u64,
     pub bytes: u64,
+}
+
+impl Total {
+    pub fn saturating_sub(self, other: Self) -> Self {
+        Self {
+            count: self.count.saturating_sub(other.count),
+            bytes: self.bytes.saturating_sub(other.bytes),
+        }
+    }
+}
+
+/// One object.
+impl From<&Shape> for Total {
+    fn from(shape: &Shape) -> Self {
+        Self {
+            count: shape.scaled(1),
+            bytes: shape.scaled(shape.size),
+        }
+    }
 }
 
 impl std::ops::AddAssign for Total {

@@ -25,6 +25,26 @@ pub(crate) struct Type {
     pub id: Option<u64>,
 }
 
+impl Type {
+    /// The simple name of its assembly, or empty.
+    pub fn assembly(&self) -> &str {
+        let file = self.module.rsplit(['/', '\\']).next().unwrap_or_default();
+        file.strip_suffix(".dll").unwrap_or(file)
+    }
+
+    pub fn is_of_framework(&self) -> bool {
+        let is_frameworks = |name: &str| {
+            ["System.", "Microsoft.", "mscorlib"]
+                .iter()
+                .any(|start| name.starts_with(start))
+        };
+        match self.assembly() {
+            "" => is_frameworks(&self.name) || !self.name.contains('.'),
+            assembly => is_frameworks(assembly),
+        }
+    }
+}
+
 /// In the order that they explain an object best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,6 +59,22 @@ pub(crate) enum RootKind {
     /// A weak table's value whose key is not known.
     DependentHandle,
     Other,
+}
+
+impl RootKind {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Static => "static",
+            Self::ThreadStatic => "thread static",
+            Self::StrongHandle => "strong handle",
+            Self::PinnedHandle => "pinned handle",
+            Self::Interop => "interop handle",
+            Self::Stack => "stack",
+            Self::FinalizerQueue => "finalizer queue",
+            Self::DependentHandle => "weak table value",
+            Self::Other => "root",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -147,9 +183,14 @@ impl Graph {
 
     #[inline]
     pub fn references(&self, node: u32) -> &[u32] {
+        &self.edges[self.edge_range(node)]
+    }
+
+    #[inline]
+    pub fn edge_range(&self, node: u32) -> std::ops::Range<usize> {
         let node = node as usize;
         let start = node.checked_sub(1).map_or(0, |last| self.edge_ends[last]);
-        &self.edges[start as usize..self.edge_ends[node] as usize]
+        start as usize..self.edge_ends[node] as usize
     }
 
     /// Each shape, with how many nodes have it.

@@ -13,4 +13,5 @@ mod walk;
 pub(crate) use builder::GraphBuilder;
 pub(crate) use graph::{Graph, Origin, Root, RootKind, Type};
 pub(crate) use load::load;
+pub(crate) use nodes::Shape;
 pub(crate) use walk::{WalkReader, WalkState};

@@ -61,6 +61,15 @@ impl Addresses {
         u64::from(self.runs[run].upper) << 32 | u64::from(self.lower[node as usize])
     }
 
+    /// A scan, for the odd address that a person names.
+    pub fn find(&self, address: u64) -> Option<u32> {
+        let mut all = self
+            .runs()
+            .flat_map(|(upper, lowers)| lowers.iter().map(move |&lower| upper | u64::from(lower)));
+        all.position(|other| other == address)
+            .map(|node| node as u32)
+    }
+
     pub fn lower_halves(&self) -> &[u32] {
         &self.lower
     }

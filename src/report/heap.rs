@@ -1,4 +1,4 @@
-//! A heap, by type.
+//! A heap, by type, and how it differs from a baseline.
 
 use std::cmp::Reverse;
 
@@ -6,12 +6,15 @@ use serde::Serialize;
 
 use super::{
     Report,
-    text::{Align, Table, grouped},
+    text::{Align, Table, grouped, printable, signed, size},
 };
 use crate::{
-    analysis::{Total, totals_by_type},
-    heap::{Graph, type_name},
+    analysis::{Heap, Summary, Total, TypeChange, Work, diff, totals_by_type},
+    error::{Result, Warning},
+    heap::{Graph, Type, type_name},
 };
+
+const LARGEST_OBJECTS: usize = 10;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,26 +26,72 @@ pub(crate) struct TypeRow {
     type_id: Option<String>,
     #[serde(flatten)]
     total: Total,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retained_bytes: Option<u64>,
+    #[serde(flatten)]
+    delta: Option<Delta>,
+    #[serde(skip)]
+    assembly: String,
+    /// Its types in the graph.
+    #[serde(skip)]
+    pub types: Vec<usize>,
+}
+
+/// Null where a missing name leaves the baseline's figure unknown.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Delta {
+    count_delta: Option<i64>,
+    bytes_delta: Option<i64>,
+}
+
+impl Delta {
+    fn new(before: Option<Total>, after: Total) -> Self {
+        Self {
+            count_delta: before.map(|before| after.count as i64 - before.count as i64),
+            bytes_delta: before.map(|before| after.bytes as i64 - before.bytes as i64),
+        }
+    }
 }
 
 impl TypeRow {
-    /// In the order of the graph's types.
-    pub fn all(graph: &Graph) -> Vec<Self> {
-        let rows = graph.types.iter().zip(totals_by_type(graph));
-        rows.map(|(entry, total)| Self {
+    fn new(entry: &Type, total: Total, types: Vec<usize>) -> Self {
+        Self {
             name: entry.name.clone(),
             display_name: type_name::display(&entry.name),
             module: entry.module.clone(),
             type_id: entry.id.map(|id| format!("0x{id:x}")),
             total,
-        })
-        .collect()
+            retained_bytes: None,
+            delta: None,
+            assembly: entry.assembly().to_owned(),
+            types,
+        }
     }
 
-    fn assembly(&self) -> &str {
-        let file = self.module.rsplit(['/', '\\']).next().unwrap_or_default();
-        file.strip_suffix(".dll").unwrap_or(file)
+    /// In the order of the graph's types.
+    pub fn all(graph: &Graph) -> Vec<Self> {
+        let rows = graph.types.iter().zip(totals_by_type(graph)).enumerate();
+        rows.map(|(index, (entry, total))| Self::new(entry, total, vec![index]))
+            .collect()
     }
+
+    fn of_change(change: TypeChange<'_>) -> Self {
+        Self {
+            delta: Some(Delta::new(change.before, change.after)),
+            ..Self::new(change.entry, change.after, change.later_types)
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct LargeObject {
+    node: u32,
+    address: String,
+    retained_bytes: u64,
+    /// It ends with the object's type.
+    path: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -50,52 +99,146 @@ pub(crate) struct HeapReport {
     objects: u64,
     references: u64,
     bytes: u64,
-    /// The largest first.
-    types: Vec<TypeRow>,
+    #[serde(flatten)]
+    delta: Option<Delta>,
+    /// The largest first, or with a baseline the one that grew most.
+    pub types: Vec<TypeRow>,
+    /// The objects that retain most.
+    dominators: Vec<LargeObject>,
     #[serde(skip)]
     type_count: usize,
+    #[serde(skip)]
+    pub warnings: Vec<Warning>,
 }
 
 impl HeapReport {
-    pub fn new(graph: &Graph, top: Option<usize>) -> Self {
-        let mut types = TypeRow::all(graph);
-        let total: Total = types.iter().map(|row| row.total).sum();
-        types.sort_by_cached_key(|row| (Reverse(row.total.bytes), row.name.clone()));
+    pub fn new(
+        heap: &Heap,
+        baseline: Option<&Summary>,
+        top: Option<usize>,
+        work: Work<'_>,
+    ) -> Result<Self> {
+        let ((retained, paths), graph) = (heap.retained_and_paths(work)?, &heap.graph);
+        let (summary, mut warnings) = (Summary::of_types(heap), Vec::new());
+        let mut types = match baseline {
+            None => TypeRow::all(graph),
+            Some(baseline) => {
+                let (changes, warning) = diff(baseline, &summary);
+                warnings.extend(warning);
+                warnings.extend(crate::analysis::series_warnings(&[baseline, &summary]));
+                changes.into_iter().map(TypeRow::of_change).collect()
+            }
+        };
+        warnings.extend(heap.weak_table_warning(retained));
+        let mut row_of_type = vec![None; graph.types.len()];
+        for (index, row) in (0..).zip(&types) {
+            row.types
+                .iter()
+                .for_each(|&of_graph| row_of_type[of_graph] = Some(index));
+        }
+        let by_row = retained.by_group(types.len(), |node| {
+            row_of_type[graph.shape(node).type_index as usize]
+        });
+        types
+            .iter_mut()
+            .zip(by_row)
+            .for_each(|(row, bytes)| row.retained_bytes = Some(bytes));
+        types.sort_by_cached_key(|row| {
+            let growth = row.delta.map(|delta| delta.bytes_delta.unwrap_or(0));
+            (Reverse((growth, row.total.bytes)), row.name.clone())
+        });
         let type_count = types.len();
         types.truncate(top.unwrap_or(usize::MAX));
-        Self {
+        let describe = |node| LargeObject {
+            node,
+            address: format!("0x{:x}", graph.addresses.get(node)),
+            retained_bytes: retained.of_node(node),
+            path: paths.names_to(node, heap),
+        };
+        let total = summary.total();
+        Ok(Self {
             objects: total.count,
             references: graph.edges.len() as u64,
             bytes: total.bytes,
+            delta: baseline.map(|baseline| Delta::new(Some(baseline.total()), total)),
             types,
+            dominators: retained
+                .largest(LARGEST_OBJECTS)
+                .into_iter()
+                .map(describe)
+                .collect(),
             type_count,
+            warnings,
+        })
+    }
+
+    fn table(&self) -> String {
+        let deltas: &[_] = &[("Bytes +/-", Align::Right), ("Count +/-", Align::Right)];
+        let columns = [
+            ("Bytes", Align::Right),
+            ("Count", Align::Right),
+            ("Retained", Align::Right),
+            ("Type", Align::Left),
+        ];
+        let mut table =
+            Table::new(&[if self.delta.is_some() { deltas } else { &[] }, &columns].concat());
+        for row in &self.types {
+            let changes = row
+                .delta
+                .iter()
+                .flat_map(|delta| [delta.bytes_delta, delta.count_delta]);
+            let mut cells: Vec<String> = changes
+                .map(|change| change.map_or("?".into(), signed))
+                .collect();
+            if self.delta.is_some() && cells == ["0", "0"] {
+                continue;
+            }
+            cells.extend(
+                [
+                    row.total.bytes,
+                    row.total.count,
+                    row.retained_bytes.unwrap_or(0),
+                ]
+                .map(grouped),
+            );
+            cells.push(match row.assembly.as_str() {
+                "" => row.display_name.clone(),
+                assembly => format!("{}  [{assembly}]", row.display_name),
+            });
+            table.row(&cells.iter().map(String::as_str).collect::<Vec<_>>());
         }
+        table.render()
     }
 }
 
 impl Report for HeapReport {
     fn text(&self) -> String {
-        let mut table = Table::new(&[
-            ("Bytes", Align::Right),
-            ("Count", Align::Right),
-            ("Type", Align::Left),
-        ]);
-        for row in &self.types {
-            let name = match row.assembly() {
-                "" => row.display_name.clone(),
-                assembly => format!("{}  [{assembly}]", row.display_name),
-            };
-            table.row(&[&grouped(row.total.bytes), &grouped(row.total.count), &name]);
+        let [bytes, objects, references] = [self.bytes, self.objects, self.references].map(grouped);
+        let mut text =
+            format!("{bytes} bytes in {objects} objects, with {references} references\n");
+        if let Some(Delta {
+            count_delta: Some(count),
+            bytes_delta: Some(bytes),
+        }) = self.delta
+        {
+            let (bytes, count) = (signed(bytes), signed(count));
+            text += &format!(
+                "{bytes} bytes and {count} objects since the baseline. Unchanged types are left out.\n"
+            );
         }
-        let mut text = format!(
-            "{} bytes in {} objects, with {} references\n\n{}",
-            grouped(self.bytes),
-            grouped(self.objects),
-            grouped(self.references),
-            table.render()
-        );
+        text += &format!("\n{}", self.table());
         if let hidden @ 1.. = self.type_count - self.types.len() {
-            text += &format!("... and {} smaller types\n", grouped(hidden as u64));
+            text += &format!("... and {} more types\n", grouped(hidden as u64));
+        }
+        if self.delta.is_none() {
+            text += "\nThe objects that retain most:\n";
+            for object in &self.dominators {
+                let (retained, path) = (
+                    size(object.retained_bytes),
+                    printable(&object.path.join(" -> ")),
+                );
+                text += &format!("{retained:>9}  {}  {path}\n", object.address);
+            }
         }
         text
     }

@@ -1,15 +1,23 @@
 //! Answers, shaped for programs (JSON) and for people (text).
 
 mod heap;
+mod leaks;
+mod paths;
 mod processes;
 mod profile;
 pub(crate) mod text;
 
 pub(crate) use heap::{HeapReport, TypeRow};
+pub(crate) use leaks::{LeakOptions, LeakReport};
+pub(crate) use paths::PathsReport;
 pub(crate) use processes::ProcessList;
 pub(crate) use profile::{ProfileReport, ProfileView};
 
 /// An answer that has a form for people beside its JSON.
 pub(crate) trait Report: serde::Serialize {
     fn text(&self) -> String;
+}
+
+fn likely(pattern: crate::analysis::suspects::Pattern) -> String {
+    format!("Likely: {}", pattern.advice())
 }

@@ -29,6 +29,32 @@ pub(crate) fn grouped(number: u64) -> String {
     shown
 }
 
+/// `+1,234`
+pub(crate) fn signed(number: i64) -> String {
+    let sign = ["-", "", "+"][(number.signum() + 1) as usize];
+    format!("{sign}{}", grouped(number.unsigned_abs()))
+}
+
+/// `612 MB`, in powers of 1024.
+pub(crate) fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(4);
+    let (amount, unit) = (
+        bytes as f64 / (1u64 << (10 * power)) as f64,
+        ["B", "KB", "MB", "GB", "TB"][power as usize],
+    );
+    let decimals = usize::from(power > 0 && amount < 10.0);
+    format!("{amount:.decimals$} {unit}")
+}
+
+/// `static Changed -> EventHandler -> 48,112 x Shop.CartSession`
+pub(crate) fn counted_path(path: &[String], count: u64) -> String {
+    let Some((last, holders)) = path.split_last() else {
+        return String::new();
+    };
+    let holders: String = holders.iter().flat_map(|step| [step, " -> "]).collect();
+    printable(&format!("{holders}{} x {last}", grouped(count)))
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Align {
     Left,

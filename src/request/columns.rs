@@ -1,7 +1,7 @@
 //! Bulk data, copied out in pieces.
 
 use super::output::Output;
-use crate::heap::Graph;
+use crate::analysis::Heap;
 
 /// Copies from byte `offset` of the column, and returns how many bytes. `None`: no such column.
 pub(super) fn read(output: &Output, name: &str, offset: u64, buffer: &mut [u8]) -> Option<usize> {
@@ -9,7 +9,8 @@ pub(super) fn read(output: &Output, name: &str, offset: u64, buffer: &mut [u8]) 
     if name == "text" {
         return Some(copy(output.text.as_bytes(), offset, buffer));
     }
-    let graph: &Graph = output.data()?;
+    let heap: &Heap = output.data()?;
+    let graph = &heap.graph;
     let nodes = graph.node_count();
     Some(match name {
         "address" => gather(nodes, offset, buffer, |node| {
@@ -21,6 +22,12 @@ pub(super) fn read(output: &Output, name: &str, offset: u64, buffer: &mut [u8]) 
         "type" => gather(nodes, offset, buffer, |node| {
             graph.shape(node).type_index.to_ne_bytes()
         }),
+        "retainedSize" => {
+            let retained = heap.retained_if_known()?;
+            gather(nodes, offset, buffer, |node| {
+                retained.of_node(node).to_ne_bytes()
+            })
+        }
         "edgeEnd" => copy(bytemuck::cast_slice(&graph.edge_ends), offset, buffer),
         "edges" => copy(bytemuck::cast_slice(&graph.edges), offset, buffer),
         _ => return None,

@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::{Output, Request};
 use crate::{
-    analysis::{Total, totals_by_type},
+    analysis::{Heap, Total, totals_by_type},
     capture::{self, HeapOptions},
     context::Context,
     error::Result,
     heap::{self, Graph, gcdump},
     os::OutputFile,
-    report::{HeapReport, TypeRow},
+    report::TypeRow,
 };
 
 fn heap_options(request: &mut Request<'_>) -> Result<HeapOptions> {
@@ -35,7 +35,7 @@ fn graph_output(graph: Graph, context: &Context) -> Result<Output> {
         "nativeBytes": graph.budget.used(),
     }))?;
     let warnings = graph.origin.warnings.clone();
-    Ok(output.holding(graph, warnings, context))
+    Ok(output.holding(Heap::new(graph), warnings, context))
 }
 
 pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
@@ -73,10 +73,4 @@ pub(super) fn list_roots(mut request: Request<'_>) -> Result<Output> {
     let graph = request.graph()?;
     request.begin()?;
     Output::json(&BTreeMap::from([("roots", &graph.roots)]))
-}
-
-pub(super) fn report(mut request: Request<'_>) -> Result<Output> {
-    let (graph, top) = (request.graph()?, request.positive("top")?);
-    request.begin()?;
-    Output::report(&HeapReport::new(graph, top))
 }

@@ -2,6 +2,7 @@
 //!
 //! `docs/requests.md` lists the requests.
 
+mod analysis;
 mod columns;
 mod dump;
 mod graph;
@@ -27,7 +28,11 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("saveGraph", graph::save),
     ("listTypes", graph::list_types),
     ("listRoots", graph::list_roots),
-    ("reportHeap", graph::report),
+    ("summarizeGraph", analysis::summarize),
+    ("retainedSizes", analysis::retained_sizes),
+    ("reportHeap", analysis::report_heap),
+    ("findPaths", analysis::find_paths),
+    ("findLeaks", analysis::find_leaks),
     ("sample", trace::sample),
     ("loadTrace", trace::load),
     ("saveTrace", trace::save),

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::output::Output;
 use crate::{
+    analysis::Heap,
     budget::{Budget, MB},
     context::Context,
     error::{Error, Result},
@@ -141,6 +142,10 @@ impl<'a> Request<'a> {
     }
 
     pub fn graph(&mut self) -> Result<&'a Graph> {
+        Ok(&self.heap()?.graph)
+    }
+
+    pub fn heap(&mut self) -> Result<&'a Heap> {
         let missing = || Error::invalid_argument("The request needs a graph job as its input.");
         self.input().and_then(Output::data).ok_or_else(missing)
     }

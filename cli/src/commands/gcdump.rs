@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use crate::{
     console::{Console, Finished},
     failure::{Failure, Outcome},
+    heap_source::{Budget, HeapSource},
     output_path,
-    target::Target,
 };
 
 #[derive(Subcommand)]
@@ -33,9 +33,10 @@ pub enum Gcdump {
         #[arg(conflicts_with = "Target")]
         file: Option<PathBuf>,
         #[command(flatten)]
-        target: Target,
-        #[command(flatten)]
-        limits: Limits,
+        source: HeapSource,
+        /// An earlier snapshot to compare with
+        #[arg(short, long, value_name = "FILE")]
+        baseline: Option<PathBuf>,
         /// List only the N largest types
         #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
         top: Option<u32>,
@@ -59,48 +60,16 @@ pub enum Gcdump {
 
 #[derive(Args)]
 pub struct Capture {
-    #[command(flatten)]
-    target: Target,
     /// Give up after this many seconds without progress
     #[arg(short, long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u32).range(1..))]
     timeout: u32,
     #[command(flatten)]
-    limits: Limits,
-}
-
-#[derive(Args)]
-pub struct Limits {
-    /// Fail if the live heap has more objects than this [default: no cap]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    max_nodes: Option<u64>,
-    /// The size of the event buffer in the process [default: 1024]
-    #[arg(long, value_name = "MB", value_parser = value_parser!(u32).range(1..))]
-    buffer_mb: Option<u32>,
-    #[command(flatten)]
-    budget: Budget,
-}
-
-#[derive(Args)]
-pub struct Budget {
-    /// The most memory to use, the event buffer included [default: half of what is free]
-    #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..))]
-    budget_mb: Option<u64>,
-}
-
-impl Limits {
-    fn request(&self, name: &str, target: &Target) -> Outcome<Value> {
-        target.aim(json!({
-            "request": name,
-            "maxNodes": self.max_nodes,
-            "bufferMb": self.buffer_mb,
-            "budgetMb": self.budget.budget_mb,
-        }))
-    }
+    source: HeapSource,
 }
 
 impl Capture {
     fn request(&self, name: &str) -> Outcome<Value> {
-        let mut request = self.limits.request(name, &self.target)?;
+        let mut request = self.source.request(name)?;
         request["timeoutMs"] = json!(u64::from(self.timeout) * 1000);
         Ok(request)
     }
@@ -121,27 +90,29 @@ impl Gcdump {
                 capture, output, ..
             } => {
                 let request = capture.request("collectGraph")?;
-                let default = format!("{}_{}", output_path::timestamp(), capture.target.label());
+                let default = format!(
+                    "{}_{}",
+                    output_path::timestamp(),
+                    capture.source.target.label()
+                );
                 let path = output_path::with_extension(&output.unwrap_or(default.into()), "gcdump");
                 output_path::check_writable(&path)?;
                 save(&console.run(&request, &[])?, &path, console)
             }
             Self::Report {
                 file,
-                target,
-                limits,
+                source,
+                baseline,
                 top,
                 ..
             } => {
-                let graph = match file {
-                    Some(file) => load(&file, &limits.budget, console)?,
-                    None if target.is_given() => {
-                        console.run(&limits.request("collectGraph", &target)?, &[])?
-                    }
-                    None => return Err(Failure::usage("Name a file, or a process with -p.")),
-                };
+                let baseline = baseline
+                    .map(|file| source.budget.load(&file, console))
+                    .transpose()?;
+                let graph = source.graph(file.as_deref(), console)?;
+                let inputs: Vec<&Finished> = baseline.iter().chain([&graph]).collect();
                 let request = json!({ "request": "reportHeap", "top": top });
-                console.show(console.run(&request, &[&graph])?)
+                console.show(source.budget.run(request, &inputs, console)?)
             }
             Self::Convert {
                 file,
@@ -157,17 +128,11 @@ impl Gcdump {
                         "That would write over the input. Name another file with -o.",
                     ));
                 }
-                save(&load(&file, &budget, console)?, &path, console)
+                save(&budget.load(&file, console)?, &path, console)
             }
             Self::Ps => super::ps(console),
         }
     }
-}
-
-fn load(file: &Path, budget: &Budget, console: &Console) -> Outcome<Finished> {
-    let path = output_path::as_text(file)?;
-    let request = json!({ "request": "loadGraph", "path": path, "budgetMb": budget.budget_mb });
-    console.run(&request, &[])
 }
 
 fn save(graph: &Finished, path: &Path, console: &Console) -> Outcome {

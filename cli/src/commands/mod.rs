@@ -2,6 +2,8 @@
 
 mod dump;
 mod gcdump;
+mod leaks;
+mod paths;
 mod trace;
 
 use clap::Subcommand;
@@ -19,6 +21,10 @@ pub enum Command {
     /// Capture, read and convert heap graphs
     #[command(subcommand)]
     Gcdump(gcdump::Gcdump),
+    /// Name what leaks: from one heap snapshot by its size, from several by its growth
+    Leaks(leaks::Leaks),
+    /// Show what keeps a type's objects alive
+    Paths(paths::Paths),
     /// Record and read CPU profiles and event traces
     #[command(subcommand)]
     Trace(trace::Trace),
@@ -30,6 +36,8 @@ impl Command {
             Self::Ps => ps(console),
             Self::Dump(command) => command.run(console),
             Self::Gcdump(command) => command.run(console),
+            Self::Leaks(command) => command.run(console),
+            Self::Paths(command) => command.run(console),
             Self::Trace(command) => command.run(console),
         }
     }

@@ -1,0 +1,53 @@
+//! `leaks`
+
+use std::path::PathBuf;
+
+use clap::{Args, value_parser};
+use serde_json::json;
+
+use crate::{
+    console::Console,
+    failure::{Failure, Outcome},
+    heap_source::HeapSource,
+};
+
+#[derive(Args)]
+pub struct Leaks {
+    /// One snapshot, or several of one process, the oldest first
+    #[arg(conflicts_with = "Target", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    source: HeapSource,
+    /// Exit with 1 if anything grew in every interval
+    #[arg(long)]
+    fail_on_growth: bool,
+    /// Leave out the suspect with this id
+    #[arg(long, value_name = "ID")]
+    ignore: Vec<String>,
+    /// List only the first N suspects
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    top: Option<u32>,
+}
+
+impl Leaks {
+    pub fn run(self, console: &Console) -> Outcome {
+        if self.fail_on_growth && self.files.len() < 2 {
+            return Err(Failure::usage("--fail-on-growth needs two files or more."));
+        }
+        let budget = &self.source.budget;
+        let mut series = Vec::new();
+        for file in self.files.iter().take(self.files.len().saturating_sub(1)) {
+            series.push(budget.summarize(budget.load(file, console)?, console)?);
+        }
+        series.push(
+            self.source
+                .graph(self.files.last().map(PathBuf::as_path), console)?,
+        );
+        let request = json!({ "request": "findLeaks", "ignore": self.ignore, "top": self.top });
+        let leaks = budget.run(request, &series.iter().collect::<Vec<_>>(), console)?;
+        if self.fail_on_growth && leaks.result["suspects"] != json!([]) {
+            console.mark_found();
+        }
+        console.show(leaks)
+    }
+}

@@ -1,0 +1,85 @@
+//! The flags that say where a heap comes from, and what reading it may cost.
+
+use std::path::Path;
+
+use clap::{Args, value_parser};
+use serde_json::{Value, json};
+
+use crate::{
+    console::{Console, Finished},
+    failure::{Failure, Outcome},
+    output_path,
+    target::Target,
+};
+
+#[derive(Args)]
+pub struct Budget {
+    /// The most memory to use, the event buffer included [default: half of what is free]
+    #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..))]
+    budget_mb: Option<u64>,
+}
+
+impl Budget {
+    pub fn load(&self, file: &Path, console: &Console) -> Outcome<Finished> {
+        let request = json!({ "request": "loadGraph", "path": output_path::as_text(file)? });
+        self.run(request, &[], console)
+    }
+
+    /// The graphs among `inputs` are already in memory, and count against the budget.
+    pub fn run(
+        &self,
+        mut request: Value,
+        inputs: &[&Finished],
+        console: &Console,
+    ) -> Outcome<Finished> {
+        let held: u64 = inputs
+            .iter()
+            .filter_map(|input| input.result["nativeBytes"].as_u64())
+            .sum();
+        request["budgetMb"] = json!(
+            self.budget_mb
+                .map(|limit| limit.saturating_sub(held >> 20).max(1))
+        );
+        console.run(&request, inputs)
+    }
+
+    /// Loads an earlier snapshot, and keeps only what a comparison needs.
+    pub fn summarize(&self, graph: Finished, console: &Console) -> Outcome<Finished> {
+        self.run(json!({ "request": "summarizeGraph" }), &[&graph], console)
+    }
+}
+
+/// A live process, and the limits on capturing it.
+#[derive(Args)]
+pub struct HeapSource {
+    #[command(flatten)]
+    pub target: Target,
+    /// Fail if the live heap has more objects than this [default: no cap]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    max_nodes: Option<u64>,
+    /// The size of the event buffer in the process [default: 1024]
+    #[arg(long, value_name = "MB", value_parser = value_parser!(u32).range(1..))]
+    buffer_mb: Option<u32>,
+    #[command(flatten)]
+    pub budget: Budget,
+}
+
+impl HeapSource {
+    pub fn request(&self, name: &str) -> Outcome<Value> {
+        self.target.aim(json!({
+            "request": name,
+            "maxNodes": self.max_nodes,
+            "bufferMb": self.buffer_mb,
+            "budgetMb": self.budget.budget_mb,
+        }))
+    }
+
+    /// From `file`, or else from the process.
+    pub fn graph(&self, file: Option<&Path>, console: &Console) -> Outcome<Finished> {
+        match file {
+            Some(file) => self.budget.load(file, console),
+            None if self.target.is_given() => console.run(&self.request("collectGraph")?, &[]),
+            None => Err(Failure::usage("Name a file, or a process with -p.")),
+        }
+    }
+}

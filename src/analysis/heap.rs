@@ -1,0 +1,95 @@
+//! A graph, with the analyses that have been run on it so far.
+
+use std::thread;
+
+use once_cell::sync::OnceCell;
+
+use super::{
+    Retained,
+    paths::{Classes, RootPaths},
+};
+use crate::{
+    budget::Budget,
+    cancel::Cancel,
+    error::{Error, Result, Warning},
+    heap::{Graph, RootKind},
+};
+
+/// What an analysis may spend, and what stops it.
+#[derive(Clone, Copy)]
+pub(crate) struct Work<'a> {
+    pub budget: &'a Budget,
+    pub cancel: &'a Cancel,
+}
+
+/// An analysis that fails or is cancelled leaves nothing behind, and can be asked for again.
+pub(crate) struct Heap {
+    pub graph: Graph,
+    classes: OnceCell<Classes>,
+    retained: OnceCell<Retained>,
+    paths: OnceCell<RootPaths>,
+}
+
+impl Heap {
+    pub fn new(graph: Graph) -> Self {
+        Self {
+            graph,
+            classes: OnceCell::new(),
+            retained: OnceCell::new(),
+            paths: OnceCell::new(),
+        }
+    }
+
+    pub fn classes(&self) -> &Classes {
+        self.classes.get_or_init(|| Classes::new(&self.graph))
+    }
+
+    pub fn retained(&self, work: Work<'_>) -> Result<&Retained> {
+        self.retained
+            .get_or_try_init(|| Retained::new(&self.graph, work))
+    }
+
+    pub fn retained_if_known(&self) -> Option<&Retained> {
+        self.retained.get()
+    }
+
+    pub fn paths(&self, work: Work<'_>) -> Result<&RootPaths> {
+        self.paths
+            .get_or_try_init(|| RootPaths::new(&self.graph, self.classes(), work))
+    }
+
+    /// Both at once, on two threads: neither needs the other.
+    pub fn retained_and_paths(&self, work: Work<'_>) -> Result<(&Retained, &RootPaths)> {
+        thread::scope(|scope| {
+            let builder = thread::Builder::new().name("mi-paths".to_owned());
+            let paths = builder
+                .spawn_scoped(scope, || self.paths(work))
+                .map_err(Error::no_thread)?;
+            let retained = self.retained(work);
+            Ok((
+                retained?,
+                paths.join().map_err(|_| Error::internal("a panic"))??,
+            ))
+        })
+    }
+
+    /// Every heap has a few such values of the framework's, which change no figure that matters.
+    pub fn weak_table_warning(&self, retained: &Retained) -> Option<Warning> {
+        let graph = &self.graph;
+        let values = graph
+            .roots
+            .iter()
+            .filter(|root| root.kind == RootKind::DependentHandle);
+        let bytes: u64 = values.clone().map(|root| retained.of_node(root.node)).sum();
+        let is_own = |node| self.classes().of_node(graph, node).is_own;
+        let matters =
+            values.clone().any(|root| is_own(root.node)) || bytes > retained.total() / 100;
+        let message = format!(
+            "The file does not say which keys own {} ConditionalWeakTable values ({bytes} bytes), so \
+             those keys retain more than is shown. `dotnet-introspect gcdump collect` keeps the link.",
+            values.count()
+        );
+        (matters && graph.dependent_edges.is_empty())
+            .then(|| Warning::new("weakTableKeysLost", message))
+    }
+}
