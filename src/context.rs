@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use crate::{
     cancel::Cancel,
-    error::{Result, Warning},
+    error::{Error, Result, Warning},
+    feed::Feed,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -47,6 +48,7 @@ pub(crate) struct Context {
     pub cancel: Cancel,
     status: Mutex<Status>,
     settled: Condvar,
+    feed: Mutex<Feed>,
 }
 
 impl Context {
@@ -68,6 +70,21 @@ impl Context {
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
+    }
+
+    /// Adds a line to the column `live`. It never waits for the reader.
+    pub fn publish(&self, line: &[u8]) {
+        if !self.feed.lock().push_line(line) {
+            let message = "Some values are left out, because too many were waiting to be read. \
+                           Read them as they arrive, or ask for fewer.";
+            self.warn(Warning::new("liveDropped", message));
+        }
+    }
+
+    pub fn read_live(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
+        self.feed.lock().read(offset, buffer).ok_or_else(|| {
+            Error::invalid_argument("The column \"live\" has already been read past that offset.")
+        })
     }
 
     pub fn add_pause(&self, pause: Duration) {

@@ -17,6 +17,7 @@ mod cancel;
 mod column;
 mod context;
 mod error;
+mod feed;
 mod limits;
 
 mod os;

@@ -32,3 +32,7 @@ pub(crate) const EARLY_NAME_BYTES: usize = 64 << 20;
 pub(crate) const PATH_DEPTH: u32 = 100;
 /// Distinct steps in all the root paths of a heap. A large app has about 100,000.
 pub(crate) const PATH_STEPS: usize = 1 << 20;
+/// Lines of the column `live` that wait for their reader.
+pub(crate) const FEED_BYTES: usize = 16 << 20;
+/// The tags of a process's meters and instruments, together.
+pub(crate) const INSTRUMENT_TAG_BYTES: usize = 8 << 20;

@@ -1,5 +1,7 @@
 //! Runs jobs for a person or a script: results on stdout, progress and warnings on stderr.
 
+mod stream;
+
 use std::{
     cell::{Cell, RefCell},
     io::{self, Write},
@@ -13,6 +15,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use memory_introspect::{ErrorKind, Job};
 use serde_json::{Value, json};
 
+pub use self::stream::News;
 use crate::failure::{Failure, Outcome};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -21,6 +24,7 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub struct Console {
     json: bool,
+    json_lines: Cell<bool>,
     verbose: bool,
     warnings: RefCell<Vec<Value>>,
     found: Cell<bool>,
@@ -42,6 +46,7 @@ impl Console {
         });
         Self {
             json,
+            json_lines: Cell::new(false),
             verbose,
             warnings: RefCell::default(),
             found: Cell::new(false),
@@ -120,7 +125,10 @@ impl Console {
     fn print(&self, mut result: Value, text: &str) -> Outcome {
         let written = if self.json {
             result["warnings"] = json!(*self.warnings.borrow());
-            io::stdout().write_all(format!("{result:#}\n").as_bytes())
+            match self.json_lines.get() {
+                true => io::stdout().write_all(format!("{result}\n").as_bytes()),
+                false => io::stdout().write_all(format!("{result:#}\n").as_bytes()),
+            }
         } else {
             io::stdout().write_all(text.as_bytes())
         };
@@ -171,8 +179,9 @@ fn progress_line(progress: &Value) -> String {
 }
 
 /// Messages quote paths and names, which must not drive the terminal.
-fn printable(line: &str) -> String {
-    let escape = |character: char| match character.is_control() {
+pub fn printable(line: &str) -> String {
+    let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    let escape = |character: char| match character.is_control() || reorders(character) {
         true => character.escape_default().to_string(),
         false => character.to_string(),
     };

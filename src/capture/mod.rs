@@ -1,5 +1,6 @@
 //! What to ask a runtime, and in which order.
 
+mod counters;
 mod dump;
 mod heap;
 mod trace;
@@ -7,6 +8,7 @@ mod turns;
 
 use std::time::Duration;
 
+pub(crate) use counters::{CounterOptions, collect_counters};
 pub(crate) use dump::{DumpOptions, collect_dump};
 pub(crate) use heap::{HeapOptions, collect_graph, drain_heap_walk};
 pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};

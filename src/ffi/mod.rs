@@ -198,7 +198,8 @@ pub unsafe extern "C" fn mi_report(
 }
 
 /// Copies a column of the job's result, from byte `offset` on. `*length` is how many bytes were
-/// copied: 0 at the end.
+/// copied: 0 at the end. The column `live` grows while the job runs, and each read of it frees what
+/// lies before `offset`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mi_read(
     job: mi_handle,

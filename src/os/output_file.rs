@@ -43,6 +43,10 @@ impl OutputFile {
             .map_err(|error| self.failed(&error))
     }
 
+    pub fn truncate(&mut self, length: u64) -> Result<()> {
+        (self.file.set_len(length)).map_err(|error| self.failed(&error))
+    }
+
     pub fn commit(self) -> Result<()> {
         // A crash must not trade a whole old file for an empty new one. A first save risks nothing.
         if self.target.exists() {

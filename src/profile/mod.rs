@@ -4,6 +4,7 @@
 //! with the trace's length.
 
 mod call_stacks;
+pub(crate) mod counters;
 mod cpu;
 mod frames;
 mod samples;

@@ -1,5 +1,6 @@
 //! Answers, shaped for programs (JSON) and for people (text).
 
+mod counters;
 mod heap;
 mod leaks;
 mod paths;
@@ -7,6 +8,7 @@ mod processes;
 mod profile;
 pub(crate) mod text;
 
+pub(crate) use counters::CounterFile;
 pub(crate) use heap::{HeapReport, TypeRow};
 pub(crate) use leaks::{LeakOptions, LeakReport};
 pub(crate) use paths::PathsReport;

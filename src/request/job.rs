@@ -147,7 +147,12 @@ impl Job {
     }
 
     /// Copies a column of the result from byte `offset` on, and returns how many bytes it copied.
+    ///
+    /// The column `live` can be read while the job runs. Each read frees what lies before `offset`.
     pub fn read(&self, column: &str, offset: u64, buffer: &mut [u8]) -> Result<usize, Error> {
+        if column == "live" {
+            return self.context.read_live(offset, buffer);
+        }
         let copied =
             (self.output()).and_then(|output| columns::read(output, column, offset, buffer));
         copied.ok_or_else(|| Error::invalid_argument(format!("The job has no column {column:?}.")))

@@ -4,6 +4,7 @@
 
 mod analysis;
 mod columns;
+mod counters;
 mod dump;
 mod graph;
 mod job;
@@ -22,6 +23,7 @@ type Handler = fn(Request<'_>) -> Result<Output>;
 const HANDLERS: &[(&str, Handler)] = &[
     ("listProcesses", process::list),
     ("collectDump", dump::collect),
+    ("collectCounters", counters::collect),
     ("collectGraph", graph::collect),
     ("drainHeapWalk", graph::drain),
     ("loadGraph", graph::load),

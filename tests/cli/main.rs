@@ -1,5 +1,6 @@
 //! The CLI, and through it the library, against real .NET processes and real files.
 
+mod counters;
 mod cpu_profile;
 mod dump_collect;
 mod dump_faults;

@@ -1,5 +1,6 @@
 //! One file a command.
 
+mod counters;
 mod dump;
 mod gcdump;
 mod leaks;
@@ -18,6 +19,9 @@ pub enum Command {
     /// Write dumps of a process
     #[command(subcommand)]
     Dump(dump::Dump),
+    /// Watch and record EventCounters and meters
+    #[command(subcommand)]
+    Counters(counters::Counters),
     /// Capture, read and convert heap graphs
     #[command(subcommand)]
     Gcdump(gcdump::Gcdump),
@@ -35,6 +39,7 @@ impl Command {
         match self {
             Self::Ps => ps(console),
             Self::Dump(command) => command.run(console),
+            Self::Counters(command) => command.run(console),
             Self::Gcdump(command) => command.run(console),
             Self::Leaks(command) => command.run(console),
             Self::Paths(command) => command.run(console),

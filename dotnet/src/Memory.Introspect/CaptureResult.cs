@@ -8,7 +8,7 @@ public abstract class CaptureResult
 {
     private protected CaptureResult(JobOutcome outcome)
     {
-        Exception = outcome.Error;
+        Exception = outcome.Error ?? CancellationOf(outcome);
         Warnings = outcome.Warnings;
     }
 
@@ -27,4 +27,9 @@ public abstract class CaptureResult
 
     /// <summary>What limits how far the result can be trusted. Usually empty.</summary>
     public IReadOnlyList<CaptureWarning> Warnings { get; }
+
+    /// <summary>A cancelled recording succeeds natively, so that it keeps what it has.</summary>
+    private static MemoryIntrospectionException? CancellationOf(JobOutcome outcome) => outcome.Result.Text("ending") == "cancelled"
+        ? new(MemoryIntrospectionErrorKind.Cancelled, "Cancelled. The result holds what was recorded until then.")
+        : null;
 }

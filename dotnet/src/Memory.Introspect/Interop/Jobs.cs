@@ -23,8 +23,9 @@ internal static class Jobs
     /// <summary>
     /// Waits for a request on a thread of its own, since the pool of a sick process may be starved.
     /// <paramref name="map"/> sees every ending, failure and cancellation included.
+    /// <paramref name="follow"/> runs first on that thread, to read from the job while it works.
     /// </summary>
-    internal static Task<T> RunAsync<T>(Request request, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken)
+    internal static Task<T> RunAsync<T>(Request request, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken, Action<JobHandle>? follow = null)
     {
         if (cancellationToken.IsCancellationRequested)
         {
@@ -37,7 +38,7 @@ internal static class Jobs
         try
         {
             JobHandle started = job = JobHandle.Start(request);
-            new Thread(() => Complete(completion, started, map, progress, cancellationToken)) { IsBackground = true, Name = "mi-wait" }.Start();
+            new Thread(() => Complete(completion, started, map, progress, follow, cancellationToken)) { IsBackground = true, Name = "mi-wait" }.Start();
         }
         catch (Exception error) when (error is not ObjectDisposedException)
         {
@@ -49,7 +50,7 @@ internal static class Jobs
         return completion.Task;
     }
 
-    private static void Complete<T>(TaskCompletionSource<T> completion, JobHandle job, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken)
+    private static void Complete<T>(TaskCompletionSource<T> completion, JobHandle job, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, Action<JobHandle>? follow, CancellationToken cancellationToken)
     {
         // An exception that left this thread would end the host.
         try
@@ -57,7 +58,7 @@ internal static class Jobs
             T result;
             try
             {
-                using JobOutcome outcome = Finish(job, progress, cancellationToken);
+                using JobOutcome outcome = Finish(job, progress, cancellationToken, follow);
                 result = map(outcome);
             }
             catch (MemoryIntrospectionException error)
@@ -80,11 +81,12 @@ internal static class Jobs
     }
 
     /// <summary>Takes over <paramref name="job"/> and blocks until it ends.</summary>
-    private static JobOutcome Finish(JobHandle job, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken)
+    private static JobOutcome Finish(JobHandle job, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken, Action<JobHandle>? follow = null)
     {
         try
         {
             using CancellationTokenRegistration registration = cancellationToken.UnsafeRegister(_ => job.Cancel(), null);
+            follow?.Invoke(job);
             byte[] buffer = new byte[1024];
             CaptureWarning? warning = progress is null ? null : RelayProgress(job, progress, ref buffer);
             job.Wait(NativeMethods.NoTimeout);
