@@ -1,6 +1,7 @@
 //! Answers, shaped for programs (JSON) and for people (text).
 
 mod counters;
+pub(crate) mod export;
 mod heap;
 mod leaks;
 mod paths;

@@ -6,6 +6,7 @@ mod analysis;
 mod columns;
 mod counters;
 mod dump;
+mod export;
 mod graph;
 mod job;
 mod options;
@@ -39,6 +40,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("loadTrace", trace::load),
     ("saveTrace", trace::save),
     ("reportProfile", trace::report),
+    ("exportProfile", export::profile),
 ];
 
 fn run(mut request: Request<'_>) -> Result<Output> {

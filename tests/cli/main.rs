@@ -10,4 +10,5 @@ mod heap_files;
 mod processes;
 mod relay;
 mod support;
+mod trace_exports;
 mod trace_files;

@@ -1,6 +1,7 @@
 //! `trace`, with dotnet-trace's verbs and flags.
 
 mod collect;
+mod convert;
 mod report;
 
 use std::path::Path;
@@ -20,12 +21,15 @@ pub enum Trace {
     Collect(collect::Collect),
     /// Rank a trace's methods
     Report(report::Report),
+    /// Write a trace's CPU samples for another viewer
+    Convert(convert::Convert),
 }
 
 impl Trace {
     pub fn run(self, console: &Console) -> Outcome {
         match self {
             Self::Collect(command) => command.run(console),
+            Self::Convert(command) => command.run(console),
             Self::Report(command) => command.run(console),
         }
     }
