@@ -26,7 +26,7 @@ fn the_library_exports_the_headers_functions_and_nothing_else() {
 }
 
 #[test]
-fn a_c_program_captures_reads_and_saves_a_heap() {
+fn a_c_program_captures_reads_and_saves_a_heap_and_samples() {
     let folder = tempfile::tempdir().unwrap();
     let (client, file) = (
         folder.path().join("client"),
@@ -52,4 +52,6 @@ fn a_c_program_captures_reads_and_saves_a_heap() {
     let entries = types.iter().find(|row| row["name"] == "Fixture.CacheEntry");
     assert_eq!(entries.unwrap()["count"], 1000);
     assert!(file.metadata().unwrap().len() > 100_000);
+    let methods = lines[3]["result"]["methods"].as_array().unwrap();
+    assert!(methods.iter().any(|row| row["module"] == "Fixture"));
 }

@@ -1,5 +1,6 @@
 // Uses the library as a C program would, and misuses it in the ways that it must survive.
-// Usage: client PID FILE. Prints a line each: the capture's report, its sizes summed, its types.
+// Usage: client PID FILE. Prints a line each: the capture's report, its sizes summed, its types,
+// and a wall-time profile.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,6 +91,17 @@ static void dump(int32_t pid, const char *beside) {
     CHECK(fclose(file) == 0 && remove(path) == 0);
 }
 
+static void print_profile(int32_t pid) {
+    mi_handle trace, ranking;
+    CHECK(mi_sample(pid, 0, NULL, &trace) == MI_OK);
+    expect_failure(trace, "more than 0");
+    CHECK(mi_sample(pid, 200, NULL, &trace) == MI_OK && mi_wait(trace, MI_WAIT_FOREVER) == MI_OK);
+    CHECK(mi_start("{\"request\": \"reportProfile\", \"wall\": true}", &trace, 1, &ranking) == MI_OK);
+    CHECK(mi_wait(ranking, MI_WAIT_FOREVER) == MI_OK);
+    print_report(ranking);
+    CHECK(mi_release(trace) == MI_OK && mi_release(ranking) == MI_OK);
+}
+
 int main(int count, char **arguments) {
     CHECK(count == 3 && mi_abi_version() == MI_ABI_VERSION);
     int32_t pid = atoi(arguments[1]);
@@ -113,5 +125,6 @@ int main(int count, char **arguments) {
     CHECK(mi_wait(saving, MI_WAIT_FOREVER) == MI_OK && mi_wait(types, MI_WAIT_FOREVER) == MI_OK);
     print_report(types);
     CHECK(mi_release(saving) == MI_OK && mi_release(types) == MI_OK);
+    print_profile(pid);
     return 0;
 }

@@ -13,6 +13,12 @@ internal static class Arguments
         }
     }
 
+    internal static string[]? CopyOfNames(IEnumerable<string>? names, string name)
+    {
+        string[]? copy = names?.ToArray();
+        return copy is not null && Array.IndexOf(copy, null) >= 0 ? throw new ArgumentException($"{name} must not hold null.", name) : copy;
+    }
+
     /// <summary>Resolves a path now, since the current directory may change before a job uses it.</summary>
     internal static string FullPath(string path)
     {

@@ -33,6 +33,12 @@ public sealed class MemoryIntrospectorOptions
     /// </summary>
     public int? MemoryBudgetInMB { get; set; }
 
+    /// <summary>
+    /// The simple names of assemblies whose frames a profile drops, so that their samples go to the nearest caller that is kept.
+    /// The default, null, stands for this library's own assemblies. An empty list keeps every frame.
+    /// </summary>
+    public IReadOnlyList<string>? SamplingExcludedModules { get; set; }
+
     /// <summary>The timeout as the native library takes it. Its largest value, 49 days, stands for no limit.</summary>
     internal uint TimeoutMs => Timeout == System.Threading.Timeout.InfiniteTimeSpan
         ? uint.MaxValue
@@ -49,6 +55,7 @@ public sealed class MemoryIntrospectorOptions
         Arguments.RequirePositive(copy.MaxNodeCount, nameof(MaxNodeCount));
         Arguments.RequirePositive(copy.CircularBufferSizeInMB, nameof(CircularBufferSizeInMB));
         Arguments.RequirePositive(copy.MemoryBudgetInMB, nameof(MemoryBudgetInMB));
+        copy.SamplingExcludedModules = Arguments.CopyOfNames(copy.SamplingExcludedModules, nameof(SamplingExcludedModules));
 
         // Configuration binding gives an empty string for a setting that is left blank.
         copy.DiagnosticPort = string.IsNullOrWhiteSpace(copy.DiagnosticPort) ? null : copy.DiagnosticPort;

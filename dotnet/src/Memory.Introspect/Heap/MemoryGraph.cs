@@ -62,21 +62,8 @@ public sealed partial class MemoryGraph : IDisposable
     /// <param name="memoryBudgetInMB">As <see cref="MemoryIntrospectorOptions.MemoryBudgetInMB"/>.</param>
     /// <param name="cancellationToken">Ends the reading with an <see cref="OperationCanceledException"/>.</param>
     /// <exception cref="MemoryIntrospectionException">The file cannot be read, is damaged, or needs more memory than the budget.</exception>
-    public static MemoryGraph Load(string path, int? memoryBudgetInMB = null, CancellationToken cancellationToken = default)
-    {
-        string fullPath = Arguments.FullPath(path);
-        Arguments.RequirePositive(memoryBudgetInMB, nameof(memoryBudgetInMB));
-        NativeMethods.EnsureUsable();
-        var request = new Request("loadGraph", writer =>
-        {
-            writer.WriteString("path", fullPath);
-            if (memoryBudgetInMB is { } budget)
-            {
-                writer.WriteNumber("budgetMb", budget);
-            }
-        });
-        return Jobs.Run(request, outcome => new MemoryGraph(outcome), cancellationToken);
-    }
+    public static MemoryGraph Load(string path, int? memoryBudgetInMB = null, CancellationToken cancellationToken = default) =>
+        Jobs.Run(Request.ToLoad("loadGraph", path, memoryBudgetInMB), outcome => new MemoryGraph(outcome), cancellationToken);
 
     /// <summary>Checks that the graph has not been disposed. A graph is readable from the start, so this call is optional.</summary>
     /// <exception cref="ObjectDisposedException">The graph has been disposed.</exception>

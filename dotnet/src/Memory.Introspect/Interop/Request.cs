@@ -24,6 +24,22 @@ internal sealed class Request
     /// <summary>UTF-8, with a NUL at its end.</summary>
     internal byte[] Json { get; }
 
+    /// <summary>A request that reads a file. It may be the first use of the native library.</summary>
+    internal static Request ToLoad(string name, string path, int? memoryBudgetInMB)
+    {
+        string fullPath = Arguments.FullPath(path);
+        Arguments.RequirePositive(memoryBudgetInMB, nameof(memoryBudgetInMB));
+        NativeMethods.EnsureUsable();
+        return new Request(name, writer =>
+        {
+            writer.WriteString("path", fullPath);
+            if (memoryBudgetInMB is { } budget)
+            {
+                writer.WriteNumber("budgetMb", budget);
+            }
+        });
+    }
+
     internal void WriteNumber(string name, long value) => Field(name).Append(value.ToString(CultureInfo.InvariantCulture));
 
     internal void WriteBoolean(string name, bool value) => Field(name).Append(value ? "true" : "false");
