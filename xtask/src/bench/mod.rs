@@ -2,6 +2,7 @@
 
 mod heap;
 mod measure;
+mod profile;
 mod table;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use table::Targets;
 
 type Benchmark = fn(&Bench) -> Result<Targets>;
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("heap", heap::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[("heap", heap::run), ("profile", profile::run)];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -30,6 +31,9 @@ pub struct Options {
     /// Microsoft's dotnet-gcdump, to compare with
     #[arg(long, value_name = "PATH")]
     gcdump: Option<PathBuf>,
+    /// Microsoft's dotnet-trace, to compare with
+    #[arg(long, value_name = "PATH")]
+    trace: Option<PathBuf>,
     /// The sizes of the heaps
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     #[arg(default_value = "100000,1000000,10000000")]
@@ -76,6 +80,9 @@ fn peer(path: &Path) -> Command {
 pub fn run(options: &Options) -> Result<()> {
     if let Some(path) = &options.gcdump {
         ensure!(path.is_file(), "--gcdump names no file: {}", path.display());
+    }
+    if let Some(path) = &options.trace {
+        ensure!(path.is_file(), "--trace names no file: {}", path.display());
     }
     let bench = Bench {
         options,
