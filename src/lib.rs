@@ -24,7 +24,6 @@ mod os;
 
 mod ipc;
 
-#[allow(dead_code, reason = "self-describing events have no reader yet")]
 mod nettrace;
 
 mod events;

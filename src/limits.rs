@@ -36,3 +36,7 @@ pub(crate) const PATH_STEPS: usize = 1 << 20;
 pub(crate) const FEED_BYTES: usize = 16 << 20;
 /// The tags of a process's meters and instruments, together.
 pub(crate) const INSTRUMENT_TAG_BYTES: usize = 8 << 20;
+/// Steps of collections that wait to be put in time order. The runtime's disorder is far smaller.
+pub(crate) const UNSORTED_GC_STEPS: usize = 1 << 15;
+/// Collections that a trace keeps one by one. Totals and percentiles cover the older ones too.
+pub(crate) const LISTED_COLLECTIONS: usize = 100_000;

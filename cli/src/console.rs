@@ -53,6 +53,10 @@ impl Console {
         }
     }
 
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
     pub fn run(&self, request: &Value, inputs: &[&Finished]) -> Outcome<Finished> {
         let inputs: Vec<&Job> = inputs.iter().map(|input| &input.job).collect();
         let job = Job::start(&request.to_string(), &inputs);

@@ -3,6 +3,7 @@
 mod counters;
 mod dump;
 mod heap;
+mod selection;
 mod trace;
 mod turns;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub(crate) use counters::{CounterOptions, collect_counters};
 pub(crate) use dump::{DumpOptions, collect_dump};
 pub(crate) use heap::{HeapOptions, collect_graph, drain_heap_walk};
+pub(crate) use selection::{PROFILES, Selection, StoppingEvent, Until};
 pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};
 
 use crate::{

@@ -3,6 +3,8 @@
 //! The layouts are those of `ClrEtwAll.man` in dotnet/runtime. Later versions of an event only
 //! add fields at its end.
 
+pub(crate) mod allocation;
+pub(crate) mod collection;
 pub(crate) mod cpu;
 pub(crate) mod gc;
 pub(crate) mod heap;

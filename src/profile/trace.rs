@@ -4,8 +4,10 @@ use std::{fs::File, io::Read, path::Path, time::Duration};
 
 use super::{
     Basis, CallStacks, Method,
+    allocations::Allocations,
     cpu::{CpuTimes, Leaves},
     frames::{FrameTree, Frames, StackId},
+    gc_pauses::{GcPauses, PauseReader},
     samples::SampleCounts,
     symbols::Symbols,
     waits,
@@ -14,7 +16,11 @@ use crate::{
     budget::Budget,
     context::{Context, Phase},
     error::{Error, Result, Warning},
-    events::cpu::{Reading, sample_is_managed},
+    events::{
+        allocation::AllocationTick,
+        collection::Step,
+        cpu::{Reading, sample_is_managed},
+    },
     nettrace::{Event, Header, Provider, Reader, Sink},
 };
 
@@ -25,6 +31,8 @@ pub(crate) struct Trace {
     pub duration: Duration,
     pub warnings: Vec<Warning>,
     pub frames: Frames,
+    pub allocations: Allocations,
+    pub gc_pauses: GcPauses,
     wall: Vec<(StackId, f64)>,
     busy: Vec<(StackId, f64)>,
     /// With CPU readings: what the profiler's own threads used.
@@ -81,6 +89,8 @@ pub(crate) struct TraceReader {
     code: Code,
     samples: SampleCounts,
     cpu: Option<CpuTimes>,
+    allocations: Allocations,
+    pauses: PauseReader,
 }
 
 impl TraceReader {
@@ -94,6 +104,8 @@ impl TraceReader {
             },
             samples: SampleCounts::default(),
             cpu: None,
+            allocations: Allocations::new(budget),
+            pauses: PauseReader::new(budget),
         }
     }
 
@@ -108,14 +120,20 @@ impl TraceReader {
             );
             warnings.push(Warning::new("eventsLost", message));
         }
-        if self.code.tree.overflowed || self.code.symbols.overflowed {
+        if self.code.tree.overflowed || self.code.symbols.overflowed || self.allocations.overflowed
+        {
             let message = "The trace has more stacks or methods than the memory budget holds. \
                 The rest are in labelled rows. Raise MemoryBudgetInMB (--budget-mb).";
             warnings.push(Warning::new("overBudget", message));
         }
         let frames = self.code.tree.resolve(&self.code.symbols);
         let wall = self.samples.wall();
-        warnings.extend(unnamed_methods_warning(&wall, &frames));
+        let sites = self.allocations.sites.iter();
+        let allocating: Vec<_> = sites
+            .map(|(site, sum)| (site.stack, sum.samples as f64))
+            .collect();
+        let unnamed = |samples| unnamed_methods_warning(samples, &frames);
+        warnings.extend(unnamed(&wall).or_else(|| unnamed(&allocating)));
         let ticks = self.last_time.saturating_sub(self.header.sync_ticks);
         let seconds = ticks as f64 / self.header.ticks_per_second as f64;
         Trace {
@@ -127,6 +145,8 @@ impl TraceReader {
             busy: cpu.map_or_else(|| self.samples.estimate(&frames), |cpu| cpu.milliseconds),
             wall,
             frames,
+            allocations: self.allocations,
+            gc_pauses: self.pauses.finish(),
         }
     }
 }
@@ -168,6 +188,13 @@ impl Sink for TraceReader {
                 Some(cpu) => cpu.reading(reading, &self.code),
                 None => self.cpu = Some(CpuTimes::new(reading, self.header.ticks_per_second)),
             }
+        } else if let Some(step) = Step::parse(event)? {
+            let ticks = event.timestamp.saturating_sub(self.header.sync_ticks);
+            let nanoseconds = ticks as f64 * (1e9 / self.header.ticks_per_second as f64);
+            self.pauses.add(step, event.thread_id, nanoseconds as i64);
+        } else if let Some(tick) = AllocationTick::parse(event)? {
+            let stack = self.code.tree.stack_of(event);
+            self.allocations.add(tick, stack, event.stack.len());
         } else {
             self.code.symbols.learn(event)?;
         }
@@ -176,6 +203,7 @@ impl Sink for TraceReader {
 
     fn sequence_point(&mut self) -> Result<()> {
         self.code.tree.sequence_point();
+        self.pauses.sequence_point();
         Ok(())
     }
 }

@@ -1,20 +1,26 @@
 //! Answers, shaped for programs (JSON) and for people (text).
 
+mod allocations;
 mod counters;
 pub(crate) mod export;
+mod gc_pauses;
 mod heap;
 mod leaks;
 mod paths;
 mod processes;
 mod profile;
 pub(crate) mod text;
+mod trace_profiles;
 
+pub(crate) use allocations::AllocationReport;
 pub(crate) use counters::CounterFile;
+pub(crate) use gc_pauses::GcPauseReport;
 pub(crate) use heap::{HeapReport, TypeRow};
 pub(crate) use leaks::{LeakOptions, LeakReport};
 pub(crate) use paths::PathsReport;
 pub(crate) use processes::ProcessList;
 pub(crate) use profile::{ProfileReport, ProfileView};
+pub(crate) use trace_profiles::TraceProfileList;
 
 /// An answer that has a form for people beside its JSON.
 pub(crate) trait Report: serde::Serialize {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     Report,
-    text::{Align, Table, grouped},
+    text::{Align, Table, grouped, more_rows},
 };
 use crate::profile::{Basis, MethodTotal, Trace};
 
@@ -36,6 +36,8 @@ pub(crate) struct ProfileReport {
     methods: Vec<MethodRow>,
     #[serde(skip)]
     has_samples: bool,
+    #[serde(skip)]
+    omitted: usize,
 }
 
 pub(crate) struct ProfileView {
@@ -50,7 +52,8 @@ impl ProfileReport {
         if by_inclusive {
             totals.sort_by_key(|total| std::cmp::Reverse(total.inclusive));
         }
-        totals.truncate(top.unwrap_or(usize::MAX));
+        let omitted = totals.len().saturating_sub(top.unwrap_or(usize::MAX));
+        totals.truncate(totals.len() - omitted);
         let method = |index: u32| &stacks.methods[index as usize];
         let calls = |calls: Vec<(u32, u64)>| {
             let call = |(other, samples)| Call {
@@ -75,6 +78,7 @@ impl ProfileReport {
             samples: stacks.total(),
             methods: totals.into_iter().map(row).collect(),
             has_samples: trace.has_samples(),
+            omitted,
         }
     }
 }
@@ -108,6 +112,7 @@ impl Report for ProfileReport {
             ]);
         }
         let seconds = self.duration_ms as f64 / 1e3;
-        format!("{measured} in {seconds:.1} s\n\n{}", table.render())
+        let more = more_rows(self.omitted, "methods");
+        format!("{measured} in {seconds:.1} s\n\n{}{more}", table.render())
     }
 }

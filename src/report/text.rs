@@ -55,6 +55,17 @@ pub(crate) fn counted_path(path: &[String], count: u64) -> String {
     printable(&format!("{holders}{} x {last}", grouped(count)))
 }
 
+/// The line under a list that was cut, or nothing.
+pub(crate) fn more_rows(omitted: usize, what: &str) -> String {
+    match omitted {
+        0 => String::new(),
+        _ => format!(
+            "... and {} more {what}. --top N lists more.\n",
+            grouped(omitted as u64)
+        ),
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Align {
     Left,

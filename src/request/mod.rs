@@ -6,6 +6,7 @@ mod analysis;
 mod columns;
 mod counters;
 mod dump;
+mod events;
 mod export;
 mod graph;
 mod job;
@@ -37,6 +38,10 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("findPaths", analysis::find_paths),
     ("findLeaks", analysis::find_leaks),
     ("sample", trace::sample),
+    ("collectTrace", events::collect),
+    ("listTraceProfiles", events::list_profiles),
+    ("reportAllocations", events::report_allocations),
+    ("reportGcPauses", events::report_gc_pauses),
     ("loadTrace", trace::load),
     ("saveTrace", trace::save),
     ("reportProfile", trace::report),

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Output, Request};
 use crate::{
     budget::{Budget, MB},
-    capture::{self, Ending, Observer, Recording, TraceFile},
+    capture::{self, Ending, Recording, StoppingEvent, TraceFile, Until},
     context::Context,
     error::{Error, Result, Warning},
     ipc::{Provider, Rundown, SessionConfig},
@@ -26,7 +26,14 @@ pub(super) struct HeldTrace {
     spool: Option<TraceFile>,
 }
 
-impl Observer for TraceReader {}
+/// What to record.
+pub(super) struct Plan {
+    pub providers: Vec<Provider>,
+    pub rundown: Rundown,
+    pub stopping_event: Option<StoppingEvent>,
+    /// It needs no duration, and so its bytes are kept only if it has a path.
+    pub is_open_ended: bool,
+}
 
 impl<'a> Request<'a> {
     pub(super) fn trace(&mut self) -> Result<&'a HeldTrace> {
@@ -44,20 +51,22 @@ impl<'a> Request<'a> {
 }
 
 pub(super) fn sample(request: Request<'_>) -> Result<Output> {
-    record(request, capture::sampling_providers(), true)
+    let plan = Plan {
+        providers: capture::sampling_providers(),
+        rundown: Rundown::Full,
+        stopping_event: None,
+        is_open_ended: false,
+    };
+    record(request, plan)
 }
 
-fn record(
-    mut request: Request<'_>,
-    providers: Vec<Provider>,
-    needs_duration: bool,
-) -> Result<Output> {
+pub(super) fn record(mut request: Request<'_>, plan: Plan) -> Result<Output> {
     let (target, timeout) = (request.target()?, request.timeout()?);
     let (buffer_mb, budget) = (request.buffer_mb()?, request.budget_bytes()?);
     let duration = request.milliseconds("durationMs")?;
     let path = request.optional_path("path")?;
     let context = request.begin()?;
-    if needs_duration && duration.is_none() {
+    if !plan.is_open_ended && duration.is_none() {
         return Err(Error::invalid_argument("Option durationMs is required."));
     }
     let endpoint = target.locate()?;
@@ -67,30 +76,32 @@ fn record(
         endpoint,
         timeout,
         session: SessionConfig {
-            providers,
+            providers: plan.providers,
             buffer_mb: u64::from(buffer_mb).min(half / MB).max(1) as u32,
-            rundown: Rundown::Full,
+            rundown: plan.rundown,
         },
         duration,
     };
     let mut file = match &path {
-        Some(path) => TraceFile::named(path)?,
-        None => TraceFile::spool(half * 2),
+        Some(path) => Some(TraceFile::named(path)?),
+        None if plan.is_open_ended => None,
+        None => Some(TraceFile::spool(half * 2)),
     };
     let budget = Budget::new(half);
     let mut reader = TraceReader::new(&budget);
-    let recorded = capture::record(&recording, Some(&mut file), &mut reader, context)?;
+    let mut observer = Until::new(plan.stopping_event, &mut reader, context);
+    let recorded = capture::record(&recording, file.as_mut(), &mut observer, context)?;
     let mut trace = reader.finish(&recorded.reader);
     trace.warnings.extend(context.status().warnings);
-    if let Some(error) = file.failure() {
+    if let Some(error) = file.as_ref().and_then(TraceFile::failure) {
         context.warn(Warning::new("notKept", error.to_string()));
     }
     let details = Details {
         ending: recorded.ending,
-        bytes: file.length(),
+        bytes: file.as_ref().map_or(0, TraceFile::length),
         reading_cpu_ms: recorded.reading_cost.as_secs_f64() * 1e3,
     };
-    let spool = file.commit()?;
+    let spool = file.map_or(Ok(None), TraceFile::commit)?;
     trace_output(HeldTrace { trace, spool }, Some(details), &budget, context)
 }
 
@@ -143,8 +154,9 @@ pub(super) fn load(mut request: Request<'_>) -> Result<Output> {
 pub(super) fn save(mut request: Request<'_>) -> Result<Output> {
     let (held, path) = (request.trace()?, request.path("path")?);
     let context = request.begin()?;
-    let in_a_file = || Error::invalid_argument("The trace is already in a file. Copy that.");
-    let spool = held.spool.as_ref().ok_or_else(in_a_file)?;
+    let not_kept =
+        || Error::invalid_argument("Only a `sample` with no path keeps its bytes to be saved.");
+    let spool = held.spool.as_ref().ok_or_else(not_kept)?;
     spool.save(&path, &context.cancel)?;
     Output::json(&json!({ "path": path, "bytes": spool.length() }))
 }

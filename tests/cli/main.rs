@@ -12,3 +12,4 @@ mod relay;
 mod support;
 mod trace_exports;
 mod trace_files;
+mod traces;

@@ -6,9 +6,9 @@ namespace Memory.Introspect;
 /// <summary>How a capture ended. Captures report failure and cancellation here; only misuse throws.</summary>
 public abstract class CaptureResult
 {
-    private protected CaptureResult(JobOutcome outcome)
+    private protected CaptureResult(JobOutcome outcome, bool cancellingIsAnEnding = false)
     {
-        Exception = outcome.Error ?? CancellationOf(outcome);
+        Exception = outcome.Error ?? (cancellingIsAnEnding ? null : CancellationOf(outcome));
         Warnings = outcome.Warnings;
     }
 

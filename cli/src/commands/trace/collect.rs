@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::Args;
+use bytesize::ByteSize;
+use clap::{Args, value_parser};
+use indicatif::HumanCount;
 use serde_json::json;
 
 use super::convert::AlsoExport;
@@ -12,23 +14,87 @@ use crate::{console::Console, duration, failure::Outcome, output_path, target::T
 pub struct Collect {
     #[command(flatten)]
     target: Target,
-    /// The file to write
+    /// The file to write [default: PID_DATE_TIME.nettrace]
     #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
-    /// How long to record: 10s, or [[DD:]HH:]MM:SS
+    output: Option<PathBuf>,
+    /// How long to record: 10s, or [[DD:]HH:]MM:SS [default: until Ctrl-C]
     #[arg(long, value_parser = duration::parse)]
-    duration: Duration,
+    duration: Option<Duration>,
+    /// NAME[:KEYWORDS[:LEVEL[:KEY=VALUE;...]]], with commas between providers
+    #[arg(long, value_name = "LIST")]
+    providers: Vec<String>,
+    /// Names from `trace list-profiles` [default, if no events are named: cpu-sampling,dotnet-common]
+    #[arg(long, value_name = "LIST")]
+    profile: Vec<String>,
+    /// The runtime's events by keyword, such as gc+exception
+    #[arg(long, value_name = "NAMES")]
+    clrevents: Option<String>,
+    /// The level of --clrevents, by name or from 0 to 5 [default: informational]
+    #[arg(long, value_name = "LEVEL")]
+    clreventlevel: Option<String>,
+    /// The size of the event buffer in the process [default: 1024]
+    #[arg(long, value_name = "MB", value_parser = value_parser!(u32).range(1..))]
+    buffersize: Option<u32>,
+    /// List the methods at the end, which names the stacks [default: true, but not for gc-collect]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", ignore_case = true,
+          value_parser = clap::builder::BoolishValueParser::new())]
+    rundown: Option<bool>,
+    /// Stop at this provider's first event
+    #[arg(long, value_name = "NAME")]
+    stopping_event_provider_name: Option<String>,
+    /// Stop only at an event with this name or id
+    #[arg(long, value_name = "NAME")]
+    stopping_event_event_name: Option<String>,
+    /// Stop only at an event with these values
+    #[arg(long, value_name = "FIELD:VALUE,...")]
+    stopping_event_payload_filter: Option<String>,
+    /// Give up after this many seconds without an answer, at the start or the end
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// The most memory to use, the event buffer included [default: half of what is free]
+    #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..))]
+    budget_mb: Option<u64>,
     #[command(flatten)]
     export: AlsoExport,
 }
 
 impl Collect {
     pub fn run(self, console: &Console) -> Outcome {
-        let path = output_path::as_text(&self.output)?;
-        let duration_ms = self.duration.as_millis() as u64;
-        let request = json!({ "request": "sample", "path": path, "durationMs": duration_ms });
-        let mut trace = console.run(&self.target.aim(request)?, &[])?;
-        self.export.run(&mut trace, &self.output, console)?;
-        console.say(trace.result, &format!("Wrote {path}."))
+        let default = format!(
+            "{}_{}.nettrace",
+            self.target.label(),
+            output_path::timestamp()
+        );
+        let output = self.output.unwrap_or(default.into());
+        let path = output_path::as_text(&output)?;
+        let request = self.target.aim(json!({
+            "request": "collectTrace",
+            "path": path,
+            "durationMs": self.duration.map(|duration| duration.as_millis() as u64),
+            "providers": self.providers,
+            "profiles": self.profile,
+            "clrEvents": self.clrevents,
+            "clrEventLevel": self.clreventlevel,
+            "rundown": self.rundown,
+            "stoppingEventProvider": self.stopping_event_provider_name,
+            "stoppingEventName": self.stopping_event_event_name,
+            "stoppingEventPayloadFilter": self.stopping_event_payload_filter,
+            "timeoutMs": u64::from(self.timeout) * 1000,
+            "bufferMb": self.buffersize,
+            "budgetMb": self.budget_mb,
+        }))?;
+        output_path::check_writable(&output)?;
+        if self.duration.is_none() {
+            console.note("Press Ctrl-C to end the recording.");
+        }
+        let mut trace = console.run(&request, &[])?;
+        self.export.run(&mut trace, &output, console)?;
+        let figure = |name: &str| trace.result[name].as_u64().unwrap_or_default();
+        let (events, bytes) = (HumanCount(figure("events")), ByteSize(figure("bytes")));
+        trace.result["path"] = json!(path);
+        console.say(
+            trace.result,
+            &format!("Wrote {path}: {events} events, {bytes}."),
+        )
     }
 }

@@ -88,7 +88,7 @@ impl Convert {
             output => self.format.beside(output.as_ref().unwrap_or(&self.file)),
         };
         refuse_to_replace(&self.file, &path)?;
-        let trace = super::load(&self.file, console)?;
+        let trace = super::load(&self.file, None, console)?;
         let result = self.format.export(&trace, &path, self.wall, console)?;
         console.say(result, &format!("Wrote {}.", path.display()))
     }

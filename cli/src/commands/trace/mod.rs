@@ -19,10 +19,14 @@ use crate::{
 pub enum Trace {
     /// Record a .nettrace
     Collect(collect::Collect),
-    /// Rank a trace's methods
+    /// Report methods, allocations or GC pauses, from a file or a process
     Report(report::Report),
     /// Write a trace's CPU samples for another viewer
     Convert(convert::Convert),
+    /// List the profiles that `collect` takes
+    ListProfiles,
+    /// List the .NET processes that can be reached
+    Ps,
 }
 
 impl Trace {
@@ -31,11 +35,18 @@ impl Trace {
             Self::Collect(command) => command.run(console),
             Self::Convert(command) => command.run(console),
             Self::Report(command) => command.run(console),
+            Self::ListProfiles => {
+                console.show(console.run(&json!({ "request": "listTraceProfiles" }), &[])?)
+            }
+            Self::Ps => super::ps(console),
         }
     }
 }
 
-fn load(file: &Path, console: &Console) -> Outcome<Finished> {
+fn load(file: &Path, budget_mb: Option<u64>, console: &Console) -> Outcome<Finished> {
     let path = output_path::as_text(file)?;
-    console.run(&json!({ "request": "loadTrace", "path": path }), &[])
+    console.run(
+        &json!({ "request": "loadTrace", "path": path, "budgetMb": budget_mb }),
+        &[],
+    )
 }

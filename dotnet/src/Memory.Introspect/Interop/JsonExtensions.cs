@@ -12,6 +12,11 @@ internal static class JsonExtensions
 
     internal static long Number(this JsonElement parent, string name) => parent.GetProperty(name).GetInt64();
 
+    internal static TimeSpan Milliseconds(this JsonElement parent, string name) => TimeSpan.FromMilliseconds(parent.GetProperty(name).GetDouble());
+
+    internal static T Named<T>(this JsonElement parent, string name)
+        where T : struct, Enum => Enum.Parse<T>(parent.Text(name), ignoreCase: true);
+
     internal static IReadOnlyList<T> ToList<T>(this JsonElement array, Func<JsonElement, T> map)
     {
         var items = new List<T>(array.GetArrayLength());

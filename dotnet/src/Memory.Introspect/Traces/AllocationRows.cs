@@ -1,0 +1,67 @@
+using System.Diagnostics.CodeAnalysis;
+using System.Text.Json;
+using Memory.Introspect.Interop;
+
+namespace Memory.Introspect;
+
+/// <summary>The part of the GC heap that an object was allocated on.</summary>
+public enum ObjectHeap
+{
+    /// <summary>The small object heap.</summary>
+    Small,
+
+    /// <summary>The large object heap, by default for objects of 85,000 bytes or more.</summary>
+    Large,
+
+    /// <summary>The pinned object heap.</summary>
+    Pinned,
+}
+
+/// <summary>The allocations of one type on one heap.</summary>
+public sealed class AllocatedType
+{
+    internal AllocatedType(JsonElement row) =>
+        (Name, Heap, Bytes, SampleCount) = (row.Text("name"), row.Named<ObjectHeap>("heap"), row.Number("bytes"), row.Number("samples"));
+
+    /// <summary>The type's full name, as the runtime writes it.</summary>
+    public string Name { get; }
+
+    /// <summary>Where the objects were allocated.</summary>
+    public ObjectHeap Heap { get; }
+
+    /// <summary>The estimated bytes.</summary>
+    public long Bytes { get; }
+
+    /// <summary>The number of samples that the estimate rests on.</summary>
+    public long SampleCount { get; }
+
+    /// <summary>Returns the name and the bytes, for a log.</summary>
+    public override string ToString() => $"{Name} ({Heap}): {Bytes:N0} bytes";
+}
+
+/// <summary>The allocations of one type on one heap from one call stack.</summary>
+[SuppressMessage("Naming", "CA1711", Justification = "It is a call stack, not a collection.")]
+public sealed class AllocationStack
+{
+    internal AllocationStack(JsonElement row, Func<string, string> shared)
+    {
+        (TypeName, Heap) = (shared(row.Text("typeName")), row.Named<ObjectHeap>("heap"));
+        (Bytes, SampleCount) = (row.Number("bytes"), row.Number("samples"));
+        Frames = row.GetProperty("frames").ToList(frame => shared(frame.GetString() ?? ""));
+    }
+
+    /// <inheritdoc cref="AllocatedType.Name"/>
+    public string TypeName { get; }
+
+    /// <inheritdoc cref="AllocatedType.Heap"/>
+    public ObjectHeap Heap { get; }
+
+    /// <inheritdoc cref="AllocatedType.Bytes"/>
+    public long Bytes { get; }
+
+    /// <inheritdoc cref="AllocatedType.SampleCount"/>
+    public long SampleCount { get; }
+
+    /// <summary>Method names, from the one that allocated to its outermost caller.</summary>
+    public IReadOnlyList<string> Frames { get; }
+}

@@ -1,0 +1,74 @@
+//! Requests that record any events, and report a trace's allocations and GC pauses.
+
+use super::{
+    Output, Request,
+    trace::{self, Plan},
+};
+use crate::{
+    capture::{Selection, StoppingEvent},
+    error::{Result, Warning},
+    report::{AllocationReport, GcPauseReport, TraceProfileList},
+};
+
+pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
+    let selection = Selection {
+        providers: request.optional("providers")?.unwrap_or_default(),
+        profiles: request.optional("profiles")?.unwrap_or_default(),
+        clr_events: request.optional("clrEvents")?,
+        clr_event_level: request.optional("clrEventLevel")?,
+        rundown: request.optional("rundown")?,
+    };
+    let (providers, rundown) = selection.resolve()?;
+    let stopping_event = StoppingEvent::new(
+        request.optional("stoppingEventProvider")?,
+        request.optional("stoppingEventName")?,
+        request.optional("stoppingEventPayloadFilter")?,
+        &providers,
+    )?;
+    let plan = Plan {
+        providers,
+        rundown,
+        stopping_event,
+        is_open_ended: true,
+    };
+    trace::record(request, plan)
+}
+
+pub(super) fn list_profiles(request: Request<'_>) -> Result<Output> {
+    request.begin()?;
+    Output::report(&TraceProfileList::new())
+}
+
+pub(super) fn report_allocations(mut request: Request<'_>) -> Result<Output> {
+    let (held, top) = (request.trace()?, request.positive("top")?);
+    let excluded: Vec<String> = request.optional("excludedModules")?.unwrap_or_default();
+    let context = request.begin()?;
+    let report = AllocationReport::new(&held.trace, &excluded, top);
+    if report.total.samples == 0 {
+        let message = "The trace has no allocation samples. Either under 100 KB was allocated, \
+            or they were not recorded: the profile `allocations` records them.";
+        context.warn(Warning::new("noEvents", message));
+    }
+    Output::report(&report)
+}
+
+pub(super) fn report_gc_pauses(mut request: Request<'_>) -> Result<Output> {
+    let (held, top) = (request.trace()?, request.positive("top")?);
+    let context = request.begin()?;
+    let report = GcPauseReport::new(&held.trace, top);
+    if report.pauses == 0 {
+        let message = "The trace has no GC pauses. Either there was no collection, or they were \
+            not recorded: the profile `gc-collect` records them.";
+        context.warn(Warning::new("noEvents", message));
+    }
+    let found = &held.trace.gc_pauses;
+    let (listed, all) = (found.collections.len(), found.counts.iter().sum::<u64>());
+    if all > listed as u64 {
+        let message = format!(
+            "Only the last {listed} of {all} collections were kept for the list. The totals and \
+             percentiles cover them all."
+        );
+        context.warn(Warning::new("listShortened", message));
+    }
+    Output::report(&report)
+}
