@@ -5,6 +5,7 @@ mod console;
 mod duration;
 mod failure;
 mod heap_source;
+mod html;
 mod output_path;
 mod target;
 

@@ -20,18 +20,18 @@ const LARGEST_OBJECTS: usize = 10;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TypeRow {
     name: String,
-    display_name: String,
+    pub(super) display_name: String,
     module: String,
     /// In hexadecimal text, since JSON readers round large numbers.
     type_id: Option<String>,
     #[serde(flatten)]
-    total: Total,
+    pub(super) total: Total,
     #[serde(skip_serializing_if = "Option::is_none")]
-    retained_bytes: Option<u64>,
+    pub(super) retained_bytes: Option<u64>,
     #[serde(flatten)]
-    delta: Option<Delta>,
+    pub(super) delta: Option<Delta>,
     #[serde(skip)]
-    assembly: String,
+    pub(super) assembly: String,
     /// Its types in the graph.
     #[serde(skip)]
     pub types: Vec<usize>,
@@ -40,9 +40,9 @@ pub(crate) struct TypeRow {
 /// Null where a missing name leaves the baseline's figure unknown.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Delta {
-    count_delta: Option<i64>,
-    bytes_delta: Option<i64>,
+pub(super) struct Delta {
+    pub(super) count_delta: Option<i64>,
+    pub(super) bytes_delta: Option<i64>,
 }
 
 impl Delta {

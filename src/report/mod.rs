@@ -5,6 +5,7 @@ mod counters;
 pub(crate) mod export;
 mod gc_pauses;
 mod heap;
+pub(crate) mod html;
 mod leaks;
 mod paths;
 mod processes;

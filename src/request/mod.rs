@@ -12,6 +12,7 @@ mod graph;
 mod job;
 mod options;
 mod output;
+mod page;
 mod process;
 mod trace;
 
@@ -37,6 +38,8 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("reportHeap", analysis::report_heap),
     ("findPaths", analysis::find_paths),
     ("findLeaks", analysis::find_leaks),
+    ("saveHeapPage", page::heap),
+    ("saveProfilePage", page::profile),
     ("sample", trace::sample),
     ("collectTrace", events::collect),
     ("listTraceProfiles", events::list_profiles),

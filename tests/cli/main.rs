@@ -1,5 +1,6 @@
 //! The CLI, and through it the library, against real .NET processes and real files.
 
+mod browser;
 mod counters;
 mod cpu_profile;
 mod dump_collect;
@@ -7,6 +8,7 @@ mod dump_faults;
 mod heap_capture;
 mod heap_faults;
 mod heap_files;
+mod html_page;
 mod processes;
 mod relay;
 mod support;

@@ -67,8 +67,9 @@ fn test(filter: Option<&str>) -> Result<()> {
     } else {
         run(cargo().arg("test").args(scope).args(filter))?;
     }
-    // Says so if the recordings are missing, which nextest would hide as a passing test's output.
+    // Says so if either is missing, which nextest would hide as a passing test's output.
     harness::shared_data();
+    harness::chromium();
     Ok(())
 }
 

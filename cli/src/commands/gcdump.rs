@@ -11,6 +11,7 @@ use crate::{
     console::{Console, Finished},
     failure::{Failure, Outcome},
     heap_source::{Budget, HeapSource},
+    html::{self, Html},
     output_path,
 };
 
@@ -40,6 +41,8 @@ pub enum Gcdump {
         /// List only the N largest types
         #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
         top: Option<u32>,
+        #[command(flatten)]
+        html: Html,
         /// Accepted as dotnet-gcdump does, which has only this one
         #[arg(short = 't', long, value_parser = ["heapstat"], ignore_case = true)]
         report_type: Option<String>,
@@ -104,15 +107,21 @@ impl Gcdump {
                 source,
                 baseline,
                 top,
+                html,
                 ..
             } => {
+                let page = html.request(json!({ "request": "saveHeapPage" }), file.as_deref())?;
                 let baseline = baseline
                     .map(|file| source.budget.load(&file, console))
                     .transpose()?;
                 let graph = source.graph(file.as_deref(), console)?;
                 let inputs: Vec<&Finished> = baseline.iter().chain([&graph]).collect();
                 let request = json!({ "request": "reportHeap", "top": top });
-                console.show(source.budget.run(request, &inputs, console)?)
+                let report = source.budget.run(request, &inputs, console)?;
+                if let Some(page) = page {
+                    html::announce(&source.budget.run(page, &inputs, console)?, console);
+                }
+                console.show(report)
             }
             Self::Convert {
                 file,

@@ -9,6 +9,7 @@ use crate::{
     console::Console,
     failure::{Failure, Outcome},
     heap_source::HeapSource,
+    html::{self, Html},
 };
 
 #[derive(Args)]
@@ -27,6 +28,8 @@ pub struct Leaks {
     /// List only the first N suspects
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     top: Option<u32>,
+    #[command(flatten)]
+    html: Html,
 }
 
 impl Leaks {
@@ -34,6 +37,10 @@ impl Leaks {
         if self.fail_on_growth && self.files.len() < 2 {
             return Err(Failure::usage("--fail-on-growth needs two files or more."));
         }
+        let page = json!({ "request": "saveHeapPage", "ignore": self.ignore, "top": self.top });
+        let page = self
+            .html
+            .request(page, self.files.last().map(PathBuf::as_path))?;
         let budget = &self.source.budget;
         let mut series = Vec::new();
         for file in self.files.iter().take(self.files.len().saturating_sub(1)) {
@@ -44,7 +51,11 @@ impl Leaks {
                 .graph(self.files.last().map(PathBuf::as_path), console)?,
         );
         let request = json!({ "request": "findLeaks", "ignore": self.ignore, "top": self.top });
-        let leaks = budget.run(request, &series.iter().collect::<Vec<_>>(), console)?;
+        let inputs: Vec<_> = series.iter().collect();
+        let leaks = budget.run(request, &inputs, console)?;
+        if let Some(page) = page {
+            html::announce(&budget.run(page, &inputs, console)?, console);
+        }
         if self.fail_on_growth && leaks.result["suspects"] != json!([]) {
             console.mark_found();
         }

@@ -64,12 +64,32 @@ pub fn shared_data() -> Option<PathBuf> {
     }
     let folder = root().join("../shared/data");
     if !folder.is_dir() {
-        let thread = std::thread::current();
-        let test = thread.name().unwrap_or("a test");
-        say(&format!("SKIPPED {test}: set {VARIABLE} to run it"));
+        say_skipped(&format!("set {VARIABLE}"));
         return None;
     }
     Some(folder)
+}
+
+/// Chromium or Chrome, from `PATH`. Without one, says that the calling test is skipped.
+pub fn chromium() -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = ["chromium", "google-chrome", "chromium-browser"]
+        .iter()
+        .flat_map(|name| env::split_paths(&path).map(move |folder| folder.join(name)))
+        .find(|program| program.is_file());
+    if found.is_none() {
+        say_skipped("install Chromium");
+    }
+    found
+}
+
+fn say_skipped(remedy: &str) {
+    let thread = std::thread::current();
+    let test = thread.name().filter(|&name| name != "main");
+    say(&format!(
+        "SKIPPED {}: {remedy} to run it",
+        test.unwrap_or("a test")
+    ));
 }
 
 /// Unlike `eprintln!`, gets past the test runner's capture of output.
