@@ -41,6 +41,5 @@ pub(crate) const UNSORTED_GC_STEPS: usize = 1 << 15;
 /// Collections that a trace keeps one by one. Totals and percentiles cover the older ones too.
 pub(crate) const LISTED_COLLECTIONS: usize = 100_000;
 
-
 /// An HTML page, which people send by mail and attach to tickets.
 pub(crate) const PAGE_BYTES: usize = 5_000_000;

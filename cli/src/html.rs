@@ -14,7 +14,7 @@ use crate::{
 #[derive(Args)]
 pub struct Html {
     /// Also write the report as one self-contained HTML page
-    #[arg(long, value_name = "OUT")]
+    #[arg(long, global = true, value_name = "OUT")]
     html: Option<PathBuf>,
 }
 

@@ -206,12 +206,7 @@ fn the_page_of_a_profile_names_the_hottest_method_and_zooms() {
         data.join("recorded/cpu-net10.nettrace"),
         folder.path().join("cpu.html"),
     );
-    let (_, trace) = request(json!({ "request": "loadTrace", "path": file }), &[]);
-    let (report, _) = request(json!({ "request": "reportProfile" }), &[&trace]);
-    request(
-        json!({ "request": "saveProfilePage", "path": page }),
-        &[&trace],
-    );
+    let report = run("trace report {} --json --html {}", &[&file, &page]).json();
     browser.open_file(&page);
 
     let hottest = &report["methods"][0];
@@ -231,11 +226,7 @@ fn the_page_of_a_profile_names_the_hottest_method_and_zooms() {
         data.join("recorded/heap-net10.nettrace"),
         folder.path().join("none.html"),
     );
-    let (_, trace) = request(json!({ "request": "loadTrace", "path": file }), &[]);
-    request(
-        json!({ "request": "saveProfilePage", "path": page }),
-        &[&trace],
-    );
+    run("trace report {} topN --html {}", &[&file, &page]).text();
     browser.open_file(&page);
     assert!(browser.text("h1").starts_with("The trace holds no"));
     assert_quiet(&mut browser, &page);

@@ -31,27 +31,31 @@ fn name<'a>(data: &'a Value, index: &Value) -> &'a str {
 
 #[test]
 fn a_page_of_very_many_long_named_types_stays_under_5_mb_and_keeps_the_largest() {
-    const TYPES: usize = 10_000;
-    // Each `<` takes six bytes in the page, and each `語` three.
-    let arguments = format!("{}{}", "<語".repeat(10), "語".repeat(500));
+    const TYPES: usize = 6_000;
+    // Each `<` takes six bytes in the page.
+    let tail = "<".repeat(300);
     let mut heap = TestHeap::default();
     let mut holder = 0;
     for index in 0..TYPES {
-        let node = heap.add(&format!("T{index}{arguments}"), 24);
+        let node = heap.add(&format!("T{index} {tail}"), 24);
         match index % 50 {
             0 => heap.hold(&format!("field{index}"), node),
             _ => heap.link(holder, node),
         }
         holder = node;
     }
+    let longest = heap.add(&format!("Start{}End", "語".repeat(100_000)), 1 << 20);
+    heap.hold("longest", longest);
     let largest = heap.add("Shop.Largest", 50 << 20);
     heap.hold("largest", largest);
 
     let (html, data) = page_of(&heap.build());
     assert!(html.len() < 5_000_000, "{} bytes", html.len());
-    assert_eq!(data["typeCount"], TYPES + 1);
+    assert_eq!(data["typeCount"], TYPES + 2);
     assert!((1000..TYPES).contains(&data["types"].as_array().unwrap().len()));
     assert_eq!(name(&data, &data["types"][0][0]), "Shop.Largest");
+    let clipped = name(&data, &data["types"][1][0]);
+    assert!(clipped.starts_with("Start") && clipped.contains('…') && clipped.ends_with("End"));
     assert_eq!(name(&data, &data["picture"][1][3]), "Shop.Largest");
 }
 

@@ -9,6 +9,7 @@ use crate::{
     console::{Console, Finished},
     duration,
     failure::{Failure, Outcome},
+    html::{self, Html},
     target::Target,
 };
 
@@ -37,6 +38,8 @@ pub struct Report {
     /// The most memory to use [default: half of what is free]
     #[arg(long, global = true, value_name = "MB", value_parser = value_parser!(u64).range(1..))]
     budget_mb: Option<u64>,
+    #[command(flatten)]
+    html: Html,
     #[command(subcommand)]
     view: Option<View>,
 }
@@ -96,7 +99,20 @@ impl Report {
                 json!({ "request": "reportGcPauses", "top": rows }),
             ),
         };
+        let page = json!({
+            "request": "saveProfilePage",
+            "byInclusive": request["byInclusive"],
+            "wall": wall,
+            "excludedModules": excluded,
+        });
+        let page = self.html.request(page, self.file.as_deref())?;
+        if page.is_some() && request["request"] != "reportProfile" {
+            return Err(Failure::usage("--html is only for a ranking of methods."));
+        }
         let trace = self.trace(profile, console)?;
+        if let Some(page) = page {
+            html::announce(&console.run(&page, &[&trace])?, console);
+        }
         console.show(console.run(&request, &[&trace])?)
     }
 
