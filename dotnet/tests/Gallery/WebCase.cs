@@ -1,0 +1,34 @@
+namespace Gallery;
+
+/// <summary>A case whose operations are requests to Kestrel on loopback, several at a time.</summary>
+internal abstract class WebCase : Case
+{
+    private static readonly HttpClient Client = new(new SocketsHttpHandler { UseProxy = false });
+
+    protected abstract Delegate Handler { get; }
+
+    public override void Start()
+    {
+        WebApplicationBuilder builder = WebApplication.CreateSlimBuilder();
+        builder.Logging.ClearProviders();
+        builder.WebHost.UseUrls("http://127.0.0.1:0");
+        AddServices(builder.Services);
+        WebApplication app = builder.Build();
+        app.MapGet("/{number}", Handler);
+        app.Start();
+        Client.BaseAddress = new Uri(app.Urls.Single());
+    }
+
+    public override void Load(int first, int count) =>
+        Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism = 4 }, Operate);
+
+    protected virtual void AddServices(IServiceCollection services)
+    {
+    }
+
+    protected sealed override void Operate(int number)
+    {
+        using var request = new HttpRequestMessage(HttpMethod.Get, $"/{number}");
+        Client.Send(request).EnsureSuccessStatusCode().Dispose();
+    }
+}
