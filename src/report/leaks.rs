@@ -25,6 +25,8 @@ struct SuspectRow {
     count: u64,
     retained_bytes: u64,
     path: Vec<String>,
+    #[serde(skip)]
+    outline: Vec<String>,
     pattern: Option<Pattern>,
     advice: Option<String>,
     /// Of the heap, or of its growth.
@@ -133,6 +135,7 @@ impl SuspectRow {
             count: suspect.count,
             retained_bytes: suspect.retained_bytes,
             path: suspect.path,
+            outline: suspect.outline,
             pattern: suspect.pattern,
             advice: suspect.pattern.map(super::likely),
             share: part as f64 / whole.max(1) as f64,
@@ -186,7 +189,7 @@ impl Report for LeakReport {
             text += &format!("\n{rank}. {finding:<64}  id {}\n", suspect.id);
             text += &format!(
                 "   {}{change}\n",
-                counted_path(&suspect.path, suspect.count)
+                counted_path(&suspect.outline, suspect.count)
             );
             text.extend(suspect.advice.iter().map(|advice| format!("   {advice}\n")));
         }

@@ -9,6 +9,8 @@ mod heap_capture;
 mod heap_faults;
 mod heap_files;
 mod html_page;
+mod leak_gallery;
+mod leak_reports;
 mod processes;
 mod relay;
 mod support;

@@ -3,6 +3,8 @@ namespace Gallery;
 /// <summary>A case whose operations are requests to Kestrel on loopback, several at a time.</summary>
 internal abstract class WebCase : Case
 {
+    private const int Clients = 4;
+
     private static readonly HttpClient Client = new(new SocketsHttpHandler { UseProxy = false });
 
     protected abstract Delegate Handler { get; }
@@ -19,8 +21,10 @@ internal abstract class WebCase : Case
         Client.BaseAddress = new Uri(app.Urls.Single());
     }
 
-    public override void Load(int first, int count) =>
-        Parallel.For(first, first + count, new ParallelOptions { MaxDegreeOfParallelism = 4 }, Operate);
+    public override void Load(int first, int count) => Task.WaitAll(Enumerable.Range(0, Clients)
+        .Select(client => Task.Factory.StartNew(
+            () => base.Load(first + (client * count / Clients), count / Clients), TaskCreationOptions.LongRunning))
+        .ToArray());
 
     protected virtual void AddServices(IServiceCollection services)
     {

@@ -171,7 +171,8 @@ impl<'a> Search<'a> {
 
 /// The objects that no root reaches, first those that no other of them refers to.
 ///
-/// They are live all the same: a walk does not list what the frozen heap or the loader holds.
+/// They are live all the same: string literals and `Type` objects are on the frozen heap, which
+/// needs no root.
 pub(in crate::analysis) fn unrooted_nodes(
     graph: &Graph,
     is_rooted: impl Fn(u32) -> bool,

@@ -153,6 +153,11 @@ impl PathTree {
             self.steps[above as usize].is_multicast = true;
             return Some(above);
         }
+        // A linked list that is entered at a node is met again through the list's header.
+        let is_list = |link: &Move| link.to == above && link.is_counted;
+        if self[above].label == label && self.moves.get(&(above, class)).is_some_and(is_list) {
+            return Some(above);
+        }
         let repeats = |&step: &PathId| {
             self[step].label == label && self[self[step].parent].label == self[from].label
         };
@@ -205,7 +210,7 @@ impl PathTree {
             Label::Unrooted => "unknown root".to_owned(),
             Label::Shared => "several holders".to_owned(),
             Label::Root(kind, None) => kind.words().to_owned(),
-            Label::Root(kind, Some(name)) => format!("{} {name}", kind.words()),
+            Label::Root(kind, Some(name)) => format!("{} {}", kind.words(), as_declared(name)),
         }
     }
 
@@ -217,6 +222,15 @@ impl PathTree {
             .collect();
         names.reverse();
         names
+    }
+}
+
+/// The compiler keeps a property `Current` in a field `<Current>k__BackingField`.
+fn as_declared(field: &str) -> String {
+    let property = field.strip_suffix(">k__BackingField");
+    match property.and_then(|name| name.rsplit_once('<')) {
+        Some((class, property)) => format!("{class}{property}"),
+        None => field.to_owned(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Suspects from several snapshots: the paths that grew in every interval.
 
-use super::{Scene, Suspect, Trail};
+use super::{Found, Scene, Suspect};
 use crate::{
     analysis::{Summary, Total, paths::PathId},
     error::{Error, ErrorKind, Result},
@@ -55,38 +55,57 @@ pub(super) fn find(
     let of = |path: PathId| figures(scene.signatures[path as usize]);
     let more_objects = |path| steady_growth(of(path).map(|total| total.count)).unwrap_or(0);
     let more_bytes = |path| steady_growth(of(path).map(|total| total.bytes)).unwrap_or(0);
+    // Steady or not.
+    let change = |path| {
+        let (first, last) = (of(path).next(), of(path).next_back());
+        last.unwrap_or_default()
+            .saturating_sub(first.unwrap_or_default())
+    };
+    let is_large = |bytes| bytes >= LARGE_GROWTH_BYTES.max(thresholds.bytes);
+    let multiplies = |objects, bytes| {
+        objects >= thresholds.objects && bytes >= thresholds.bytes || objects > 0 && is_large(bytes)
+    };
 
-    let (mut found, mut pending) = (Vec::new(), scene.roots());
+    let (mut found, mut pending) = (Found::default(), scene.roots());
     while let Some(path) = pending.pop() {
-        let (objects, bytes, children) = (
-            more_objects(path),
-            more_bytes(path),
-            &scene.children[path as usize],
-        );
+        let (objects, bytes) = (more_objects(path), more_bytes(path));
+        let children = &scene.children[path as usize];
         let Some(class) = scene.class(path) else {
             pending.extend(children);
             continue;
         };
-        let is_large = bytes >= LARGE_GROWTH_BYTES.max(thresholds.bytes);
-        let multiplies =
-            objects >= thresholds.objects && bytes >= thresholds.bytes || objects > 0 && is_large;
         // A holder that has just appeared is not what accumulates below it.
         let is_outgrown = |&child: &PathId| {
-            objects < thresholds.objects && more_objects(child) >= thresholds.objects
+            let passes_on = !class.is_own
+                && more_bytes(child) >= bytes / 2
+                && !scene.children[child as usize].is_empty();
+            objects < thresholds.objects && (passes_on || more_objects(child) >= thresholds.objects)
         };
-        if multiplies && !children.iter().any(is_outgrown) {
-            let matters = |below| {
-                more_objects(below) > 0
-                    && (more_objects(below) >= objects / 5 || more_bytes(below) >= bytes / 5)
-            };
-            found.extend(scene.own_types_below(path, matters));
+        if multiplies(objects, bytes)
+            && !scene.is_static_table(path)
+            && !children.iter().any(is_outgrown)
+        {
+            let is_heavy = |step| change(step).bytes >= thresholds.bytes;
+            let funnels = scene.funnels(path, |step| change(step).count, is_heavy);
+            let elsewhere: u64 = funnels.iter().map(|&funnel| change(funnel).bytes).sum();
+            let bytes = bytes.saturating_sub(elsewhere);
+            if multiplies(objects, bytes) {
+                let matters = |below| {
+                    more_objects(below) > 0
+                        && (more_objects(below) >= objects / 5 || more_bytes(below) >= bytes / 5)
+                        && !funnels.contains(&below)
+                };
+                found.many.extend(scene.own_types_below(path, matters));
+            }
+            pending.extend(funnels);
             continue;
         }
         // One buffer, or a collection of numbers, grows in size and not in count.
-        let explained: u64 = children.iter().map(|&child| more_bytes(child)).sum();
-        if is_large && explained < bytes / 2 {
+        let explained: u64 = children.iter().map(|&child| change(child).bytes).sum();
+        if is_large(bytes) && explained < bytes / 2 && !is_blurred(scene, path, bytes) {
             let owner = scene.tree[path].parent;
-            found.push(if class.is_data() && scene.class(owner).is_some() {
+            let has_owner = scene.class(owner).is_some() && !scene.is_static_table(owner);
+            found.large.push(if class.is_data() && has_owner {
                 owner
             } else {
                 path
@@ -94,7 +113,6 @@ pub(super) fn find(
         }
         pending.extend(children);
     }
-    found.retain(|&path| !Trail::new(scene.tree, scene.classes, path).is_in_pool());
     let with_series = |(signature, suspect)| Suspect {
         series: figures(signature).collect(),
         ..suspect
@@ -103,6 +121,11 @@ pub(super) fn find(
     Ok(suspects
         .filter(|suspect| !has_only_moved(suspect, series))
         .collect())
+}
+
+/// All tables of statics have one signature, so another one's contents may be what grew.
+fn is_blurred(scene: &Scene<'_>, path: PathId, growth: u64) -> bool {
+    scene.is_static_table(path) && scene.tree[path].total.bytes < growth / 2
 }
 
 /// In a single interval, objects that got another holder look like new ones.

@@ -12,15 +12,24 @@ mod tests;
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashMap;
+
 pub(crate) use growth::Thresholds;
 pub(crate) use patterns::{Pattern, Trail};
 pub(super) use signature::signatures;
 
 use super::{
     Heap, Summary, Total, Work,
-    paths::{Class, Classes, PathId, PathTree},
+    paths::{Class, Classes, Label, PathId, PathTree},
 };
-use crate::error::Result;
+use crate::{error::Result, heap::RootKind};
+
+/// One step has many objects for those of another when it has this many times as many.
+const FAN_OUT: u64 = 4;
+/// More objects than this are a part of the many above them, and no holder of their own.
+const FEW_OBJECTS: u64 = 4;
+/// The end of a path that an outline shows, unless a holder of the program's own is nearer.
+const OUTLINED_STEPS: usize = 6;
 
 #[derive(Debug)]
 pub(crate) struct Suspect {
@@ -29,6 +38,8 @@ pub(crate) struct Suspect {
     pub count: u64,
     pub retained_bytes: u64,
     pub path: Vec<String>,
+    /// The path without the framework's plumbing far above the suspect.
+    pub outline: Vec<String>,
     pub pattern: Option<Pattern>,
     /// With several snapshots: its objects in each, and their bytes with all that they hold.
     pub series: Vec<Total>,
@@ -47,6 +58,15 @@ struct Scene<'a> {
     children: Vec<Vec<PathId>>,
     signatures: Vec<u64>,
     retained: Vec<u64>,
+}
+
+/// The steps that a search blames.
+#[derive(Default)]
+struct Found {
+    /// For the number of their objects.
+    many: Vec<PathId>,
+    /// For the size of a few.
+    large: Vec<PathId>,
 }
 
 /// `series` is empty, or the summaries of all snapshots, ending with that of `heap`.
@@ -89,12 +109,51 @@ impl Scene<'_> {
             .collect()
     }
 
+    /// Under a handle or a stack, an `object[]` is the runtime's table of statics or of a thread's.
+    fn is_static_table(&self, path: PathId) -> bool {
+        let above = &self.tree[self.tree[path].parent].label;
+        let is_unnamed = matches!(
+            above,
+            Label::Root(
+                RootKind::StrongHandle | RootKind::PinnedHandle | RootKind::Stack,
+                _
+            )
+        );
+        is_unnamed && self.class(path).is_some_and(Class::is_object_array)
+    }
+
+    /// The nearest heavy steps below `start` that have just a few objects. Their weight is
+    /// not that of the many: one of a hundred services leaks, or all orders refer to one catalogue.
+    fn funnels(
+        &self,
+        start: PathId,
+        objects: impl Fn(PathId) -> u64,
+        is_heavy: impl Fn(PathId) -> bool,
+    ) -> Vec<PathId> {
+        let few = (objects(start) / FAN_OUT).min(FEW_OBJECTS);
+        let (mut funnels, mut pending) = (Vec::new(), vec![start]);
+        while let Some(path) = pending.pop() {
+            for &child in self.children[path as usize]
+                .iter()
+                .filter(|&&child| is_heavy(child))
+            {
+                if objects(child) <= few {
+                    funnels.push(child)
+                } else {
+                    pending.push(child)
+                }
+            }
+        }
+        funnels
+    }
+
     /// The nearest steps of the program's own types at or below `start` that `matters` accepts, or
     /// else `start`.
     fn own_types_below(&self, start: PathId, matters: impl Fn(PathId) -> bool) -> Vec<PathId> {
         let (mut own, mut pending) = (Vec::new(), vec![start]);
         while let Some(path) = pending.pop() {
-            if self.class(path).is_some_and(|class| class.is_own) {
+            let is_event = self.tree[path].is_multicast;
+            if !is_event && self.class(path).is_some_and(|class| class.is_own) {
                 own.push(path);
             } else {
                 pending.extend(
@@ -107,8 +166,64 @@ impl Scene<'_> {
         if own.is_empty() { vec![start] } else { own }
     }
 
+    /// A dictionary's keys multiply with its values, and are no second leak.
+    fn drop_keys(&self, found: &mut Vec<PathId>) {
+        let is_container = |&step: &PathId| {
+            self.class(step)
+                .is_some_and(|class| class.is_collection || class.is_data())
+        };
+        let container = |path| self.tree.upwards(path).skip(1).find(is_container);
+        let weight = |path: PathId| (self.retained[path as usize], path);
+        let mut heaviest = FxHashMap::<Option<PathId>, PathId>::default();
+        for &path in found.iter() {
+            let best = heaviest.entry(container(path)).or_insert(path);
+            *best = std::cmp::max_by_key(*best, path, |&path| weight(path));
+        }
+        found.retain(|&path| {
+            let Some(&best) = container(path).and_then(|step| heaviest.get(&Some(step))) else {
+                return true;
+            };
+            let [count, entries] = [path, best].map(|path| self.tree[path].total.count);
+            best == path
+                || self.class(path).is_some_and(|class| class.is_own)
+                || count.abs_diff(entries) > entries / 10
+        });
+    }
+
+    /// What holds one large object is not why it is large.
+    fn pattern(&self, path: PathId, is_many: bool) -> Option<Pattern> {
+        let is_at_fault = is_many || self.class(path).is_some_and(|class| class.is_collection);
+        Trail::new(self.tree, self.classes, path)
+            .pattern()
+            .filter(|pattern| {
+                is_at_fault || !matches!(pattern, Pattern::Collection | Pattern::ServiceProvider)
+            })
+    }
+
+    /// A service of a web app is some twenty steps from a static, nearly all of them Kestrel's.
+    fn outline(&self, path: PathId) -> Vec<String> {
+        let is_own = |step| self.class(step).is_none_or(|class| class.is_own);
+        let holder = self.tree.upwards(path).skip(1).position(is_own);
+        let near = holder.map_or(0, |between| between + 1).min(OUTLINED_STEPS);
+        let is_shown = |(distance, step)| (step, distance < near || is_own(step));
+        let steps: Vec<_> = self.tree.upwards(path).enumerate().map(is_shown).collect();
+        let mut outline = Vec::new();
+        for run in steps.chunk_by(|one, other| one.1 == other.1) {
+            match run {
+                [(_, false), _, _, ..] => outline.push(format!("({} more)", run.len())),
+                _ => outline.extend(run.iter().map(|step| self.tree.name(step.0, self.classes))),
+            }
+        }
+        outline.reverse();
+        outline
+    }
+
     /// Paths that differ only far from their end are one suspect, shown by the fullest of them.
-    fn suspects(&self, mut found: Vec<PathId>) -> Vec<(u64, Suspect)> {
+    fn suspects(&self, Found { mut many, large }: Found) -> Vec<(u64, Suspect)> {
+        self.drop_keys(&mut many);
+        many.sort_unstable();
+        let mut found = [&many[..], &large].concat();
+        found.retain(|&path| !Trail::new(self.tree, self.classes, path).is_runtimes_own());
         let signature = |path: PathId| self.signatures[path as usize];
         found.sort_unstable_by_key(|&path| {
             (signature(path), Reverse(self.tree[path].total.count), path)
@@ -123,7 +238,8 @@ impl Scene<'_> {
             count: alike.iter().map(|&path| self.tree[path].total.count).sum(),
             retained_bytes: alike.iter().map(|&path| self.retained[path as usize]).sum(),
             path: self.tree.names(alike[0], self.classes),
-            pattern: Trail::new(self.tree, self.classes, alike[0]).pattern(),
+            outline: self.outline(alike[0]),
+            pattern: self.pattern(alike[0], many.binary_search(&alike[0]).is_ok()),
             series: Vec::new(),
         };
         let groups = found.chunk_by(|&one, &other| signature(one) == signature(other));

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::FAN_OUT;
 use crate::{
     analysis::paths::{Class, Classes, Label, PathId, PathTree},
     heap::RootKind,
@@ -88,6 +89,7 @@ impl<'a> Trail<'a> {
 
     /// The nearest cause wins: a timer that holds a service is not why the service's list grows.
     pub fn pattern(&self) -> Option<Pattern> {
+        let count = self.tree[self.path].total.count;
         let (mut through_delegate, mut near) = (false, self.steps().take(NEAR_STEPS).peekable());
         while let Some((step, class)) = near.next() {
             if let Some(pattern) = Pattern::of_class(class) {
@@ -106,13 +108,16 @@ impl<'a> Trail<'a> {
                     Pattern::Collection
                 });
             }
+            // The program's own holder of many is the cause, whatever holds it in turn.
+            if class.is_own && self.tree[step].total.count * FAN_OUT <= count {
+                return through_delegate.then_some(Pattern::Event);
+            }
             through_delegate |= step != self.path && is_event_delegate(class);
         }
-        // Under a handle, an `object[]` is the runtime's table of statics.
-        let is_direct = self
-            .steps()
-            .last()
-            .is_some_and(|(_, first)| !first.is_object_array());
+        // Under a handle, an `object[]` is the runtime's table of statics. It holds threads too.
+        let is_direct = self.steps().last().is_some_and(|(_, first)| {
+            !first.is_object_array() && first.name != "System.Threading.Thread"
+        });
         match self.tree.root_of(self.path) {
             Label::Root(RootKind::FinalizerQueue, _) => Some(Pattern::Finalizer),
             _ if through_delegate => Some(Pattern::Event),
@@ -125,12 +130,28 @@ impl<'a> Trail<'a> {
         }
     }
 
+    /// Whether the runtime keeps these for itself, in numbers that level off.
+    pub fn is_runtimes_own(&self) -> bool {
+        self.is_in_pool() || self.is_frozen()
+    }
+
+    /// Literals and `Type` objects appear, with no root, as more code runs for the first time.
+    fn is_frozen(&self) -> bool {
+        let name = self
+            .tree
+            .class(self.path, self.classes)
+            .map(|class| class.name.as_str());
+        self.tree[self.tree[self.path].parent].label == Label::Unrooted
+            && matches!(name, Some("System.String" | "System.RuntimeType"))
+    }
+
     /// The framework's buffer pools grow with the load, up to limits of their own.
-    pub fn is_in_pool(&self) -> bool {
+    fn is_in_pool(&self) -> bool {
         let is_pool = |class: &Class| {
             let name = class.base_name();
             !class.is_own
                 && (name.contains("ArrayPool")
+                    || name == "ThreadLocalArray"
                     || name.starts_with("MemoryPoolBlock")
                     || name == "PinnedBlockMemoryPool")
         };

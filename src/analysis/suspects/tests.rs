@@ -140,3 +140,120 @@ fn an_analysis_that_was_cancelled_or_over_budget_can_be_run_again() {
     );
     assert_eq!((alone(&heap).len(), budget.used()), (1, 0));
 }
+
+/// `services` in a list, one of which has a linked list of `lines`.
+fn host(services: u32, lines: u32) -> Heap {
+    let mut heap = TestHeap::default();
+    let array = heap.static_list("Services", "System.Accessor");
+    let mut last = array;
+    (0..services).for_each(|_| last = heap.add_under(array, "System.Accessor", 24));
+    last = heap.add_under(last, "Shop.Journal", 24);
+    (0..lines).for_each(|_| last = heap.add_under(last, "Shop.Line", 1000));
+    heap.build()
+}
+
+#[test]
+fn a_leak_in_one_of_many_services_is_not_blamed_on_their_list() {
+    let series = [host(50, 1000), host(100, 2000), host(150, 3000)];
+    for suspects in [alone(&series[2]), growing(series).unwrap()] {
+        let [only] = &suspects[..] else {
+            panic!("{suspects:?}")
+        };
+        assert_eq!(
+            (&*only.type_name, only.count, only.pattern),
+            ("Shop.Line", 3000, None)
+        );
+    }
+}
+
+#[test]
+fn literals_and_the_tables_of_new_threads_are_no_suspects() {
+    let warming_up = |count: u32| {
+        let mut heap = TestHeap::default();
+        for _ in 0..count {
+            heap.add("System.String", 200);
+            let table = heap.add("System.Object[]", 200);
+            heap.root(RootKind::Stack, table);
+        }
+        heap.build()
+    };
+    assert!(growing([100, 200, 300].map(warming_up)).unwrap().is_empty());
+}
+
+#[test]
+fn a_sampled_file_is_scaled_and_says_so() {
+    use serde_json::{Value, json};
+    let mut graph = list_of("Orders", "Shop.Order", 500).build().graph;
+    graph
+        .shapes
+        .iter_mut()
+        .filter(|shape| shape.size == 1000)
+        .for_each(|shape| shape.weight = 10.0);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let output = crate::os::OutputFile::create(file.path()).unwrap();
+    crate::heap::gcdump::write(&graph, output, &Default::default()).unwrap();
+    let run = |request: Value, inputs: &[&crate::Job]| {
+        let job = crate::Job::start(&request.to_string(), inputs);
+        job.wait().unwrap();
+        job
+    };
+    let loaded = run(json!({ "request": "loadGraph", "path": file.path() }), &[]);
+    let report = run(json!({ "request": "findLeaks" }), &[&loaded]).report();
+    let report: Value = serde_json::from_str(&report).unwrap();
+    let suspect = &report["result"]["suspects"][0];
+    assert_eq!(
+        [&suspect["count"], &suspect["retainedBytes"]],
+        [5000, 5_000_000]
+    );
+    assert_eq!(report["warnings"][0]["kind"], "sampled");
+}
+
+#[test]
+fn a_heavy_part_that_only_some_objects_have_is_charged_to_them_all() {
+    let orders = |count: u32| {
+        let mut heap = TestHeap::default();
+        let array = heap.static_list("Orders", "Shop.Order");
+        for number in 0..count {
+            let order = heap.add_under(array, "Shop.Order", 100);
+            if number % 10 == 0 {
+                heap.add_under(order, "Shop.Attachment", 50_000);
+            }
+        }
+        heap.build()
+    };
+    for suspects in [
+        alone(&orders(900)),
+        growing([300, 600, 900].map(orders)).unwrap(),
+    ] {
+        let [only] = &suspects[..] else {
+            panic!("{suspects:?}")
+        };
+        assert_eq!(only.type_name, "Shop.Order");
+    }
+}
+
+#[test]
+fn an_outline_leaves_out_the_framework_above_the_programs_own_holder() {
+    let mut heap = TestHeap::default();
+    let mut last = heap.add("System.Host", 24);
+    heap.hold("Host", last);
+    for name in [
+        "System.Server",
+        "System.Scope",
+        "Shop.Journal",
+        "System.Buffer",
+    ] {
+        last = heap.add_under(last, name, 24);
+    }
+    (0..3000).for_each(|_| _ = heap.add_under(last, "Shop.Line", 1000));
+    assert_eq!(
+        alone(&heap.build())[0].outline,
+        [
+            "static Host",
+            "(3 more)",
+            "Shop.Journal",
+            "Buffer",
+            "Shop.Line"
+        ]
+    );
+}
