@@ -104,3 +104,17 @@ fn a_plain_name_is_the_same_from_a_dump_and_from_a_walk() {
     );
     assert_eq!(plain_name("Shop.Cart+<Add>d__3"), "<Add>d__3");
 }
+
+#[test]
+fn a_list_that_is_entered_from_both_ends_is_one_path() {
+    let mut heap = TestHeap::default();
+    let (mut last, header) = (heap.add("Link", 24), heap.add("Header", 24));
+    heap.hold("Oldest", last);
+    heap.link(last, header);
+    (1..100).for_each(|_| last = heap.add_under(last, "Link", 24));
+    heap.link(header, last);
+    assert_eq!(
+        paths_to(&heap.build(), "Link"),
+        ["100 x static Oldest > Link"]
+    );
+}

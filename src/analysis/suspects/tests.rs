@@ -192,6 +192,11 @@ fn a_sampled_file_is_scaled_and_says_so() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let output = crate::os::OutputFile::create(file.path()).unwrap();
     crate::heap::gcdump::write(&graph, output, &Default::default()).unwrap();
+    // Without the marker of our additions, it reads as another tool's file.
+    let (mut bytes, marker) = (std::fs::read(&file).unwrap(), b"memory-introspect/");
+    let at = bytes.windows(marker.len()).position(|text| text == marker);
+    bytes[at.unwrap()] = b'_';
+    std::fs::write(&file, bytes).unwrap();
     let run = |request: Value, inputs: &[&crate::Job]| {
         let job = crate::Job::start(&request.to_string(), inputs);
         job.wait().unwrap();
