@@ -40,7 +40,7 @@ fn lines(file: &Path, name: &str) -> Vec<String> {
 
 #[test]
 fn paths_name_every_holder_and_guess_no_class() {
-    // .NET 9 moved a thread's statics from a handle to the roots of its stack.
+    // .NET 10 reports a thread's statics among the roots of its stack.
     for (runtime, thread_root) in [(8, "strong handle"), (10, "stack")] {
         let (process, folder) = (
             Fixture::builder("holders").runtime(runtime).start(),
