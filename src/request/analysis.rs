@@ -101,16 +101,21 @@ impl<'a> Request<'a> {
 pub(super) fn summarize(mut request: Request<'_>) -> Result<Output> {
     let heap = request.heap()?;
     let analysis = request.begin_analysis()?;
+    heap.paths(analysis.work())?;
+    let cached = analysis.budget.used();
     let summary = Summary::new(heap, analysis.work())?;
     let (total, warnings) = (summary.total(), summary.origin.warnings.clone());
-    let output = Output::json(&json!({ "objects": total.count, "bytes": total.bytes }))?;
+    let output = Output::json(
+        &json!({ "objects": total.count, "bytes": total.bytes, "cachedBytes": cached }),
+    )?;
     Ok(output.holding(summary, warnings, analysis.context))
 }
 
 pub(super) fn retained_sizes(mut request: Request<'_>) -> Result<Output> {
     let heap = request.heap()?;
     let analysis = request.begin_analysis()?;
-    let retained = heap.retained(analysis.work())?;
+    // The paths too, so that `cachedBytes` covers all that any later analysis would cache.
+    let (retained, _) = heap.retained_and_paths(analysis.work())?;
     heap.weak_table_warning(retained)
         .into_iter()
         .for_each(|warning| analysis.context.warn(warning));

@@ -13,7 +13,7 @@ use harness::{LATEST_RUNTIME, Solution, cargo};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
-    /// Run a leaky C# app that captures its own heap and saves it in artifacts/demo
+    /// Run a leaky C# app that names its own leak and writes a page about it in artifacts/demo
     Demo,
     /// Run the Rust and C# tests
     Test {

@@ -7,49 +7,65 @@ if (args.Length > 1)
     return 2;
 }
 
-const int Visits = 5_000;
-for (int visit = 1; visit <= Visits; visit++)
-{
-    _ = new ProductPage();
-    if (visit % 100 == 0)
-    {
-        PriceFeed.Publish(visit / 100m);
-    }
-}
-
-Console.WriteLine($"Opened and dropped {Visits:N0} product pages. Capturing this process to see what is left.");
-
-using MemoryGraphResult result = await MemoryIntrospector.Create().CollectMemoryGraphAsync(Environment.ProcessId);
-if (!result.Success)
-{
-    Console.Error.WriteLine(result.Exception.Message);
-    return 1;
-}
-
-foreach (CaptureWarning warning in result.Warnings)
-{
-    Console.Error.WriteLine($"warning: {warning}");
-}
-
-MemoryGraph graph = result.Graph;
-Console.WriteLine($"{graph.NodeIndexLimit:N0} objects, {graph.TotalSize:N0} bytes, paused for {result.Pause.TotalMilliseconds:N0} ms");
-Console.WriteLine();
-Console.WriteLine($"{"Bytes",12} {"Count",9}  Type");
-foreach (HeapType type in graph.Types.OrderByDescending(type => type.TotalSize).Take(8))
-{
-    Console.WriteLine($"{type.TotalSize,12:N0} {type.Count,9:N0}  {type.DisplayName}");
-}
-
+const int Snapshots = 4;
+var introspector = MemoryIntrospector.Create();
+var earlier = new List<HeapSummary>();
 try
 {
-    string path = Path.Combine(Directory.CreateDirectory(args.FirstOrDefault() ?? ".").FullName, "leak-demo.gcdump");
-    result.SaveToDisk(path);
+    string folder = Directory.CreateDirectory(args.FirstOrDefault() ?? ".").FullName;
+    while (earlier.Count < Snapshots - 1)
+    {
+        // A summary is all that the comparison needs, so the graph is freed at once.
+        using MemoryGraph graph = await BrowseAndCaptureAsync();
+        earlier.Add(graph.Summarize());
+    }
+
+    using MemoryGraph latest = await BrowseAndCaptureAsync();
+    LeakReport leaks = latest.FindLeakSuspects(earlier);
+    foreach (CaptureWarning warning in leaks.Warnings)
+    {
+        Console.Error.WriteLine($"warning: {warning}");
+    }
+
+    string dump = Path.Combine(folder, "leak-demo.gcdump"), page = Path.Combine(folder, "leak-demo.html");
+    latest.SaveToDisk(dump);
+    latest.SaveHtml(page, earlier, title: "LeakDemo");
     Console.WriteLine();
-    Console.WriteLine($"Saved {path}");
-    return 0;
+    Console.WriteLine(leaks);
+    Console.WriteLine($"Saved {dump}");
+    Console.WriteLine($"Saved {page}");
+    if (leaks.Count > 0 && leaks[0].Pattern == LeakPattern.Event && leaks[0].TypeName == typeof(ProductPage).FullName)
+    {
+        return 0;
+    }
+
+    Console.Error.WriteLine("The first suspect is not the leak that this program has.");
+    return 1;
 }
 catch (Exception error) when (error is MemoryIntrospectionException or IOException or UnauthorizedAccessException)
 {
     Console.Error.WriteLine(error.Message);
     return 1;
+}
+finally
+{
+    earlier.ForEach(summary => summary.Dispose());
+}
+
+async Task<MemoryGraph> BrowseAndCaptureAsync()
+{
+    const int Visits = 2_000;
+    for (int visit = 1; visit <= Visits; visit++)
+    {
+        _ = new ProductPage();
+        if (visit % 500 == 0)
+        {
+            PriceFeed.Publish(visit / 100m);
+        }
+    }
+
+    MemoryGraphResult result = await introspector.CollectMemoryGraphAsync(Environment.ProcessId);
+    MemoryGraph graph = result.Success ? result.Graph : throw result.Exception;
+    Console.WriteLine($"Opened and dropped {Visits:N0} product pages: {graph.NodeIndexLimit:N0} objects are alive (paused for {result.Pause.TotalMilliseconds:N0} ms).");
+    return graph;
 }

@@ -5,7 +5,7 @@ internal static class Arguments
 {
     internal static ArgumentOutOfRangeException OutOfRange(string name, object value, string rule) => new(name, value, $"{name} {rule}.");
 
-    internal static void RequirePositive(int? value, string name)
+    internal static void RequirePositive(long? value, string name)
     {
         if (value <= 0)
         {

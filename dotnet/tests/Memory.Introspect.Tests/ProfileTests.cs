@@ -174,6 +174,21 @@ internal static class ProfileTests
         Assert.True(leaders.All(leader => leader.Name.Contains(Spin, StringComparison.Ordinal) && leader.Share > 0.5), string.Join(' ', leaders));
     }
 
+    [Test]
+    public static void The_page_of_a_profile_holds_its_title_and_the_methods_of_its_view()
+    {
+        using var folder = new TempFolder();
+        using var spinner = new Spinner();
+        using SamplingProfileResult result = Start(Second).Result;
+        AssertSpins(result);
+        result.Profile.SaveHtml(folder["page.html"], "Spinning");
+        string page = File.ReadAllText(folder["page.html"]);
+        Assert.Contains("Spinning", page);
+        Assert.Contains(Spin, page);
+        Assert.True(page == result.Profile.ToHtml("Spinning") && page != result.Profile.WallTime.ToHtml("Spinning"));
+        Assert.Throws<OperationCanceledException>(() => result.Profile.ToHtml(cancellationToken: new CancellationToken(canceled: true)));
+    }
+
     private static Task<SamplingProfileResult> Start(TimeSpan duration, MemoryIntrospectorOptions? options = null, CancellationToken cancellationToken = default) =>
         MemoryIntrospector.Create(options).CollectSamplingProfileAsync(Environment.ProcessId, duration, cancellationToken);
 

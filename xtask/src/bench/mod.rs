@@ -1,6 +1,7 @@
 //! Benchmarks, one in each file. Results go to standard output as Markdown.
 
 mod heap;
+mod leaks;
 mod measure;
 mod profile;
 mod table;
@@ -18,7 +19,11 @@ use table::Targets;
 
 type Benchmark = fn(&Bench) -> Result<Targets>;
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[("heap", heap::run), ("profile", profile::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("heap", heap::run),
+    ("leaks", leaks::run),
+    ("profile", profile::run),
+];
 
 #[derive(clap::Args)]
 pub struct Options {

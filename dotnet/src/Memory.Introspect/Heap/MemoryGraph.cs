@@ -6,9 +6,9 @@ namespace Memory.Introspect;
 
 /// <summary>The objects of a managed heap and the references between them.</summary>
 /// <remarks>The graph lives in native memory and is read a page at a time. It never changes, and any number of threads may read it.</remarks>
-public sealed partial class MemoryGraph : IDisposable
+public sealed partial class MemoryGraph : HeapSnapshot
 {
-    private readonly JobHandle _job;
+    private readonly bool _isOfThisProcess;
     private readonly Column<ulong> _addresses;
     private readonly Column<long> _sizes;
     private readonly Column<int> _typeIndices;
@@ -18,35 +18,33 @@ public sealed partial class MemoryGraph : IDisposable
     private IReadOnlyList<HeapType>? _types;
     private IReadOnlyList<HeapRoot>? _roots;
 
-    internal MemoryGraph(JobOutcome outcome)
+    internal MemoryGraph(JobOutcome outcome, int? budgetInMB, bool isOfThisProcess)
+        : base(outcome)
     {
         JsonElement result = outcome.Result;
         long objects = result.Number("objects");
-        NodeIndexLimit = objects <= int.MaxValue
-            ? (int)objects
-            : throw new MemoryIntrospectionException(MemoryIntrospectionErrorKind.TooLarge, $"A MemoryGraph cannot index {objects:N0} objects. Use dotnet-introspect for this heap.");
-        TotalSize = result.Number("bytes");
+        if (objects > int.MaxValue)
+        {
+            Dispose();
+            throw new MemoryIntrospectionException(MemoryIntrospectionErrorKind.TooLarge, $"A MemoryGraph cannot index {objects:N0} objects. Use dotnet-introspect for this heap.");
+        }
+
+        NodeIndexLimit = (int)objects;
         ReferenceCount = result.Number("references");
-        Warnings = outcome.Warnings;
-        _job = outcome.TakeJob();
-        _addresses = new(_job, "address");
-        _sizes = new(_job, "size");
-        _typeIndices = new(_job, "type");
-        _edgeEnds = new(_job, "edgeEnd");
-        _edges = new(_job, "edges");
+        BudgetInMB = budgetInMB;
+        _isOfThisProcess = isOfThisProcess;
+        _addresses = new(Job, "address");
+        _sizes = new(Job, "size");
+        _typeIndices = new(Job, "type");
+        _edgeEnds = new(Job, "edgeEnd");
+        _edges = new(Job, "edges");
     }
 
     /// <summary>The number of objects. Node indices run from zero to one less than this.</summary>
     public int NodeIndexLimit { get; }
 
-    /// <summary>The size of all objects, in bytes.</summary>
-    public long TotalSize { get; }
-
     /// <summary>The number of references between objects.</summary>
     public long ReferenceCount { get; }
-
-    /// <summary>What limits how far this graph can be trusted. Usually empty.</summary>
-    public IReadOnlyList<CaptureWarning> Warnings { get; }
 
     /// <summary>Every object, by its index.</summary>
     public HeapNodeCollection Nodes => new(this, null, NodeIndexLimit);
@@ -57,17 +55,20 @@ public sealed partial class MemoryGraph : IDisposable
     /// <summary>What keeps objects alive from outside the heap. They are copied to managed memory on first use.</summary>
     public IReadOnlyList<HeapRoot> Roots => GetList(ref _roots, "listRoots", "roots", static (graph, root) => new HeapRoot(graph, root));
 
+    /// <summary>What the graph was captured or loaded with, which also holds for each analysis of it.</summary>
+    internal int? BudgetInMB { get; }
+
     /// <summary>Reads a <c>.gcdump</c> file, or a <c>.nettrace</c> file that holds a heap walk.</summary>
     /// <param name="path">The file. A relative path starts at the current directory.</param>
     /// <param name="memoryBudgetInMB">As <see cref="MemoryIntrospectorOptions.MemoryBudgetInMB"/>.</param>
     /// <param name="cancellationToken">Ends the reading with an <see cref="OperationCanceledException"/>.</param>
     /// <exception cref="MemoryIntrospectionException">The file cannot be read, is damaged, or needs more memory than the budget.</exception>
     public static MemoryGraph Load(string path, int? memoryBudgetInMB = null, CancellationToken cancellationToken = default) =>
-        Jobs.Run(Request.ToLoad("loadGraph", path, memoryBudgetInMB), outcome => new MemoryGraph(outcome), cancellationToken);
+        Jobs.Run(Request.ToLoad("loadGraph", path, memoryBudgetInMB), outcome => new MemoryGraph(outcome, memoryBudgetInMB, isOfThisProcess: false), cancellationToken);
 
     /// <summary>Checks that the graph has not been disposed. A graph is readable from the start, so this call is optional.</summary>
     /// <exception cref="ObjectDisposedException">The graph has been disposed.</exception>
-    public void AllowReading() => _job.ThrowIfDisposed();
+    public void AllowReading() => Job.ThrowIfDisposed();
 
     /// <summary>Writes the graph as a <c>.gcdump</c> file. An existing file is replaced only once the new one is whole.</summary>
     /// <param name="path">The file, in a folder that exists. A relative path starts at the current directory.</param>
@@ -76,12 +77,9 @@ public sealed partial class MemoryGraph : IDisposable
     public void SaveToDisk(string path)
     {
         string fullPath = Arguments.FullPath(path);
-        _job.ThrowIfDisposed();
-        _ = Jobs.Run(new Request("saveGraph", writer => writer.WriteString("path", fullPath), _job), outcome => outcome.Result.Number("bytes"));
+        Job.ThrowIfDisposed();
+        _ = Jobs.Run(new Request("saveGraph", writer => writer.WriteString("path", fullPath), Job), outcome => outcome.Result.Number("bytes"));
     }
-
-    /// <summary>Frees the graph's native memory. Its totals and warnings stay readable; its nodes, types and roots do not.</summary>
-    public void Dispose() => _job.Dispose();
 
     internal ulong AddressOf(int node) => _addresses[node];
 
@@ -99,7 +97,7 @@ public sealed partial class MemoryGraph : IDisposable
 
     private IReadOnlyList<T> GetList<T>([NotNull] ref IReadOnlyList<T>? cache, string request, string field, Func<MemoryGraph, JsonElement, T> map)
     {
-        _job.ThrowIfDisposed();
+        Job.ThrowIfDisposed();
         if (cache is null)
         {
             lock (_listGate)
@@ -113,5 +111,5 @@ public sealed partial class MemoryGraph : IDisposable
 
     // Apart from GetList, so that its closure is not allocated each time a node is asked for its type.
     private IReadOnlyList<T> FetchList<T>(string request, string field, Func<MemoryGraph, JsonElement, T> map) =>
-        Jobs.Run(new Request(request, null, _job), outcome => outcome.Result.GetProperty(field).ToList(item => map(this, item)));
+        Jobs.Run(new Request(request, null, Job), outcome => outcome.Result.GetProperty(field).ToList(item => map(this, item)));
 }

@@ -5,11 +5,11 @@ namespace Memory.Introspect;
 /// <summary>The result of a heap capture. Disposing it frees the graph at once; otherwise the GC does so later.</summary>
 public sealed class MemoryGraphResult : CaptureResult, IDisposable
 {
-    internal MemoryGraphResult(JobOutcome outcome)
+    internal MemoryGraphResult(JobOutcome outcome, int? budgetInMB, bool isOfThisProcess)
         : base(outcome)
     {
         Pause = outcome.Pause;
-        Graph = Success ? new MemoryGraph(outcome) : null;
+        Graph = Success ? new MemoryGraph(outcome, budgetInMB, isOfThisProcess) : null;
     }
 
     // Left without a nullable annotation, so that code which has checked Success elsewhere compiles without a warning.

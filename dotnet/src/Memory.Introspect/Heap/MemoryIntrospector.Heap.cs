@@ -31,6 +31,7 @@ public sealed partial class MemoryIntrospector
                 writer.WriteNumber("budgetMb", budget);
             }
         });
-        return Jobs.RunAsync(request, outcome => new MemoryGraphResult(outcome), progress, cancellationToken);
+        bool isOfThisProcess = processId == Environment.ProcessId && _options.DiagnosticPort is null;
+        return Jobs.RunAsync(request, outcome => new MemoryGraphResult(outcome, _options.MemoryBudgetInMB, isOfThisProcess), progress, cancellationToken);
     }
 }

@@ -11,8 +11,8 @@ namespace Memory.Introspect.Interop;
 /// </remarks>
 internal sealed unsafe class JobHandle : SafeHandle
 {
+    private readonly object _pressureGate = new();
     private ulong _id;
-    private long _pressure;
 
     public JobHandle()
         : base(IntPtr.Zero, ownsHandle: true)
@@ -20,6 +20,8 @@ internal sealed unsafe class JobHandle : SafeHandle
     }
 
     public override bool IsInvalid => _id == 0;
+
+    internal long MemoryPressure { get; private set; }
 
     internal static JobHandle Start(Request request)
     {
@@ -88,11 +90,15 @@ internal sealed unsafe class JobHandle : SafeHandle
     /// <summary>Tells the GC what this handle holds, so that a result which nobody disposes is still finalized soon.</summary>
     internal void AddMemoryPressure(long bytes)
     {
-        bytes = Math.Min(bytes, nint.MaxValue);
-        if (bytes > 0)
+        // An analysis may end while another thread disposes its graph.
+        lock (_pressureGate)
         {
-            GC.AddMemoryPressure(bytes);
-            _pressure += bytes;
+            bytes = Math.Min(bytes, nint.MaxValue - MemoryPressure);
+            if (bytes > 0 && !IsClosed)
+            {
+                GC.AddMemoryPressure(bytes);
+                MemoryPressure += bytes;
+            }
         }
     }
 
@@ -106,9 +112,12 @@ internal sealed unsafe class JobHandle : SafeHandle
 
     protected override bool ReleaseHandle()
     {
-        if (_pressure > 0)
+        lock (_pressureGate)
         {
-            GC.RemoveMemoryPressure(_pressure);
+            if (MemoryPressure > 0)
+            {
+                GC.RemoveMemoryPressure(MemoryPressure);
+            }
         }
 
         return mi_release(_id) == Status.Ok;

@@ -1,3 +1,4 @@
+using System.Text;
 using System.Text.Json;
 
 namespace Memory.Introspect.Interop;
@@ -43,6 +44,20 @@ internal sealed class JobOutcome : IDisposable
 
     /// <summary>The report's result, which is valid until this outcome is disposed.</summary>
     internal JsonElement Result => _report?.RootElement.Optional("result") ?? throw new InvalidOperationException("The job has no result.");
+
+    /// <summary>The result's form for people.</summary>
+    internal string ReadText()
+    {
+        JobHandle job = _job ?? throw new InvalidOperationException("The job has another owner.");
+        byte[] text = new byte[4096];
+        int length = 0;
+        while ((length += job.Read("text\0"u8, length, text.AsSpan(length))) == text.Length)
+        {
+            Array.Resize(ref text, 2 * length);
+        }
+
+        return Encoding.UTF8.GetString(text, 0, length);
+    }
 
     /// <summary>Hands on the job, for a result whose data stays in native memory.</summary>
     internal JobHandle TakeJob()

@@ -17,6 +17,12 @@ internal static class JsonExtensions
     internal static T Named<T>(this JsonElement parent, string name)
         where T : struct, Enum => Enum.Parse<T>(parent.Text(name), ignoreCase: true);
 
+    internal static IReadOnlyList<string> Texts(this JsonElement parent, string name) => parent.GetProperty(name).ToList(static item => item.GetString() ?? "");
+
+    /// <summary>The member that a field names, or the zero member if the field is absent or its name is new.</summary>
+    internal static T NamedOrDefault<T>(this JsonElement parent, string name)
+        where T : struct, Enum => Enum.TryParse(parent.Text(name), ignoreCase: true, out T value) ? value : default;
+
     internal static IReadOnlyList<T> ToList<T>(this JsonElement array, Func<JsonElement, T> map)
     {
         var items = new List<T>(array.GetArrayLength());

@@ -50,6 +50,22 @@ internal sealed class Request
         AppendString(value);
     }
 
+    internal void WriteOptional(string name, long? value)
+    {
+        if (value is { } number)
+        {
+            WriteNumber(name, number);
+        }
+    }
+
+    internal void WriteOptional(string name, string? value)
+    {
+        if (value is not null)
+        {
+            WriteString(name, value);
+        }
+    }
+
     internal void WriteStrings(string name, IEnumerable<string> values)
     {
         Field(name).Append('[');

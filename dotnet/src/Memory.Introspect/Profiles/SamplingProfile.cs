@@ -83,6 +83,20 @@ public sealed class SamplingProfile : IDisposable
         });
     }
 
+    /// <summary>Writes this view as one self-contained page with a flame graph. An existing file is replaced only once the new one is whole.</summary>
+    /// <param name="path">The file, in a folder that exists. A relative path starts at the current directory.</param>
+    /// <param name="title">The page's heading.</param>
+    /// <param name="cancellationToken">Ends the work with an <see cref="OperationCanceledException"/>.</param>
+    /// <exception cref="MemoryIntrospectionException">The file cannot be written.</exception>
+    /// <exception cref="ObjectDisposedException">The profile has been disposed.</exception>
+    public void SaveHtml(string path, string? title = null, CancellationToken cancellationToken = default) => _ = MakePage(Arguments.FullPath(path), title, cancellationToken);
+
+    /// <summary>Returns the page that <see cref="SaveHtml"/> writes.</summary>
+    /// <param name="title">The page's heading.</param>
+    /// <param name="cancellationToken">Ends the work with an <see cref="OperationCanceledException"/>.</param>
+    /// <exception cref="ObjectDisposedException">The profile has been disposed.</exception>
+    public string ToHtml(string? title = null, CancellationToken cancellationToken = default) => MakePage(null, title, cancellationToken);
+
     /// <summary>Frees the trace. The ranking stays readable, but can no longer be saved or exported.</summary>
     public void Dispose() => _job.Dispose();
 
@@ -115,6 +129,18 @@ public sealed class SamplingProfile : IDisposable
         {
             writer.WriteStrings("excludedModules", excludedModules);
         }
+    }
+
+    private string MakePage(string? path, string? title, CancellationToken cancellationToken)
+    {
+        _job.ThrowIfDisposed();
+        var request = new Request("saveProfilePage", writer =>
+        {
+            WriteView(writer, _excludedModules, Basis is SamplingBasis.Wall);
+            writer.WriteOptional("path", path);
+            writer.WriteOptional("title", title);
+        }, _job);
+        return Jobs.Run(request, outcome => outcome.ReadText(), cancellationToken);
     }
 
     private void Write(string name, string path, Action<Request>? writeFields)

@@ -1,0 +1,47 @@
+using System.Text.Json;
+using Memory.Introspect.Interop;
+
+namespace Memory.Introspect;
+
+/// <summary>How one type differs from a baseline.</summary>
+public sealed class TypeChange
+{
+    internal TypeChange(JsonElement type)
+    {
+        TypeName = type.Text("name");
+        DisplayName = type.Text("displayName");
+        Module = type.Text("module");
+        Count = type.Number("count");
+        TotalSize = type.Number("bytes");
+        RetainedBytes = type.Number("retainedBytes");
+        CountDelta = type.Optional("countDelta")?.GetInt64();
+        BytesDelta = type.Optional("bytesDelta")?.GetInt64();
+    }
+
+    /// <inheritdoc cref="HeapType.Name"/>
+    public string TypeName { get; }
+
+    /// <inheritdoc cref="HeapType.DisplayName"/>
+    public string DisplayName { get; }
+
+    /// <inheritdoc cref="HeapType.Module"/>
+    public string Module { get; }
+
+    /// <summary>The number of its objects in the later heap.</summary>
+    public long Count { get; }
+
+    /// <inheritdoc cref="HeapType.TotalSize"/>
+    public long TotalSize { get; }
+
+    /// <inheritdoc cref="RootPaths.RetainedBytes"/>
+    public long RetainedBytes { get; }
+
+    /// <summary>The change in <see cref="Count"/>, or null if a missing type name leaves it unknown.</summary>
+    public long? CountDelta { get; }
+
+    /// <summary>The change in <see cref="TotalSize"/>, or null if a missing type name leaves it unknown.</summary>
+    public long? BytesDelta { get; }
+
+    /// <summary>Returns <see cref="DisplayName"/>.</summary>
+    public override string ToString() => DisplayName;
+}
