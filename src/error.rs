@@ -120,7 +120,7 @@ impl Error {
     }
 
     /// The same failure, for bytes that came from a runtime and not from a file.
-    pub(crate) fn from_peer(self) -> Self {
+    pub(crate) fn blaming_peer(self) -> Self {
         match self.kind {
             ErrorKind::InvalidFile => Self::new(ErrorKind::Protocol, self.message),
             _ => self,

@@ -79,8 +79,8 @@ fn a_walk_that_trickles_past_the_timeout_succeeds() {
 fn a_walk_that_falls_silent_times_out_and_names_the_phase() {
     let fixture = Fixture::builder("heap").start();
     let relay = Relay::new(&fixture, |carried, _| {
-        while carried > 250_000 {
-            thread::park();
+        if carried > 250_000 {
+            thread::sleep(Duration::MAX);
         }
     });
     collect_through(&relay, " --timeout 3").fails("timeout", &["receiving the heap", "--timeout"]);

@@ -132,7 +132,7 @@ impl<'a> Listener<'a> {
             self.walk.discard();
         }
         let fed = self.reader.feed(&self.buffer[..count], &mut self.walk);
-        fed.map_err(Error::from_peer)?;
+        fed.map_err(Error::blaming_peer)?;
         self.bytes += count as u64;
         self.context.advance(self.walk.objects(), self.bytes);
         Ok(())

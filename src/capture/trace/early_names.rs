@@ -40,7 +40,7 @@ impl EarlyNames {
                 0 => return Err(peer.endpoint.disconnected().await),
                 count => reader
                     .feed(&buffer[..count], &mut names)
-                    .map_err(Error::from_peer)?,
+                    .map_err(Error::blaming_peer)?,
             }
         }
         Ok(names)

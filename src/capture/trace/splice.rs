@@ -86,7 +86,7 @@ impl<'a, O: Sink> Splice<'a, O> {
         self.flush()?;
         self.source
             .feed(bytes, &mut self.clock)
-            .map_err(Error::from_peer)?;
+            .map_err(Error::blaming_peer)?;
         let mut held = std::mem::take(&mut self.held);
         held.extend_from_slice(bytes);
         let whole = (self.source.whole_bytes() - whole_before) as usize;
@@ -115,7 +115,7 @@ impl<'a, O: Sink> Splice<'a, O> {
         self.written += bytes.len() as u64;
         self.reader
             .feed(bytes, self.observer)
-            .map_err(Error::from_peer)
+            .map_err(Error::blaming_peer)
     }
 
     /// Drops a last block that is not whole, and ends the trace properly.
