@@ -155,12 +155,13 @@ pub(super) fn find_leaks(mut request: Request<'_>) -> Result<Output> {
 pub(super) fn find_paths(mut request: Request<'_>) -> Result<Output> {
     let (heap, top) = (request.heap()?, request.positive("top")?);
     let is_target = targets(&mut request, &heap.graph)?;
+    let is_ignored = ignored_holders(&mut request, &heap.graph)?;
     let analysis = request.begin_analysis()?;
     let ((retained, _), graph) = (heap.retained_and_paths(analysis.work())?, &heap.graph);
     let holders = paths::holders(
         heap,
         &is_target,
-        None,
+        is_ignored.as_ref().map(|test| test as _),
         top.unwrap_or(DEFAULT_PATHS),
         analysis.work(),
     )?;
@@ -171,6 +172,19 @@ pub(super) fn find_paths(mut request: Request<'_>) -> Result<Output> {
         paths: holders.into_iter().map(Into::into).collect(),
     };
     analysis.finish(&report, heap.weak_table_warning(retained))
+}
+
+/// The objects that no path may lead through, if the options name any.
+fn ignored_holders<'g>(
+    request: &mut Request<'_>,
+    graph: &'g Graph,
+) -> Result<Option<impl Fn(u32) -> bool + use<'g>>> {
+    match request.optional::<u32>("ignoreTypeIndex")? {
+        Some(index) if index as usize >= graph.types.len() => Err(Error::invalid_argument(
+            format!("The heap has no type {index}."),
+        )),
+        index => Ok(index.map(|index| move |node| graph.shape(node).type_index == index)),
+    }
 }
 
 /// Which objects the options name.

@@ -23,10 +23,7 @@ public sealed partial class MemoryGraph
     public RootPaths PathsToRoot(HeapType type, int? maxPaths = null, CancellationToken cancellationToken = default)
     {
         ArgumentNullException.ThrowIfNull(type);
-        int index = Types.TakeWhile(other => other != type).Count();
-        return index < Types.Count
-            ? FindPaths(writer => writer.WriteNumber("typeIndex", index), maxPaths, cancellationToken)
-            : throw OfAnotherGraph(nameof(type));
+        return FindPaths(writer => writer.WriteNumber("typeIndex", IndexOf(type, nameof(type))), maxPaths, cancellationToken);
     }
 
     /// <inheritdoc cref="PathsToRoot(string, int?, CancellationToken)"/>
@@ -55,6 +52,30 @@ public sealed partial class MemoryGraph
     /// <inheritdoc cref="GetRetainedSizes" path="/exception"/>
     public RootPaths PathsToRoot(HeapNode node, int? maxPaths = null, CancellationToken cancellationToken = default) =>
         FindPaths(writer => writer.WriteNumber("node", IndexOf(node)), maxPaths, cancellationToken);
+
+    /// <summary>Finds what would keep one object alive if the objects of some type were gone. There may be no such path.</summary>
+    /// <param name="node">One of <see cref="Nodes"/>.</param>
+    /// <param name="ignored">One of <see cref="Types"/>. No path leads through its objects.</param>
+    /// <param name="maxPaths">The most paths to return, apart from those with <see cref="RootPath.AlsoHolds"/>. The default is 10.</param>
+    /// <param name="cancellationToken">Ends the analysis with an <see cref="OperationCanceledException"/>.</param>
+    /// <inheritdoc cref="GetRetainedSizes" path="/exception"/>
+    public RootPaths PathsToRootWithout(HeapNode node, HeapType ignored, int? maxPaths = null, CancellationToken cancellationToken = default)
+    {
+        ArgumentNullException.ThrowIfNull(ignored);
+        return FindPaths(WriteTarget, maxPaths, cancellationToken);
+
+        void WriteTarget(Request writer)
+        {
+            writer.WriteNumber("node", IndexOf(node));
+            writer.WriteNumber("ignoreTypeIndex", IndexOf(ignored, nameof(ignored)));
+        }
+    }
+
+    private int IndexOf(HeapType type, string name)
+    {
+        int index = Types.TakeWhile(other => other != type).Count();
+        return index < Types.Count ? index : throw OfAnotherGraph(name);
+    }
 
     private RootPaths FindPaths(Action<Request> writeTarget, int? maxPaths, CancellationToken cancellationToken)
     {

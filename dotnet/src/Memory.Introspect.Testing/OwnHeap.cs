@@ -1,0 +1,81 @@
+namespace Memory.Introspect.Testing;
+
+/// <summary>Collects and captures the heap of this process.</summary>
+internal static class OwnHeap
+{
+    private static readonly TimeSpan FinalizerPatience = TimeSpan.FromSeconds(1);
+    private static readonly SemaphoreSlim Turn = new(1);
+
+    /// <summary>Runs work that blocks. A new thread has no stale references on its stack, and leaves the pool to the code under test.</summary>
+    internal static Task OnNewThread(Action work)
+    {
+        var completion = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        new Thread(() =>
+        {
+            try
+            {
+                work();
+                completion.SetResult();
+            }
+            catch (Exception error)
+            {
+                completion.SetException(error);
+            }
+        })
+        { IsBackground = true, Name = "mi-leak-check" }.UnsafeStart();
+        return completion.Task;
+    }
+
+    /// <summary>Captures and analyses take turns, so that no check sees the objects of another.</summary>
+    internal static void InTurn(Action inspect, CancellationToken cancellationToken, string context = "")
+    {
+        Turn.Wait(cancellationToken);
+        try
+        {
+            inspect();
+        }
+        catch (MemoryIntrospectionException error)
+        {
+            cancellationToken.ThrowIfCancellationRequested();
+            throw new InconclusiveLeakCheckException(context + error.Message, error);
+        }
+        finally
+        {
+            Turn.Release();
+        }
+    }
+
+    /// <summary>Waits for finalizers, though not for ever: a blocked one is a leak to report.</summary>
+    internal static void RunFinalizers()
+    {
+        var waiter = new Thread(GC.WaitForPendingFinalizers) { IsBackground = true };
+        waiter.UnsafeStart();
+        waiter.Join(FinalizerPatience);
+    }
+
+    /// <summary>Captures what is alive once garbage has been finalized.</summary>
+    internal static MemoryGraph Capture(CancellationToken cancellationToken)
+    {
+        GC.Collect();
+        RunFinalizers();
+        MemoryGraphResult result = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue })
+            .CollectMemoryGraphAsync(Environment.ProcessId, cancellationToken).GetAwaiter().GetResult();
+        if (!result.Success)
+        {
+            throw result.Exception;
+        }
+
+        // A second walk is as good as a first. Any other warning, known today or not, means that something is missing.
+        if (result.Warnings.FirstOrDefault(warning => warning.Kind != "retried") is { } gap)
+        {
+            result.Dispose();
+            throw new InconclusiveLeakCheckException(gap.Message);
+        }
+
+        return result.Graph;
+    }
+
+    /// <summary>By identity, since a heap names a nested type without its outer type. Null if the heap has none of its objects.</summary>
+    internal static HeapType? Find(this MemoryGraph graph, Type type) =>
+        graph.Types.FirstOrDefault(other => other.TypeId == (nuint)(nint)type.TypeHandle.Value);
+}

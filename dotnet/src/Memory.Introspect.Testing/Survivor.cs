@@ -1,0 +1,124 @@
+using System.Reflection;
+using System.Runtime.CompilerServices;
+
+namespace Memory.Introspect.Testing;
+
+/// <summary>A watched object that outlived its body, with what holds that very instance.</summary>
+internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<RootPath> paths, string?[] scopeNames)
+{
+    internal Watched Watched => watched;
+
+    internal IReadOnlyList<RootPath> Paths => paths;
+
+    /// <summary>False where a running method or a pending finalizer may yet let go.</summary>
+    internal bool IsFirmlyHeld => paths.Any(path => StartsAtScope(path) || path.RootKind is not (HeapRootKind.Stack or HeapRootKind.FinalizerQueue));
+
+    /// <summary>Captures the heap with a marker on each object, by which it is found there. The caller has the turn.</summary>
+    internal static List<Survivor> Trace(Watched[] watched, object? scope, CancellationToken cancellationToken)
+    {
+        using MemoryGraph graph = CaptureMarked(watched, scope, cancellationToken);
+        HeapType? listType = graph.Find(typeof(Marker[]));
+
+        // The list of an earlier check is empty, if it is alive at all.
+        HeapNode[] markers = [.. graph.Nodes.Where(node => node.Type == listType).SelectMany(list => list.References)];
+        if (markers.Length != watched.Length)
+        {
+            throw new InconclusiveLeakCheckException("The watched objects are still alive, but the captured heap does not list them.");
+        }
+
+        string?[] scopeNames = [graph.Find(typeof(TestVariable[]))?.DisplayName, scope is null ? null : graph.Find(scope.GetType())?.DisplayName];
+        return [.. watched.Zip(markers, (one, marker) => marker.References is [HeapNode node]
+            ? new Survivor(one, node.Type.DisplayName, graph.PathsToRootWithout(node, marker.Type, null, cancellationToken), scopeNames)
+            : new Survivor(one, one.Type.ToString(), [], scopeNames))];
+    }
+
+    public override string ToString() => watched.Name is null ? typeName : $"{typeName} \"{watched.Name}\"";
+
+    internal void Describe(Failure failure)
+    {
+        if (paths.Count == 0)
+        {
+            failure.Line($"  {this} has no holder that the heap shows.");
+        }
+        else if (paths.All(IsOwnVariable))
+        {
+            failure.Line($"  {this} is held only by the test's own variable or field. Declare it inside the body, or set it to null there.");
+        }
+        else
+        {
+            failure.Line($"  {this} is held by:");
+            foreach (RootPath path in paths)
+            {
+                failure.Path(StartsAtScope(path) ? path.Path.Skip(2).Prepend("the test's variable") : path.Path, path.Advice);
+            }
+        }
+    }
+
+    private static MemoryGraph CaptureMarked(Watched[] watched, object? scope, CancellationToken cancellationToken)
+    {
+        var markers = new Marker[watched.Length];
+        try
+        {
+            Mark(watched, markers);
+            TestVariable[] others = OtherVariables(scope, markers);
+            MemoryGraph graph = OwnHeap.Capture(cancellationToken);
+            Array.Clear(others);
+            return graph;
+        }
+        finally
+        {
+            Array.ForEach(markers, marker => marker?.Release());
+            Array.Clear(markers);
+        }
+    }
+
+    // Its frame has ended by the time of the capture, so no temporary of it shows as a stack root.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void Mark(Watched[] watched, Marker[] markers)
+    {
+        for (int i = 0; i < watched.Length; i++)
+        {
+            markers[i] = new Marker { Target = watched[i].Reference.Target };
+        }
+    }
+
+    /// <summary>The search sets aside each holder that it finds. Were that the closure, a captured publisher that also holds the object would go unseen.</summary>
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static TestVariable[] OtherVariables(object? scope, Marker[] markers)
+    {
+        var values = new HashSet<object>(ReferenceEqualityComparer.Instance);
+        var pending = new Stack<object>(scope is null ? [] : [scope]);
+        while (pending.TryPop(out object? holder))
+        {
+            foreach (FieldInfo field in holder.GetType().GetFields(BindingFlags.Instance | BindingFlags.Public | BindingFlags.NonPublic))
+            {
+                if (!field.FieldType.IsValueType && field.GetValue(holder) is { } value && values.Add(value) && IsClosure(value.GetType().Name))
+                {
+                    pending.Push(value);
+                }
+            }
+        }
+
+        values.RemoveWhere(value => value == scope || IsClosure(value.GetType().Name) || Array.Exists(markers, marker => marker.Target == value));
+        TestVariable[] variables = [.. values.Select(value => new TestVariable(value))];
+        values.Clear();
+        return variables;
+    }
+
+    private static bool IsClosure(string typeName) => typeName.Contains("c__DisplayClass", StringComparison.Ordinal);
+
+    private bool StartsAtScope(RootPath path) => path is { RootKind: HeapRootKind.Stack, Path.Count: > 2 } && scopeNames.Contains(path.Path[1]);
+
+    // Variables of outer blocks are in further closures, which the body's own refers to.
+    private bool IsOwnVariable(RootPath path) =>
+        StartsAtScope(path) && path.Path.Skip(2).SkipLast(1).All(IsClosure);
+
+    private readonly record struct TestVariable(object Value);
+
+    private sealed class Marker
+    {
+        internal object? Target { get; set; }
+
+        internal void Release() => Target = null;
+    }
+}

@@ -1,0 +1,111 @@
+namespace Memory.Introspect.Testing.Tests;
+
+internal static class CollectedTests
+{
+    private static readonly List<Widget> Pinned = [];
+    private static readonly List<Widget> Recent = [];
+
+    [Test(AllRuntimes = true)]
+    public static void A_failure_follows_the_instance_and_saves_a_heap_without_markers()
+    {
+        using var folder = new TempFolder();
+        Recent.Add(new Widget());
+        MemoryLeakException leak = Verdict.Throws<MemoryLeakException>(() => LeakAssert.CollectedAsync(watch =>
+        {
+            watch.Add(new Widget(), "freed");
+            Pinned.Add(watch.Add(new Widget(), "kept"));
+        }, new() { Directory = folder["new"] }));
+
+        Assert.Contains("1 of 2 watched objects", leak.Message);
+        Assert.Contains("Widget \"kept\" is held by:", leak.Message);
+        Assert.Contains("static Pinned -> List<", leak.Message);
+        Assert.Contains("Likely: a long-lived collection", leak.Message);
+        Array.ForEach(["Recent", "freed", "Marker", "stack"], part => Verdict.Lacks(part, leak.Message));
+        Assert.Contains($"Heap: {leak.HeapPath}", leak.Message);
+        Assert.Contains("<html", File.ReadAllText(leak.PagePath!));
+        using var saved = MemoryGraph.Load(leak.HeapPath!);
+        Assert.Equal(2, saved.PathsToRoot("Widget").ObjectCount);
+        Verdict.Lacks("Marker", saved.PathsToRoot("Widget").ToString());
+    }
+
+    [Test]
+    public static void Failing_checks_in_parallel_each_name_only_their_own_holder()
+    {
+        Task<string> Fail(List<Widget> holder) =>
+            Task.Run(() => Verdict.Leak(options => LeakAssert.CollectedAsync(watch => holder.Add(watch.Add(new Widget())), options)));
+
+        (Task<string> pinned, Task<string> recent) = (Fail(Pinned), Fail(Recent));
+        Assert.Contains("static Pinned", pinned.Result);
+        Assert.Contains("static Recent", recent.Result);
+        Verdict.Lacks("Recent", pinned.Result);
+        Verdict.Lacks("Pinned", recent.Result);
+        Verdict.Lacks("Marker", pinned.Result + recent.Result);
+    }
+
+    [Test]
+    public static void A_captured_publisher_is_blamed_even_where_the_tests_variable_holds_the_object_too()
+    {
+        string message = Verdict.Leak(options =>
+        {
+            var publisher = new Publisher();
+            Widget? kept = null;
+            return LeakAssert.CollectedAsync(watch => { publisher.Changed += (kept = watch.Add(new Widget())).Redraw; }, options);
+        });
+
+        Assert.Contains("the test's variable -> Publisher -> Action -> Widget", message);
+        Assert.Contains("Likely: subscribed to an event", message);
+        Verdict.Lacks("held only", message);
+    }
+
+    [Test]
+    public static Task Objects_that_wait_for_a_finalizer_or_for_ending_work_pass() => LeakAssert.CollectedAsync(watch =>
+    {
+        watch.Add(new Finalizable(watch.Add(new Widget())));
+        new Thread(widget =>
+        {
+            Thread.Sleep(400);
+            GC.KeepAlive(widget);
+        }).Start(watch.Add(new Widget()));
+    });
+
+    [Test]
+    public static void Misuse_and_the_bodys_own_exception_are_not_verdicts()
+    {
+        LeakWatch? escaped = null;
+        Assert.Contains("registered nothing", Verdict.Throws<InvalidOperationException>(() => LeakAssert.CollectedAsync(watch => { escaped = watch; })).Message);
+        Assert.Contains("has ended", Assert.Throws<InvalidOperationException>(() => escaped!.Add(new Widget())).Message);
+        Verdict.Throws<FormatException>(() => LeakAssert.CollectedAsync(_ => Task.FromException(new FormatException())));
+        Verdict.Throws<OperationCanceledException>(() => LeakAssert.CollectedAsync(watch => watch.Add(new Widget()), null, new CancellationToken(true)));
+    }
+
+    [Test]
+    public static void A_folder_that_cannot_be_made_does_not_hide_the_leak()
+    {
+        using var folder = new TempFolder();
+        File.WriteAllText(folder["file"], "");
+        MemoryLeakException leak = Verdict.Throws<MemoryLeakException>(() =>
+            LeakAssert.CollectedAsync(watch => Pinned.Add(watch.Add(new Widget())), new() { Directory = folder["file"] }));
+        Assert.Contains("static Pinned", leak.Message);
+        Assert.Contains("The heap was not saved", leak.Message);
+        Assert.True(leak is { HeapPath: null, PagePath: null });
+    }
+
+    private sealed class Widget
+    {
+        public int Redraws { get; private set; }
+
+        public void Redraw() => Redraws++;
+    }
+
+    private sealed class Publisher
+    {
+        public event Action? Changed;
+
+        public void Publish() => Changed?.Invoke();
+    }
+
+    private sealed class Finalizable(Widget widget)
+    {
+        ~Finalizable() => widget.Redraw();
+    }
+}
