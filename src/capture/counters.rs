@@ -58,7 +58,7 @@ pub(crate) struct CountersCollected {
 
 impl Observer for CounterReader<'_> {
     fn has_seen_enough(&self) -> bool {
-        self.is_shut_out()
+        self.is_shut_out() || self.sink_has_enough()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod counters;
 mod dump;
+mod gc_figures;
 mod heap;
 mod selection;
 mod trace;
@@ -11,7 +12,8 @@ use std::time::Duration;
 
 pub(crate) use counters::{CounterOptions, collect_counters};
 pub(crate) use dump::{DumpOptions, collect_dump};
-pub(crate) use heap::{HeapOptions, collect_graph, drain_heap_walk};
+pub(crate) use gc_figures::GcFigures;
+pub(crate) use heap::{HeapOptions, collect_graph, drain_heap_walk, save_heap_walk};
 pub(crate) use selection::{PROFILES, Selection, StoppingEvent, Until};
 pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};
 

@@ -34,6 +34,7 @@ impl<'a> HeapEvent<'a> {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Batch<'a, R> {
     /// Counts this walk's events of this kind from 0. Types and statics have none.
     pub index: u32,
@@ -137,6 +138,7 @@ impl Record for DependentHandle {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Node {
     pub address: u64,
     pub size: u64,

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use super::{Graph, WalkReader, gcdump};
+use super::{Census, Graph, WalkReader, gcdump};
 use crate::{
     budget::Budget,
     context::{Context, Phase},
@@ -43,13 +43,27 @@ pub(crate) fn load(path: &Path, budget: &Budget, context: &Context) -> Result<Gr
     loaded.map_err(|error| error.in_file(path))
 }
 
-fn read_heap_walk(
-    mut file: File,
+fn read_heap_walk(file: File, path: &Path, budget: &Budget, context: &Context) -> Result<Graph> {
+    read_events(file, path, WalkReader::new(budget, None), context)?.finish(&context.cancel)
+}
+
+/// The totals by type of the walk in a `.nettrace`, with no graph built.
+pub(crate) fn count_heap_walk(
+    file: File,
     path: &Path,
     budget: &Budget,
     context: &Context,
-) -> Result<Graph> {
-    let (mut reader, mut walk) = (Reader::new(), WalkReader::new(budget, None));
+) -> Result<Census> {
+    read_events(file, path, WalkReader::counting(budget), context)?.into_census()
+}
+
+fn read_events(
+    mut file: File,
+    path: &Path,
+    mut walk: WalkReader,
+    context: &Context,
+) -> Result<WalkReader> {
+    let mut reader = Reader::new();
     let (mut buffer, mut total) = (vec![0; READ_SIZE], 0);
     while !reader.ended() {
         context.cancel.check()?;
@@ -71,5 +85,5 @@ fn read_heap_walk(
         return Err(Error::new(ErrorKind::EventsLost, message));
     }
     context.enter(Phase::Resolving);
-    walk.finish(&context.cancel)
+    Ok(walk)
 }

@@ -12,6 +12,6 @@ mod walk;
 
 pub(crate) use builder::GraphBuilder;
 pub(crate) use graph::{Graph, Origin, Root, RootKind, Type};
-pub(crate) use load::load;
+pub(crate) use load::{count_heap_walk, load};
 pub(crate) use nodes::Shape;
-pub(crate) use walk::{WalkReader, WalkState};
+pub(crate) use walk::{Census, WalkReader, WalkState};

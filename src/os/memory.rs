@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::process;
+
 /// Names a folder of cgroup files to read in place of the process's own.
 const CGROUP_VARIABLE: &str = "MEMORY_INTROSPECT_CGROUP";
 /// Assumed where the system does not say what is free.
@@ -50,7 +52,9 @@ pub(crate) fn container(pid: u32) -> Option<Container> {
         Some(folder) => vec![PathBuf::from(folder)],
         None => cgroup_folders(&fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?),
     };
-    let limits = folders.iter().filter_map(|folder| read_container(folder));
+    let limits = folders
+        .iter()
+        .filter_map(|folder| read_container(folder, pid));
     limits.min_by_key(Container::headroom)
 }
 
@@ -73,7 +77,7 @@ fn cgroup_folders(membership: &str) -> Vec<PathBuf> {
     folders
 }
 
-fn read_container(folder: &Path) -> Option<Container> {
+fn read_container(folder: &Path, pid: u32) -> Option<Container> {
     let text = |name: &str| fs::read_to_string(folder.join(name)).ok();
     let number = |name: &str| text(name)?.trim().parse::<u64>().ok();
     let versions = [
@@ -88,7 +92,9 @@ fn read_container(folder: &Path) -> Option<Container> {
         // Version 2 spells "no limit" as `max`, and version 1 as a number near 2^63.
         let limit = number(limit).filter(|&limit| limit < 1 << 62)?;
         let cache = text("memory.stat").and_then(|stat| figure(&stat, cache));
-        let used = number(usage).unwrap_or(0);
+        // A stand-in folder may hold only a limit.
+        let used = number(usage).or_else(|| process::resident_bytes(pid));
+        let used = used.unwrap_or(0);
         let used = used.saturating_sub(cache.unwrap_or(0));
         Some(Container { limit, used })
     })
@@ -111,7 +117,7 @@ mod tests {
         for (name, text) in files {
             fs::write(folder.path().join(name), text).unwrap();
         }
-        read_container(folder.path())
+        read_container(folder.path(), std::process::id())
     }
 
     #[test]

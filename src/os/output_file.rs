@@ -47,6 +47,11 @@ impl OutputFile {
         (self.file.set_len(length)).map_err(|error| self.failed(&error))
     }
 
+    /// What has been written so far, to check before it is committed.
+    pub fn read_back(&self) -> Result<File> {
+        File::open(&self.temporary).map_err(|error| Error::file("read", &self.target, &error))
+    }
+
     pub fn commit(self) -> Result<()> {
         // A crash must not trade a whole old file for an empty new one. A first save risks nothing.
         if self.target.exists() {

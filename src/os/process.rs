@@ -57,6 +57,13 @@ pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
     figure(&proc_text(pid, "status")?, "VmRSS:").map(|kb| kb << 10)
 }
 
+/// The resident size, and the part of it that is mapped from files, at one moment.
+pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
+    let status = proc_text(pid, "status")?;
+    let bytes = |key| figure(&status, key).map(|kb| kb << 10);
+    Some((bytes("VmRSS:")?, bytes("RssFile:")?))
+}
+
 pub(crate) fn arguments(pid: u32) -> Option<Vec<String>> {
     let text = proc_text(pid, "cmdline")?;
     Some(text.split_terminator('\0').map(str::to_owned).collect())

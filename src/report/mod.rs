@@ -7,21 +7,25 @@ mod gc_pauses;
 mod heap;
 pub(crate) mod html;
 mod leaks;
+mod memory;
 mod paths;
 mod processes;
 mod profile;
 pub(crate) mod text;
 mod trace_profiles;
+mod walk;
 
 pub(crate) use allocations::AllocationReport;
 pub(crate) use counters::CounterFile;
 pub(crate) use gc_pauses::GcPauseReport;
 pub(crate) use heap::{HeapReport, TypeRow};
 pub(crate) use leaks::{LeakOptions, LeakReport};
+pub(crate) use memory::MemoryReport;
 pub(crate) use paths::PathsReport;
 pub(crate) use processes::ProcessList;
 pub(crate) use profile::{ProfileReport, ProfileView};
 pub(crate) use trace_profiles::TraceProfileList;
+pub(crate) use walk::WalkReport;
 
 /// An answer that has a form for people beside its JSON.
 pub(crate) trait Report: serde::Serialize {

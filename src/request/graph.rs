@@ -15,7 +15,7 @@ use crate::{
     report::TypeRow,
 };
 
-fn heap_options(request: &mut Request<'_>) -> Result<HeapOptions> {
+pub(super) fn heap_options(request: &mut Request<'_>) -> Result<HeapOptions> {
     Ok(HeapOptions {
         target: request.target()?,
         timeout: request.timeout()?,

@@ -10,6 +10,7 @@ mod events;
 mod export;
 mod graph;
 mod job;
+mod memory;
 mod options;
 mod output;
 mod page;
@@ -29,6 +30,8 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("collectCounters", counters::collect),
     ("collectGraph", graph::collect),
     ("drainHeapWalk", graph::drain),
+    ("saveHeapWalk", memory::save_walk),
+    ("measureMemory", memory::measure),
     ("loadGraph", graph::load),
     ("saveGraph", graph::save),
     ("listTypes", graph::list_types),

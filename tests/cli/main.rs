@@ -11,6 +11,7 @@ mod heap_files;
 mod html_page;
 mod leak_gallery;
 mod leak_reports;
+mod memory;
 mod processes;
 mod relay;
 mod support;

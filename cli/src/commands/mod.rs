@@ -4,6 +4,7 @@ mod counters;
 mod dump;
 mod gcdump;
 mod leaks;
+mod memory;
 mod paths;
 mod trace;
 
@@ -27,6 +28,8 @@ pub enum Command {
     Gcdump(gcdump::Gcdump),
     /// Name what leaks: from one heap snapshot by its size, from several by its growth
     Leaks(leaks::Leaks),
+    /// Split a process's memory into GC heap, GC free space, other native memory and files
+    Memory(memory::Memory),
     /// Show what keeps a type's objects alive
     Paths(paths::Paths),
     /// Record and read CPU profiles and event traces
@@ -42,6 +45,7 @@ impl Command {
             Self::Counters(command) => command.run(console),
             Self::Gcdump(command) => command.run(console),
             Self::Leaks(command) => command.run(console),
+            Self::Memory(command) => command.run(console),
             Self::Paths(command) => command.run(console),
             Self::Trace(command) => command.run(console),
         }

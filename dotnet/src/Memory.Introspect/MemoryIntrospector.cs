@@ -27,7 +27,7 @@ public sealed partial class MemoryIntrospector
     }
 
     /// <summary>A request about a live process, with the fields that all such requests share.</summary>
-    private Request ProcessRequest(string name, int processId, Action<Request> writeFields) => new(name, writer =>
+    private Request ProcessRequest(string name, int processId, Action<Request> writeFields, params JobHandle[] inputs) => new(name, writer =>
     {
         writer.WriteNumber("pid", Math.Max(processId, 0));
         writer.WriteNumber("timeoutMs", _timeoutMs);
@@ -42,5 +42,5 @@ public sealed partial class MemoryIntrospector
         }
 
         writeFields(writer);
-    });
+    }, inputs);
 }

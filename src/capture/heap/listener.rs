@@ -1,9 +1,10 @@
 //! Drains the session that carries the walk, whatever else is being waited for.
 
-use std::{pin::pin, time::Duration};
+use std::{cell::RefCell, pin::pin, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::{Capture, file::WalkFile};
 use crate::{
     capture::Peer,
     context::Context,
@@ -24,21 +25,24 @@ pub(super) struct Listener<'a> {
     pub reader: Reader,
     pub walk: WalkReader,
     pub bytes: u64,
+    /// Gets a copy of the stream.
+    file: Option<&'a RefCell<WalkFile>>,
     buffer: Vec<u8>,
     peer: &'a Peer,
     context: &'a Context,
 }
 
 impl<'a> Listener<'a> {
-    pub fn new(session: Session, walk: WalkReader, peer: &'a Peer, context: &'a Context) -> Self {
+    pub fn new(session: Session, walk: WalkReader, capture: &'a Capture<'a>) -> Self {
         Self {
             session,
             reader: Reader::new(),
             walk,
             bytes: 0,
             buffer: vec![0; READ_SIZE],
-            peer,
-            context,
+            file: capture.file,
+            peer: &capture.peer,
+            context: capture.context,
         }
     }
 
@@ -133,6 +137,9 @@ impl<'a> Listener<'a> {
         }
         let fed = self.reader.feed(&self.buffer[..count], &mut self.walk);
         fed.map_err(Error::blaming_peer)?;
+        if let Some(file) = self.file {
+            file.borrow_mut().append(&self.buffer[..count]);
+        }
         self.bytes += count as u64;
         self.context.advance(self.walk.objects(), self.bytes);
         Ok(())

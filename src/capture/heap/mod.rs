@@ -1,22 +1,27 @@
 //! A live heap capture: its memory plan, its one retry, and its cancellation.
 
+mod file;
 mod listener;
 mod sessions;
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
+    path::Path,
     pin::pin,
     time::{Duration, Instant},
 };
 
-use self::sessions::{Attempt, Walked};
+use self::{
+    file::WalkFile,
+    sessions::{Attempt, Walked},
+};
 use super::{Peer, block_on, turns};
 use crate::{
     budget::{Budget, MB},
     cancel::Cancel,
     context::{Context, Phase},
     error::{Error, ErrorKind, Result, Warning},
-    heap::{Graph, WalkReader},
+    heap::{self, Census, Graph, WalkReader},
     ipc::{ProcessInfo, Target},
     os::{memory, process},
 };
@@ -47,17 +52,36 @@ pub(crate) fn collect_graph(options: &HeapOptions, context: &Context) -> Result<
             .clone_from(&info.runtime_version);
         Ok(graph)
     };
-    block_on(capture(options, true, finish, context))
+    block_on(capture(options, true, None, finish, context))
 }
 
 /// The same sessions with nothing built: the least that any tool must cost.
 pub(crate) fn drain_heap_walk(options: &HeapOptions, context: &Context) -> Result<()> {
-    block_on(capture(options, false, |_, _| Ok(()), context))
+    block_on(capture(options, false, None, |_, _| Ok(()), context))
+}
+
+/// Streams the walk to a `.nettrace`, in memory that does not grow with the heap. Its objects are
+/// counted afterwards, from the file: a reader that falls behind fills the runtime's buffer.
+pub(crate) fn save_heap_walk(
+    options: &HeapOptions,
+    path: &Path,
+    max_file_bytes: Option<u64>,
+    context: &Context,
+) -> Result<(Census, u64)> {
+    let file = RefCell::new(WalkFile::create(path, max_file_bytes)?);
+    let finish = |_, _: &ProcessInfo| {
+        let limit = (options.budget_bytes).unwrap_or_else(|| memory::default_budget(None));
+        let written = file.borrow().read_back()?;
+        heap::count_heap_walk(written, path, &Budget::new(limit), context)
+    };
+    let census = block_on(capture(options, false, Some(&file), finish, context))?;
+    Ok((census, file.into_inner().commit()?))
 }
 
 async fn capture<T>(
     options: &HeapOptions,
     keeps_graph: bool,
+    file: Option<&RefCell<WalkFile>>,
     finish: impl Fn(WalkReader, &ProcessInfo) -> Result<T>,
     context: &Context,
 ) -> Result<T> {
@@ -81,6 +105,7 @@ async fn capture<T>(
         info,
         options,
         keeps_graph,
+        file,
         context,
         walking: Cell::new(None),
     };
@@ -105,6 +130,7 @@ struct Capture<'a> {
     info: ProcessInfo,
     options: &'a HeapOptions,
     keeps_graph: bool,
+    file: Option<&'a RefCell<WalkFile>>,
     context: &'a Context,
     /// When the runtime was asked for a walk whose pause is not yet reported, and when it answered.
     walking: Cell<Option<(Instant, Option<Instant>)>>,
@@ -126,7 +152,11 @@ impl Capture<'_> {
         let pid = self.peer.endpoint.pid;
         let limit = (self.options.budget_bytes).unwrap_or_else(|| memory::default_budget(pid));
         // The runtime commits its buffer only as it fills, but may fill all of it.
-        let largest_buffer_mb = u32::try_from(limit / 2 / MB).unwrap_or(u32::MAX).max(1);
+        let for_buffer = match self.file {
+            Some(file) => file.borrow_mut().share_budget(limit),
+            None => limit / 2,
+        };
+        let largest_buffer_mb = u32::try_from(for_buffer / MB).unwrap_or(u32::MAX).max(1);
         let mut buffer_mb = self.options.buffer_mb.min(largest_buffer_mb);
         let mut one_session = self.info.major_version() < 10
             && !self.options.expect_large_graph
@@ -144,6 +174,9 @@ impl Capture<'_> {
             if !self.keeps_graph {
                 walk.discard();
             }
+            if let Some(file) = self.file {
+                file.borrow_mut().restart()?;
+            }
             let attempt = Attempt {
                 capture: self,
                 buffer_mb,
@@ -159,7 +192,9 @@ impl Capture<'_> {
             let needed_mb = needed_mb.max(2 * u64::from(buffer_mb));
             let finished = match events_lost {
                 0 => finish(walk, &self.info),
-                _ if buffer_mb == largest_buffer_mb => Err(buffer_over_budget(needed_mb, &budget)),
+                _ if buffer_mb == largest_buffer_mb => {
+                    Err(buffer_over_budget(needed_mb, buffer_mb, &budget))
+                }
                 _ => Err(events_lost_error(events_lost, buffer_mb, needed_mb)),
             };
             self.context.cancel.check()?;
@@ -189,10 +224,10 @@ fn events_lost_error(events: u64, buffer_mb: u32, needed_mb: u64) -> Error {
     Error::new(ErrorKind::EventsLost, message)
 }
 
-fn buffer_over_budget(needed_mb: u64, budget: &Budget) -> Error {
+fn buffer_over_budget(needed_mb: u64, buffer_mb: u32, budget: &Budget) -> Error {
     let message = format!(
         "The runtime dropped events: this heap needs a buffer of up to {needed_mb} MB, and the \
-         buffer may take only half of the memory budget. {}",
+         memory budget leaves it {buffer_mb} MB. {}",
         budget.exceeded("up to", 2 * needed_mb * MB)
     );
     Error::new(ErrorKind::OverBudget, message)

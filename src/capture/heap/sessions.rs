@@ -52,11 +52,11 @@ impl Attempt<'_> {
             let keywords = LISTENER_KEYWORDS | TRIGGER_KEYWORDS;
             let session = self.start(keywords, level::INFORMATIONAL, Rundown::Modules);
             let session = peer.within_timeout(WALKING, self.walking(session)).await?;
-            Listener::new(session, walk, peer, context)
+            Listener::new(session, walk, self.capture)
         } else {
             let session = self.start(LISTENER_KEYWORDS, level::INFORMATIONAL, Rundown::Modules);
             let session = peer.within_timeout(STARTING, session).await?;
-            let mut listener = Listener::new(session, walk, peer, context);
+            let mut listener = Listener::new(session, walk, self.capture);
             let deadline = Instant::now() + STREAMING_WAIT;
             // Stopping a session writes an event to the others, which shows that they stream.
             listener.during(STARTING, reset.close()).await?;

@@ -5,6 +5,7 @@
 //! all of a walk and then the end of its collection, which tells whether it was a full one.
 
 mod assembly;
+mod census;
 mod pause;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,8 @@ use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::{assembly::Assembly, pause::PauseFinder};
+pub(crate) use self::census::Census;
+use self::{assembly::Assembly, census::Tally, pause::PauseFinder};
 use super::{Graph, type_name};
 use crate::{
     budget::{Budget, Charge},
@@ -42,12 +44,15 @@ struct Walk {
     last_time: i64,
     complete: bool,
     assembly: Assembly,
+    /// Takes the objects in place of the graph.
+    tally: Option<Tally>,
 }
 
 pub(crate) struct WalkReader {
     budget: Budget,
     max_nodes: u64,
     keeps_graph: bool,
+    only_counts: bool,
     header: Option<Header>,
     walk: Option<Walk>,
     /// Threads whose walk began while another thread's was being read.
@@ -66,6 +71,7 @@ impl WalkReader {
             budget: budget.clone(),
             max_nodes: max_nodes.unwrap_or(u64::MAX),
             keeps_graph: true,
+            only_counts: false,
             header: None,
             walk: None,
             passed_over: FxHashSet::default(),
@@ -121,15 +127,19 @@ impl WalkReader {
             last_time: event.timestamp,
             complete: false,
             assembly: Assembly::new(&self.budget, self.max_nodes),
+            tally: self.only_counts.then(|| Tally::new(&self.budget)),
         });
         if walk.thread != thread {
             self.passed_over.insert(thread);
             return;
         }
-        if !self.keeps_graph {
+        if !self.keeps_graph || self.only_counts {
             walk.assembly.fail(Cancel::error());
         }
         walk.last_time = event.timestamp;
+        if let Some(tally) = &mut walk.tally {
+            tally.add(&heap_event);
+        }
         walk.assembly.add(heap_event);
     }
 
@@ -176,17 +186,10 @@ impl WalkReader {
         let Some(mut walk) = self.walk.take().filter(|walk| walk.complete) else {
             return Err(self.no_walk());
         };
-        if let Some(error) = self.names_failure {
+        if let Some(error) = self.names_failure.take() {
             walk.assembly.fail(error);
         }
-        let describe = |id| match self.types.get(&id).filter(|known| !known.name.is_empty()) {
-            Some(known) => (
-                type_name::from_runtime(&known.name),
-                (self.modules.get(&known.module_id).cloned()).unwrap_or_default(),
-            ),
-            None => (type_name::unnamed(id), String::new()),
-        };
-        let mut graph = walk.assembly.finish(describe, cancel)?;
+        let mut graph = walk.assembly.finish(|id| self.describe(id), cancel)?;
         let origin = &mut graph.origin;
         origin.pause = pause;
         origin
@@ -200,6 +203,17 @@ impl WalkReader {
             origin.is_32_bit = header.pointer_size == 4;
         }
         Ok(graph)
+    }
+
+    /// A type's name and module.
+    fn describe(&self, id: u64) -> (String, String) {
+        match self.types.get(&id).filter(|known| !known.name.is_empty()) {
+            Some(known) => (
+                type_name::from_runtime(&known.name),
+                (self.modules.get(&known.module_id).cloned()).unwrap_or_default(),
+            ),
+            None => (type_name::unnamed(id), String::new()),
+        }
     }
 
     fn no_walk(&self) -> Error {

@@ -74,6 +74,11 @@ pub(crate) trait CounterSink {
     }
 
     fn value(&mut self, value: &CounterValue<'_>) -> Result<()>;
+
+    /// True ends the run early.
+    fn has_enough(&self) -> bool {
+        false
+    }
 }
 
 /// Passes on the values that were asked for.
@@ -123,6 +128,10 @@ impl<'a> CounterReader<'a> {
     pub fn is_shut_out(&self) -> bool {
         let mut others = self.outlet.selection.of(Source::EventCounters);
         self.meters.refusal().is_some() && others.next().is_none()
+    }
+
+    pub fn sink_has_enough(&self) -> bool {
+        self.outlet.sink.has_enough()
     }
 
     /// How many values were passed on.

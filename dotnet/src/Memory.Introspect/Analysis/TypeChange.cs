@@ -13,7 +13,7 @@ public sealed class TypeChange
         Module = type.Text("module");
         Count = type.Number("count");
         TotalSize = type.Number("bytes");
-        RetainedBytes = type.Number("retainedBytes");
+        RetainedBytes = type.Optional("retainedBytes")?.GetInt64() ?? 0;
         CountDelta = type.Optional("countDelta")?.GetInt64();
         BytesDelta = type.Optional("bytesDelta")?.GetInt64();
     }
@@ -33,7 +33,7 @@ public sealed class TypeChange
     /// <inheritdoc cref="HeapType.TotalSize"/>
     public long TotalSize { get; }
 
-    /// <inheritdoc cref="RootPaths.RetainedBytes"/>
+    /// <summary>The bytes that its objects keep alive, their own included. Zero in a <see cref="HeapWalkResult"/>, which follows no references.</summary>
     public long RetainedBytes { get; }
 
     /// <summary>The change in <see cref="Count"/>, or null if a missing type name leaves it unknown.</summary>

@@ -1,0 +1,58 @@
+//! Where a process's memory is.
+
+use serde::Serialize;
+
+use super::{
+    Report,
+    text::{Align, Table, size},
+};
+use crate::{capture::GcFigures, os::memory::Container};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct MemoryReport {
+    resident_bytes: u64,
+    gc_heap_bytes: u64,
+    gc_free_bytes: u64,
+    other_native_bytes: u64,
+    file_bytes: u64,
+    container_limit_bytes: Option<u64>,
+    container_used_bytes: Option<u64>,
+}
+
+impl MemoryReport {
+    /// The GC counts pages that were never touched, so its free space is cut to what is resident.
+    pub fn new(resident: u64, files: u64, gc: &GcFigures, container: Option<Container>) -> Self {
+        let beside_heap = resident.saturating_sub(files).saturating_sub(gc.heap);
+        let gc_free_bytes = gc.committed.saturating_sub(gc.heap).min(beside_heap);
+        Self {
+            resident_bytes: resident,
+            gc_heap_bytes: gc.heap,
+            gc_free_bytes,
+            other_native_bytes: beside_heap - gc_free_bytes,
+            file_bytes: files,
+            container_limit_bytes: container.map(|found| found.limit),
+            container_used_bytes: container.map(|found| found.used),
+        }
+    }
+}
+
+impl Report for MemoryReport {
+    fn text(&self) -> String {
+        let mut table = Table::new(&[("Memory", Align::Left), ("Size", Align::Right)]);
+        for (name, bytes) in [
+            ("GC heap", Some(self.gc_heap_bytes)),
+            ("GC free space", Some(self.gc_free_bytes)),
+            ("Other native memory", Some(self.other_native_bytes)),
+            ("Files", Some(self.file_bytes)),
+            ("Resident", Some(self.resident_bytes)),
+            ("Container use", self.container_used_bytes),
+            ("Container limit", self.container_limit_bytes),
+        ] {
+            if let Some(bytes) = bytes {
+                table.row(&[name, &size(bytes)]);
+            }
+        }
+        table.render()
+    }
+}
