@@ -225,10 +225,12 @@ fn events_lost_error(events: u64, buffer_mb: u32, needed_mb: u64) -> Error {
 }
 
 fn buffer_over_budget(needed_mb: u64, buffer_mb: u32, budget: &Budget) -> Error {
+    // A graph leaves the buffer half of the budget, and a streamed walk nearly all of it.
+    let budget_per_buffer = (budget.limit() / MB / u64::from(buffer_mb)).clamp(1, 2);
     let message = format!(
         "The runtime dropped events: this heap needs a buffer of up to {needed_mb} MB, and the \
          memory budget leaves it {buffer_mb} MB. {}",
-        budget.exceeded("up to", 2 * needed_mb * MB)
+        budget.exceeded("up to", budget_per_buffer * needed_mb * MB)
     );
     Error::new(ErrorKind::OverBudget, message)
 }

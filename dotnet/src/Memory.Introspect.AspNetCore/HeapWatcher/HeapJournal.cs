@@ -1,0 +1,87 @@
+using System.Text.Json;
+using Microsoft.Extensions.Logging;
+
+namespace Memory.Introspect.AspNetCore;
+
+/// <summary>What outlives the process: the times of captures, which the limits count, and its last words in case it is killed.</summary>
+internal sealed class HeapJournal : IDisposable
+{
+    private const long NotableChangeBytes = 1 << 20;
+    private static readonly TimeSpan Day = TimeSpan.FromDays(1);
+
+    private readonly HeapFolder _folder;
+    private readonly HeapWatcherOptions _options;
+    private readonly ILogger _logger;
+    private HeapWatcherState _state = new();
+    private bool _isLoaded;
+    private long _notedBytes = -NotableChangeBytes;
+
+    public HeapJournal(HeapFolder folder, HeapWatcherOptions options, ILogger logger)
+    {
+        (_folder, _options, _logger) = (folder, options, logger);
+        Save(state => state.Running = true);
+    }
+
+    public string LastSuspect => _state.LastSuspect ?? "none";
+
+    /// <summary>A process at rest writes nothing.</summary>
+    public void NoteReading(MemoryUsageResult reading)
+    {
+        if (Math.Abs(reading.ResidentBytes - _notedBytes) >= NotableChangeBytes)
+        {
+            _notedBytes = reading.ResidentBytes;
+            Save(state => state.LastReading = $"{HeapLog.Figures(reading)}, at {DateTimeOffset.UtcNow:u}");
+        }
+    }
+
+    /// <summary>Called before the capture, so that one which ends in a kill counts too.</summary>
+    public void NoteCapture() => Save(state => state.Captures.Add(DateTimeOffset.UtcNow), isDurable: true);
+
+    public void NoteSuspect(string description) => Save(state => state.LastSuspect = description);
+
+    public string? ReasonToWait()
+    {
+        DateTimeOffset now = DateTimeOffset.UtcNow;
+        List<DateTimeOffset> captures = _state.Captures;
+        captures.RemoveAll(time => now - time >= Day && now - time >= _options.Cooldown);
+        // A clock that was set back must not silence the watcher until it catches up.
+        _state.Captures = captures = captures.ConvertAll(time => time > now ? now : time);
+        return captures.Count(time => now - time < Day) >= _options.MaxCapturesPerDay ? $"the limit of {_options.MaxCapturesPerDay} captures a day is reached"
+            : captures.Exists(time => now - time < _options.Cooldown) ? $"the cooldown of {_options.Cooldown} has not passed"
+            : null;
+    }
+
+    public void Dispose() => Save(state => state.Running = false);
+
+    private void Save(Action<HeapWatcherState> change, bool isDurable = false)
+    {
+        string? path = _folder.StatePath;
+        if (path is not null && !_isLoaded)
+        {
+            _isLoaded = true;
+            Load(path);
+        }
+
+        change(_state);
+        _ = path is not null && _folder.Try(() => _state.Write(path, isDurable));
+    }
+
+    /// <summary>Adds to what is in memory, since the folder may have become usable late.</summary>
+    private void Load(string path)
+    {
+        try
+        {
+            HeapWatcherState stored = File.Exists(path) ? HeapWatcherState.Read(path) : new();
+            _state.Captures.AddRange(stored.Captures);
+            _state.LastSuspect ??= stored.LastSuspect;
+            if (stored.Running)
+            {
+                _logger.UncleanEnd(stored.LastReading ?? "none", stored.LastSuspect ?? "none");
+            }
+        }
+        catch (Exception error) when (error is JsonException or FormatException or InvalidOperationException or KeyNotFoundException or IOException or UnauthorizedAccessException)
+        {
+            _logger.DamagedState(path, error.Message);
+        }
+    }
+}
