@@ -18,3 +18,4 @@ mod support;
 mod trace_exports;
 mod trace_files;
 mod traces;
+mod web_sample;

@@ -1,14 +1,17 @@
+using System.Diagnostics.Metrics;
+
 namespace Memory.Introspect.AspNetCore;
 
 /// <summary>Keeps what the watchers and endpoints last saw, for the health check and the metrics. Any thread may call it.</summary>
 internal sealed class WatcherMonitor
 {
+    private readonly WatcherMetrics? _metrics;
     private volatile HeapTotals? _heap;
     private volatile MemoryReading? _memory;
     private volatile IReadOnlyList<LeakSuspect> _suspects = [];
     private volatile string? _failure;
 
-    public event Action<string, bool, TimeSpan>? Captured;
+    public WatcherMonitor(IMeterFactory? meters = null) => _metrics = meters is null ? null : new WatcherMetrics(meters, this);
 
     public HeapTotals? Heap => _heap;
 
@@ -29,7 +32,7 @@ internal sealed class WatcherMonitor
             _failure = null;
         }
 
-        Captured?.Invoke(kind, success, pause);
+        _metrics?.CountCapture(kind, success, pause);
     }
 
     public void HeapMeasured(long objects, long bytes) => _heap = new HeapTotals(objects, bytes);

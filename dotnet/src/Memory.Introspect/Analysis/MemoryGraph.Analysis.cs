@@ -37,7 +37,7 @@ public sealed partial class MemoryGraph
 
     internal int IndexOf(HeapNode node) => node == new HeapNode(this, node.Index) ? node.Index : throw OfAnotherGraph(nameof(node));
 
-    private Request Analysis(string name, Action<Request>? writeFields, params HeapSnapshot[] earlier)
+    internal Request Analysis(string name, Action<Request>? writeFields, params HeapSnapshot[] earlier)
     {
         JobHandle[] inputs = [.. earlier.Select(snapshot => snapshot.Job), Job];
         Array.ForEach(inputs, input => input.ThrowIfDisposed());

@@ -46,6 +46,8 @@ public sealed class SamplingProfile : IDisposable
     /// <exception cref="ObjectDisposedException">The profile was disposed before the first use.</exception>
     public SamplingProfile WallTime => Basis is SamplingBasis.Wall ? this : _wallTime ??= Rank(_job, _excludedModules, wall: true, Warnings);
 
+    internal JobHandle Job => _job;
+
     /// <summary>Reads the CPU samples of a <c>.nettrace</c> file. A trace with none has no methods.</summary>
     /// <param name="path">The file. A relative path starts at the current directory.</param>
     /// <param name="excludedModules">As <see cref="MemoryIntrospectorOptions.SamplingExcludedModules"/>.</param>

@@ -1,0 +1,158 @@
+using System.Diagnostics;
+using Microsoft.Extensions.Hosting;
+using Microsoft.Extensions.Logging;
+using Microsoft.Extensions.Options;
+
+namespace Memory.Introspect.AspNetCore;
+
+/// <summary>Runs on a thread of its own and uses no timer or await, since a busy process often has a starved pool.</summary>
+internal sealed partial class CpuWatcher : BackgroundService
+{
+    private const int LoggedMethods = 5;
+    private const int LoggedCallers = 3;
+
+    private readonly CpuWatcherOptions _options;
+    private readonly WatcherMonitor _monitor;
+    private readonly ILogger _logger;
+    private readonly CpuCaptureHistory _history;
+    private readonly CpuProfileFolder? _folder;
+
+    public CpuWatcher(IOptions<CpuWatcherOptions> options, WatcherMonitor monitor, ILogger<CpuWatcher> logger)
+    {
+        (_options, _monitor, _logger) = (options.Value, monitor, logger);
+        _history = new CpuCaptureHistory(_options);
+        _folder = string.IsNullOrWhiteSpace(_options.Directory) ? null : new CpuProfileFolder(_options.Directory, _options.MaxDiskBytes);
+    }
+
+    protected override Task ExecuteAsync(CancellationToken stoppingToken)
+    {
+        var ended = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        _ = Try("start its thread", new Thread(Run) { IsBackground = true, Name = "mi-cpu-watcher" }.Start) || ended.TrySetResult();
+        return ended.Task;
+
+        void Run()
+        {
+            _ = Try("read the CPU time, and has stopped", () => Watch(stoppingToken));
+            ended.SetResult();
+        }
+    }
+
+    private void Watch(CancellationToken stopping)
+    {
+        if (_folder is not null)
+        {
+            _ = Try($"read {_folder.HistoryFile}, so its limits start afresh", () => _history.Load(_folder.HistoryFile, DateTimeOffset.UtcNow));
+        }
+
+        using var process = Process.GetCurrentProcess();
+        TimeSpan busyFor = TimeSpan.Zero;
+        while (true)
+        {
+            // Each interval starts here, so that the cost of sampling is never taken for load.
+            (long start, TimeSpan cpuAtStart) = (Stopwatch.GetTimestamp(), process.TotalProcessorTime);
+            if (stopping.WaitHandle.WaitOne(_options.CheckInterval))
+            {
+                return;
+            }
+
+            process.Refresh();
+            TimeSpan elapsed = Stopwatch.GetElapsedTime(start);
+            double cores = Math.Min(CpuQuota.Cores(), Environment.ProcessorCount);
+            double share = (process.TotalProcessorTime - cpuAtStart) / elapsed / cores;
+            busyFor = share >= _options.ThresholdShare ? busyFor + elapsed : TimeSpan.Zero;
+            if (busyFor > _options.SustainedFor && _history.Allows(DateTimeOffset.UtcNow))
+            {
+                busyFor = TimeSpan.Zero;
+                _ = Try("sample", () => Capture(share, cores, stopping));
+            }
+        }
+    }
+
+    private void Capture(double share, double cores, CancellationToken stopping)
+    {
+        // Recorded first, so that a capture counts even if the process dies in it.
+        DateTimeOffset start = DateTimeOffset.UtcNow;
+        _history.Add(start);
+        Exception? unwritable = Attempt(() =>
+        {
+            _folder?.Create();
+            if (_folder is not null)
+            {
+                _history.Save(_folder.HistoryFile);
+            }
+        });
+
+        using SamplingProfileResult result = MemoryIntrospector.Create()
+            .CollectSamplingProfileAsync(Environment.ProcessId, _options.SampleDuration, stopping).GetAwaiter().GetResult();
+        if (result.Cancelled)
+        {
+            return;
+        }
+
+        _monitor.CaptureFinished("cpu", result.Success, TimeSpan.Zero);
+        if (!result.Success)
+        {
+            throw result.Exception;
+        }
+
+        LogHotMethods(share, cores, Describe(result.Profile));
+        if (_folder is not null && (unwritable ?? Attempt(() => LogSaved(_folder.Save(result.Profile, start, stopping)))) is { } error)
+        {
+            Report($"write to {_options.Directory}", error);
+        }
+    }
+
+    private static string Describe(SamplingProfile profile)
+    {
+        IEnumerable<string> methods = profile.TopMethods.Where(method => method.SampleCount > 0).Take(LoggedMethods).Select(method =>
+            $"{(double)method.SampleCount / profile.TotalSampleCount,6:P0} {method.Name}"
+            + string.Concat(method.Callers.Take(LoggedCallers).Select(caller => $"{Environment.NewLine}         called by {caller.Name}")));
+        return string.Concat(methods.DefaultIfEmpty("None: the load had ended.").Concat(profile.Warnings.Select(warning => $"Warning: {warning}")).Select(line => Environment.NewLine + line));
+    }
+
+    private bool Try(string what, Action action)
+    {
+        Exception? error = Attempt(action);
+        if (error is not null)
+        {
+            Report(what, error);
+        }
+
+        return error is null;
+    }
+
+    private void Report(string what, Exception error)
+    {
+        _monitor.Failed($"The CPU watcher could not {what}: {error.Message}");
+
+        // A logger that throws, on a full disk say, would otherwise end the process from this thread.
+        _ = Attempt(() => LogFailure(what, error.Message));
+    }
+
+    private static Exception? Attempt(Action action)
+    {
+        try
+        {
+            action();
+            return null;
+        }
+        catch (OperationCanceledException)
+        {
+            // The host is stopping.
+            return null;
+        }
+        catch (Exception error)
+        {
+            return error;
+        }
+    }
+
+    [LoggerMessage(1, LogLevel.Warning, "CPU use is at {Share:P0} of {Cores:0.##} cores. The hot methods:{Methods}", EventName = "HotMethods")]
+    private partial void LogHotMethods(double share, double cores, string methods);
+
+    [LoggerMessage(2, LogLevel.Information, "Saved the CPU profile as {Path}, with its .nettrace beside it.", EventName = "ProfileSaved")]
+    private partial void LogSaved(string path);
+
+    [LoggerMessage(3, LogLevel.Error, "The CPU watcher could not {Action}: {Reason}", EventName = "CpuWatcherFailed")]
+    private partial void LogFailure(string action, string reason);
+}

@@ -1,0 +1,29 @@
+namespace Memory.Introspect.AspNetCore;
+
+/// <summary>Settings for <see cref="CpuWatcherExtensions.AddCpuWatcher"/>, bound from the section <c>MemoryIntrospect:CpuWatcher</c>.</summary>
+public sealed class CpuWatcherOptions
+{
+    /// <summary>The folder for profiles and for the record of captures, made if it is missing. With the default, null, the watcher only logs, and a restart resets its limits.</summary>
+    public string? Directory { get; set; }
+
+    /// <summary>The share of the container's CPU quota, or else of the cores, that counts as busy: above 0 and at most 1. The default is 0.8.</summary>
+    public double ThresholdShare { get; set; } = 0.8;
+
+    /// <summary>How often CPU use is read. The default is 5 seconds.</summary>
+    public TimeSpan CheckInterval { get; set; } = TimeSpan.FromSeconds(5);
+
+    /// <summary>How long every reading must be busy before sampling starts. The default is 30 seconds.</summary>
+    public TimeSpan SustainedFor { get; set; } = TimeSpan.FromSeconds(30);
+
+    /// <summary>How long to sample, at most 10 minutes. The default is 10 seconds.</summary>
+    public TimeSpan SampleDuration { get; set; } = TimeSpan.FromSeconds(10);
+
+    /// <summary>The least time from the start of one capture to the next. The default is 30 minutes.</summary>
+    public TimeSpan Cooldown { get; set; } = TimeSpan.FromMinutes(30);
+
+    /// <summary>The most captures in any 24 hours, failed ones included. The default is 6.</summary>
+    public int MaxCapturesPerDay { get; set; } = 6;
+
+    /// <summary>The most that the watcher's profiles may take in <see cref="Directory"/>. The oldest are deleted first. The default is 256 MB.</summary>
+    public long MaxDiskBytes { get; set; } = 256L << 20;
+}

@@ -1,0 +1,109 @@
+using System.Text.Json;
+using Memory.Introspect.Interop;
+using Microsoft.AspNetCore.Http;
+
+namespace Memory.Introspect.AspNetCore;
+
+/// <summary>Turns each route's parameters into a capture of this process.</summary>
+internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherMonitor monitor)
+{
+    /// <summary>A guess for <c>Retry-After</c>, where the request gives no duration.</summary>
+    private const int UsualSeconds = 5;
+
+    // The budget bounds a capture, so there is no cap on objects.
+    private MemoryIntrospector Introspector => MemoryIntrospector.Create(new() { MemoryBudgetInMB = options.MemoryBudgetInMB, MaxNodeCount = int.MaxValue });
+
+    public PlannedCapture Heap(IQueryCollection parameters)
+    {
+        string format = new CaptureQuery(parameters, "format").OneOf("format", "html", "json", "gcdump");
+        return new("heap", UsualSeconds, cancellation =>
+        {
+            using MemoryGraphResult result = Introspector.CollectMemoryGraphAsync(Environment.ProcessId, cancellation).GetAwaiter().GetResult();
+            Finish("heap", result, result.Pause);
+            MemoryGraph graph = result.Graph;
+            monitor.HeapMeasured(graph.Nodes.Count, graph.TotalSize);
+            return format switch
+            {
+                "html" => Reply.Html(graph.ToHtml(title: "Heap", cancellationToken: cancellation)),
+                "json" => Reply.Json(writer =>
+                {
+                    CopyFields(graph.Analysis("reportHeap", null), writer, cancellation);
+                    CopyFields(graph.Analysis("findLeaks", null), writer, cancellation, only: "suspects");
+                    WriteWarnings(result, writer);
+                }),
+                _ => Reply.Download("heap", "gcdump", graph.SaveToDisk),
+            };
+        });
+    }
+
+    public PlannedCapture Profile(IQueryCollection parameters)
+    {
+        var query = new CaptureQuery(parameters, "format", "seconds");
+        string format = query.OneOf("format", "html", "json", "nettrace", "pprof");
+        int seconds = query.Number("seconds", options.DefaultSeconds, options.MaxSeconds);
+        return new("cpu", seconds, cancellation =>
+        {
+            using SamplingProfileResult result = Introspector.CollectSamplingProfileAsync(Environment.ProcessId, TimeSpan.FromSeconds(seconds), cancellation).GetAwaiter().GetResult();
+            Finish("cpu", result, TimeSpan.Zero);
+            SamplingProfile profile = result.Profile;
+            return format switch
+            {
+                "html" => Reply.Html(profile.ToHtml("CPU profile", cancellation)),
+                "json" => Reply.Json(writer =>
+                {
+                    CopyFields(new Request("reportProfile", null, profile.Job), writer, cancellation);
+                    WriteWarnings(result, writer);
+                }),
+                "nettrace" => Reply.Download("cpu", "nettrace", profile.SaveToDisk),
+                _ => Reply.Download("cpu", "pb.gz", path => profile.Export(path, ProfileFormat.Pprof)),
+            };
+        });
+    }
+
+    public PlannedCapture Dump(IQueryCollection parameters)
+    {
+        var type = Enum.Parse<Dumper.CollectionType>(new CaptureQuery(parameters, "type").OneOf("type", "heap", "full", "mini", "triage"), ignoreCase: true);
+        return new("dump", UsualSeconds, cancellation => Reply.Download("dump", "dmp", path =>
+        {
+            DumpResult result = Introspector.DumpAsync(Environment.ProcessId, path, type, cancellation).GetAwaiter().GetResult();
+            Finish("dump", result, result.Pause);
+        }));
+    }
+
+    private void Finish(string kind, CaptureResult result, TimeSpan pause)
+    {
+        monitor.CaptureFinished(kind, result.Success, pause);
+        if (!result.Success)
+        {
+            throw result.Cancelled ? new OperationCanceledException() : result.Exception;
+        }
+    }
+
+    /// <summary>The library's own JSON is passed on, so that it has the fields that the CLI prints.</summary>
+    private static void CopyFields(Request request, Utf8JsonWriter writer, CancellationToken cancellation, string? only = null) => Jobs.Run(
+        request,
+        outcome =>
+        {
+            foreach (JsonProperty field in outcome.Result.EnumerateObject().Where(field => only is null || field.NameEquals(only)))
+            {
+                field.WriteTo(writer);
+            }
+
+            return writer;
+        },
+        cancellation);
+
+    private static void WriteWarnings(CaptureResult result, Utf8JsonWriter writer)
+    {
+        writer.WriteStartArray("warnings");
+        foreach (CaptureWarning warning in result.Warnings)
+        {
+            writer.WriteStartObject();
+            writer.WriteString("kind", warning.Kind);
+            writer.WriteString("message", warning.Message);
+            writer.WriteEndObject();
+        }
+
+        writer.WriteEndArray();
+    }
+}

@@ -1,0 +1,73 @@
+using System.Text;
+using System.Text.Json;
+using Microsoft.AspNetCore.Http;
+
+namespace Memory.Introspect.AspNetCore;
+
+/// <summary>A response that is whole before its first byte is sent, so that a failure never looks like a short file.</summary>
+internal sealed record Reply(int Status, string ContentType, Stream Body, string? FileName = null)
+{
+    // A report that the index page opens inherits this policy, and has its script and style inline.
+    private const string Policy = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "
+        + "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+    public static Reply Html(string page) => new(StatusCodes.Status200OK, "text/html; charset=utf-8", new MemoryStream(Encoding.UTF8.GetBytes(page)));
+
+    public static Reply Json(Action<Utf8JsonWriter> writeFields, int status = StatusCodes.Status200OK)
+    {
+        var body = new MemoryStream();
+        using (var writer = new Utf8JsonWriter(body))
+        {
+            writer.WriteStartObject();
+            writeFields(writer);
+            writer.WriteEndObject();
+        }
+
+        body.Position = 0;
+        return new(status, "application/json; charset=utf-8", body);
+    }
+
+    public static Reply Error(int status, string kind, string message) => Json(
+        writer =>
+        {
+            writer.WriteStartObject("error");
+            writer.WriteString("kind", kind);
+            writer.WriteString("message", message);
+            writer.WriteEndObject();
+        },
+        status);
+
+    /// <summary>Has a file written in a private folder. The folder is gone on return, and the file lives on only as the open body.</summary>
+    public static Reply Download(string kind, string extension, Action<string> write)
+    {
+        string name = FormattableString.Invariant($"{kind}-{DateTime.UtcNow:yyyyMMdd'T'HHmmss}Z.{extension}");
+        DirectoryInfo folder = Directory.CreateTempSubdirectory("memory-introspect-");
+        try
+        {
+            string path = Path.Combine(folder.FullName, name);
+            write(path);
+            return new(StatusCodes.Status200OK, "application/octet-stream", File.Open(path, FileMode.Open, FileAccess.Read, FileShare.Delete), name);
+        }
+        finally
+        {
+            folder.Delete(recursive: true);
+        }
+    }
+
+    /// <summary>Sends the body and closes it.</summary>
+    public async Task SendAsync(HttpContext context)
+    {
+        await using Stream body = Body;
+        HttpResponse response = context.Response;
+        (response.StatusCode, response.ContentType, response.ContentLength) = (Status, ContentType, body.Length);
+        response.Headers.CacheControl = "no-store";
+        response.Headers.XContentTypeOptions = "nosniff";
+        response.Headers.ContentSecurityPolicy = Policy;
+        if (FileName is not null)
+        {
+            response.Headers.ContentDisposition = $"attachment; filename=\"{FileName}\"";
+        }
+
+        await body.CopyToAsync(response.Body, context.RequestAborted);
+    }
+}

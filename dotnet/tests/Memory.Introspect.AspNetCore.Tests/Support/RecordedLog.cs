@@ -1,0 +1,33 @@
+using System.Collections.Concurrent;
+using Microsoft.Extensions.Logging;
+
+namespace Memory.Introspect.AspNetCore.Tests;
+
+/// <summary>Keeps each message under its event's name.</summary>
+internal sealed class RecordedLog : ILoggerProvider, ILogger
+{
+    private readonly ConcurrentQueue<(string? Event, string Text)> _lines = new();
+
+    public string[] this[string eventName] => [.. _lines.Where(line => line.Event == eventName).Select(line => line.Text)];
+
+    /// <summary>Blocks until the event has been logged <paramref name="times"/> times, and returns that message.</summary>
+    public string Await(string eventName, int times = 1)
+    {
+        Assert.Eventually(() => this[eventName].Length >= times ? null : $"No {eventName} in: {string.Join('\n', _lines)}");
+        return this[eventName][times - 1];
+    }
+
+    public ILogger CreateLogger(string categoryName) => this;
+
+    public bool IsEnabled(LogLevel logLevel) => true;
+
+    public IDisposable? BeginScope<TState>(TState state)
+        where TState : notnull => null;
+
+    public void Log<TState>(LogLevel logLevel, EventId eventId, TState state, Exception? exception, Func<TState, Exception?, string> formatter) =>
+        _lines.Enqueue((eventId.Name, formatter(state, exception)));
+
+    public void Dispose()
+    {
+    }
+}

@@ -1,0 +1,122 @@
+//! The web sample, and through it the endpoints' index page, in a real browser.
+
+use std::{
+    fs::{self, File},
+    io::{Read, Write},
+    net::TcpStream,
+    process::Child,
+};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::{browser::Browser, support::wait_until};
+
+/// `ops:secret`.
+const CREDENTIALS: &str = "Basic b3BzOnNlY3JldA==";
+
+struct WebApp {
+    process: Child,
+    address: String,
+    folder: TempDir,
+}
+
+impl WebApp {
+    fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let process = harness::app("WebApp")
+            .command(harness::LATEST_RUNTIME)
+            .args(["--urls=http://127.0.0.1:0", "--OpsPassword=secret"])
+            .current_dir(folder.path())
+            .stdout(File::create(folder.path().join("log")).unwrap())
+            .spawn()
+            .unwrap();
+        let mut app = Self {
+            process,
+            address: String::new(),
+            folder,
+        };
+        wait_until("the sample listening", || {
+            assert_eq!(app.process.try_wait().unwrap(), None, "{}", app.log());
+            app.log().contains("Application started")
+        });
+        let log = app.log();
+        let (_, rest) = log.split_once("listening on: http://").unwrap();
+        app.address = rest.lines().next().unwrap().to_owned();
+        app
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
+    /// The whole response, with its status line.
+    fn get(&self, path: &str, authorization: &str) -> String {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        let request = format!("GET {path} HTTP/1.0\r\nAuthorization: {authorization}\r\n\r\n");
+        stream.write_all(request.as_bytes()).unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        response
+    }
+}
+
+impl Drop for WebApp {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+#[track_caller]
+fn outcome(browser: &mut Browser) -> String {
+    wait_until("the capture's end", || {
+        browser.eval("document.getElementById('cancel').hidden") == true
+    });
+    browser.text("#status")
+}
+
+#[test]
+fn the_web_sample_wants_its_password_and_its_index_page_leads_to_the_leak() {
+    let app = WebApp::start();
+    assert!(app.get("/health", "").ends_with("Healthy"));
+    assert!(app.get("/diag", "Basic b3BzOg==").contains(" 401 "));
+    assert!(app.get("/diag", CREDENTIALS).contains(" 200 "));
+    for order in 0..300 {
+        app.get(&format!("/orders/{order}"), "");
+    }
+
+    let Some(mut browser) = Browser::start() else {
+        return;
+    };
+    let headers = json!({ "headers": { "Authorization": CREDENTIALS } });
+    browser.call("Network.setExtraHTTPHeaders", headers);
+    browser.open(&format!("http://{}/diag", app.address));
+    assert_eq!(browser.texts("form[hidden] h2"), ["Dump"]);
+
+    browser.click("[value=gcdump]");
+    assert_eq!(outcome(&mut browser), "Done.");
+    let name = browser.eval("document.querySelector('.save').download");
+    assert!(name.as_str().unwrap().ends_with("Z.gcdump"), "{name}");
+
+    browser.click("[data-route=heap] [value=html]");
+    assert_eq!(outcome(&mut browser), "Done.");
+    assert_eq!(browser.problems(), [""; 0]);
+
+    browser.eval("Object.assign(document.querySelector('input'), { max: 99, value: 61 }).value");
+    browser.click("[value=pprof]");
+    assert!(outcome(&mut browser).contains("from 1 to 60"));
+
+    browser.eval("document.querySelector('input').value = 60");
+    browser.click("[value=pprof]");
+    wait_until("sampling", || app.log().contains("cpu capture for ops"));
+    browser.click("#cancel");
+    assert_eq!(outcome(&mut browser), "Cancelled.");
+    wait_until("its end", || app.log().contains("capture was cancelled"));
+
+    // In this tab, since it is the only one that the test can see.
+    browser.eval("document.querySelector('.open').target = ''");
+    browser.click(".open");
+    wait_until("the report", || !browser.texts(".suspect").is_empty());
+    assert!(browser.text(".suspect .path").contains("Issued"));
+}
