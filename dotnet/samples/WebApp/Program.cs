@@ -4,6 +4,7 @@ using Memory.Introspect.AspNetCore;
 using WebApp;
 
 var builder = WebApplication.CreateBuilder(args);
+builder.Services.AddHeapWatcher();
 builder.Services.AddCpuWatcher();
 builder.Services.AddHealthChecks().AddMemoryIntrospect();
 builder.Services.AddAuthenticationCore(o => o.AddScheme<OpsPasswordHandler>("Basic", null));

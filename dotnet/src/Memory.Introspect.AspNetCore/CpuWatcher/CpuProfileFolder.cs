@@ -25,7 +25,7 @@ internal sealed class CpuProfileFolder(string root, long maxBytes)
             DeletePastQuota(page, trace);
         }
 
-        return File.Exists(page) && File.Exists(trace) ? page : throw new IOException($"The profile does not fit in MaxDiskBytes ({maxBytes:N0}). Raise that, or lower SampleDuration.");
+        return File.Exists(page) && File.Exists(trace) ? page : throw new IOException($"The profile does not fit in DiskQuotaBytes ({maxBytes:N0}). Raise that, or lower SampleDuration.");
     }
 
     private void DeletePastQuota(string page, string trace)

@@ -21,7 +21,7 @@ internal sealed partial class CpuWatcher : BackgroundService
     {
         (_options, _monitor, _logger) = (options.Value, monitor, logger);
         _history = new CpuCaptureHistory(_options);
-        _folder = string.IsNullOrWhiteSpace(_options.Directory) ? null : new CpuProfileFolder(_options.Directory, _options.MaxDiskBytes);
+        _folder = string.IsNullOrWhiteSpace(_options.Directory) ? null : new CpuProfileFolder(_options.Directory, _options.DiskQuotaBytes);
     }
 
     protected override Task ExecuteAsync(CancellationToken stoppingToken)

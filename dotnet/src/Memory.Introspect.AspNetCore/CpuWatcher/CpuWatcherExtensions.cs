@@ -23,7 +23,7 @@ public static class CpuWatcherExtensions
                 .Validate(o => o.SampleDuration > TimeSpan.Zero && o.SampleDuration.TotalMinutes <= 10, $"{Section}:SampleDuration must be above zero and at most 10 minutes.")
                 .Validate(o => o.Cooldown >= TimeSpan.Zero, $"{Section}:Cooldown must not be negative.")
                 .Validate(o => o.MaxCapturesPerDay > 0, $"{Section}:MaxCapturesPerDay must be above zero.")
-                .Validate(o => o.MaxDiskBytes > 0, $"{Section}:MaxDiskBytes must be above zero.")
+                .Validate(o => o.DiskQuotaBytes > 0, $"{Section}:DiskQuotaBytes must be above zero.")
                 .ValidateOnStart();
             services.AddWatcherMonitor().AddHostedService<CpuWatcher>();
         }

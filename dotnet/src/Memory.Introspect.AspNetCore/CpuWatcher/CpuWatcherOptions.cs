@@ -25,5 +25,5 @@ public sealed class CpuWatcherOptions
     public int MaxCapturesPerDay { get; set; } = 6;
 
     /// <summary>The most that the watcher's profiles may take in <see cref="Directory"/>. The oldest are deleted first. The default is 256 MB.</summary>
-    public long MaxDiskBytes { get; set; } = 256L << 20;
+    public long DiskQuotaBytes { get; set; } = 256L << 20;
 }

@@ -88,7 +88,7 @@ internal static class CpuWatcherTests
         Array.ForEach(files, file => File.WriteAllBytes(file, new byte[10_000_000]));
         File.WriteAllText(folder["cpu-watcher.state"], "\0not a time");
         using var spinner = new Spinner();
-        using var watched = new Watched(folder.Root, "MaxDiskBytes=20000000");
+        using var watched = new Watched(folder.Root, "DiskQuotaBytes=20000000");
         watched.Log.Await("ProfileSaved");
         Assert.Contains("cpu-watcher.state", watched.Log["CpuWatcherFailed"].Single());
         Assert.Equal("False True True", string.Join(' ', files.Select(File.Exists)));
@@ -100,9 +100,9 @@ internal static class CpuWatcherTests
         using var folder = new TempFolder();
         File.WriteAllText(folder["file"], "");
         using var spinner = new Spinner();
-        foreach ((string directory, string reason) in new[] { (folder["file/diag"], "file/diag"), (folder["diag"], "MaxDiskBytes") })
+        foreach ((string directory, string reason) in new[] { (folder["file/diag"], "file/diag"), (folder["diag"], "DiskQuotaBytes") })
         {
-            using var watched = new Watched(directory, "MaxDiskBytes=100");
+            using var watched = new Watched(directory, "DiskQuotaBytes=100");
             Assert.Contains(reason, watched.Log.Await("CpuWatcherFailed"));
             Assert.Equal(1, watched.Log["CpuWatcherFailed"].Length);
             Assert.Equal(1, watched.Log["HotMethods"].Length);
@@ -114,7 +114,7 @@ internal static class CpuWatcherTests
     [Test]
     public static void Options_out_of_range_stop_the_start()
     {
-        foreach (string setting in "ThresholdShare=80 CheckInterval=00:00:00 SustainedFor=-00:00:01 SampleDuration=01:00:00 Cooldown=-00:00:01 MaxCapturesPerDay=0 MaxDiskBytes=0".Split(' '))
+        foreach (string setting in "ThresholdShare=80 CheckInterval=00:00:00 SustainedFor=-00:00:01 SampleDuration=01:00:00 Cooldown=-00:00:01 MaxCapturesPerDay=0 DiskQuotaBytes=0".Split(' '))
         {
             Assert.Contains(setting.Split('=')[0], Assert.Throws<OptionsValidationException>(() => _ = new Watched(null, setting)).Message);
         }

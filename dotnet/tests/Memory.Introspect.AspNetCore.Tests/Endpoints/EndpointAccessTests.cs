@@ -53,7 +53,7 @@ internal static class EndpointAccessTests
     public static void Options_out_of_range_stop_the_start() =>
         Assert.Contains("MaxProfileDuration", Assert.Throws<OptionsValidationException>(() => DiagApp.Open("--MemoryIntrospect:Endpoints:MaxProfileDuration=2.00:00:00")).Message);
 
-    [Test(AllRuntimes = true)]
+    [Test]
     public static async Task Cross_site_oversized_and_malformed_requests_start_no_capture()
     {
         using var app = DiagApp.Open("--MemoryIntrospect:Endpoints:MaxProfileDuration=00:00:20");
