@@ -9,7 +9,7 @@ namespace Memory.Introspect.AspNetCore;
 internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IHostEnvironment environment, WatcherMonitor monitor, ILogger<HeapWatcher> logger) : BackgroundService
 {
     private string? _lastFailure;
-    private bool _toldOfWait;
+    private string? _waitingReason;
 
     protected override Task ExecuteAsync(CancellationToken stoppingToken) =>
         Task.Factory.StartNew(() => Guarded(() => Watch(stoppingToken), stoppingToken), CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
@@ -50,16 +50,16 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IHostEn
             if (wait is not null)
             {
                 // The trigger stays armed, so the capture comes once it is allowed.
-                if (!_toldOfWait)
+                if (_waitingReason != trigger.Reason)
                 {
                     logger.CaptureWaits(trigger.Reason, HeapLog.Figures(reading), wait, journal.LastSuspect);
                 }
 
-                _toldOfWait = true;
+                _waitingReason = trigger.Reason;
                 return;
             }
 
-            _toldOfWait = false;
+            _waitingReason = null;
             triggers.Disarm(reading, clock.Elapsed);
             if (trigger.IsOutsideGcHeap)
             {

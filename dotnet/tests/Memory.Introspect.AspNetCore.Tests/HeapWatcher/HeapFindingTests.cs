@@ -58,9 +58,11 @@ internal static class HeapFindingTests
         using var folder = new TempFolder();
         using var app = new WatchedApp(folder.Root, options => (options.GrowthWindow, options.GrowthBytes) = (TimeSpan.FromSeconds(1.2), 20 << 20));
         Thread.Sleep(500);
-        WatchedApp.Leak(30_000);
+        // One array, so that the jump is sudden on a slow machine too.
+        Readings.Add(new Reading[5 << 20]);
         Thread.Sleep(1500);
         Assert.True(app.Lines("steadily").Length == 0, app.Log);
+        Readings.Clear();
         for (int step = 0; step < 600 && app.Lines("steadily").Length == 0; step++)
         {
             WatchedApp.Leak(1000);
