@@ -13,7 +13,10 @@ fn memory_is_split_from_outside_and_set_against_the_container() {
     let cgroup = tempfile::tempdir().unwrap();
     fs::write(cgroup.path().join("memory.max"), "4000000000\n").unwrap();
     for runtime in [RUNTIMES[0], harness::LATEST_RUNTIME] {
-        let fixture = Fixture::builder("heap").runtime(runtime).start();
+        let fixture = Fixture::builder("heap")
+            .args(["--objects", "200000"])
+            .runtime(runtime)
+            .start();
         let pid = fixture.pid().to_string();
         let mut measure = command("memory --json -p {}", &[&pid]);
         let report = Ran::of(measure.env("MEMORY_INTROSPECT_CGROUP", cgroup.path())).json();
@@ -23,7 +26,7 @@ fn memory_is_split_from_outside_and_set_against_the_container() {
             .unwrap();
         // .NET 6 rounds its counter down to whole megabytes.
         assert!(
-            (live - 1_000_000..live + 20_000_000).contains(&bytes("gcHeap")),
+            (live.saturating_sub(1_000_000).max(1)..live + 20_000_000).contains(&bytes("gcHeap")),
             "{report}"
         );
         assert!(bytes("file") > 1 << 20, "{report}");
