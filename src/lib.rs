@@ -32,11 +32,15 @@ mod heap;
 
 mod profile;
 
+mod clr;
+
 mod capture;
 
 mod analysis;
 
 mod report;
+
+mod sos;
 
 mod request;
 
@@ -45,5 +49,6 @@ mod ffi;
 #[cfg(test)]
 mod test_support;
 
+pub use clr::serve_as_helper;
 pub use error::{Error, ErrorKind};
 pub use request::Job;

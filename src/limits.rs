@@ -43,3 +43,12 @@ pub(crate) const LISTED_COLLECTIONS: usize = 100_000;
 
 /// An HTML page, which people send by mail and attach to tickets.
 pub(crate) const PAGE_BYTES: usize = 5_000_000;
+
+/// A dump's notes: about 4 KB a thread and 100 bytes a mapped file.
+pub(crate) const CORE_NOTE_BYTES: u64 = 256 << 20;
+/// Distinct types in a dump's heap.
+pub(crate) const CLR_TYPES: usize = 1 << 20;
+/// The runtime allows no larger object that is not an array.
+pub(crate) const CLR_BASE_SIZE: u32 = 128 << 20;
+/// An assembly that `savemodule` writes.
+pub(crate) const CLR_IMAGE_BYTES: u64 = 1 << 30;

@@ -121,6 +121,19 @@ impl Console {
         self.print(finished.result, finished.job.text())
     }
 
+    /// As `show`, for one command among several that chooses its own form.
+    pub fn show_as(&self, finished: Finished, as_json: bool) -> Outcome {
+        match as_json && !self.json {
+            true => self.print(Value::Null, &format!("{:#}\n", finished.result)),
+            false => self.show(finished),
+        }
+    }
+
+    /// At a prompt, Ctrl-C ends one command and not the next.
+    pub fn forget_interrupt(&self) {
+        INTERRUPTED.store(false, Ordering::SeqCst);
+    }
+
     /// Prints a result whose form for people is one line.
     pub fn say(&self, result: Value, line: &str) -> Outcome {
         self.print(result, &(printable(line) + "\n"))

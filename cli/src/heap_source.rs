@@ -17,12 +17,23 @@ pub struct Budget {
     /// The most memory to use, the event buffer included [default: half of what is free]
     #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..))]
     budget_mb: Option<u64>,
+    /// For a dump: the folder of the runtime that it was taken on, if that is not installed
+    #[arg(long, value_name = "FOLDER")]
+    runtime_dir: Option<String>,
 }
 
 impl Budget {
     pub fn load(&self, file: &Path, console: &Console) -> Outcome<Finished> {
-        let request = json!({ "request": "loadGraph", "path": output_path::as_text(file)? });
+        let request = json!({ "request": "loadGraph", "path": output_path::as_text(file)?, "runtimeDir": self.runtime_dir });
         self.run(request, &[], console)
+    }
+
+    pub fn open_dump(&self, file: &Path, console: &Console) -> Outcome<Finished> {
+        let path = output_path::as_text(file)?;
+        console.run(
+            &json!({ "request": "openDump", "path": path, "runtimeDir": self.runtime_dir }),
+            &[],
+        )
     }
 
     /// The graphs among `inputs` are already in memory, and count against the budget.

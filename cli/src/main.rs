@@ -34,6 +34,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    memory_introspect::serve_as_helper();
     let cli = Cli::parse();
     let console = Console::new(cli.json, cli.verbose);
     match cli.command.run(&console) {

@@ -5,9 +5,9 @@
 use rustc_hash::FxHashMap;
 
 use super::{
-    Graph, Root, RootKind, Type,
+    FieldId, Graph, Root, RootKind, Type,
     address_index::AddressIndex,
-    edges::{merge_dependent_edges, resolve_edges},
+    edges::{FIELD_SHIFT, merge_dependent_edges, resolve_edges},
     nodes::Shape,
 };
 use crate::{
@@ -31,6 +31,7 @@ pub(crate) struct GraphBuilder {
     /// Saves most objects the hash lookup.
     recent_shapes: Box<[RecentShape; RECENT_SHAPES]>,
     declared_edges: u32,
+    has_fields: bool,
     roots: Vec<(u64, RootKind, Option<String>)>,
     dependent_handles: Column<[u64; 2]>,
     charge: Charge,
@@ -44,9 +45,18 @@ impl GraphBuilder {
             shape_indices: FxHashMap::default(),
             recent_shapes: Box::new([None; RECENT_SHAPES]),
             declared_edges: 0,
+            has_fields: false,
             roots: Vec::new(),
             dependent_handles: Column::new(budget),
             charge: budget.charge(),
+        }
+    }
+
+    /// For a source that knows the field of each reference.
+    pub fn with_fields(budget: &Budget) -> Self {
+        Self {
+            has_fields: true,
+            ..Self::new(budget)
         }
     }
 
@@ -108,6 +118,11 @@ impl GraphBuilder {
         Ok(())
     }
 
+    #[inline(always)]
+    pub fn field_reference(&mut self, target: u64, field: FieldId) -> Result<()> {
+        self.reference(target & ((1 << FIELD_SHIFT) - 1) | u64::from(field) << FIELD_SHIFT)
+    }
+
     pub fn root(&mut self, address: u64, kind: RootKind, name: Option<String>) -> Result<()> {
         let text = name.as_ref().map_or(0, String::len);
         self.charge.grow_for::<Root>(text)?;
@@ -121,8 +136,8 @@ impl GraphBuilder {
 
     /// `describe` gives the name and module of a type id.
     ///
-    /// What points outside the listed objects is dropped: from .NET 8 on, string literals and
-    /// `Type` objects live in a frozen heap that a walk does not list.
+    /// What points outside the listed objects is dropped: from .NET 8 on, a walk can miss the newest
+    /// objects of the frozen heap.
     pub fn finish(
         self,
         mut describe: impl FnMut(u64) -> (String, String),
@@ -138,8 +153,12 @@ impl GraphBuilder {
             return Err(Error::new(ErrorKind::Inconsistent, message));
         }
         let index = AddressIndex::build(&graph.addresses, &graph.budget)?;
-        let kept = resolve_edges(&mut graph.edge_ends, &mut graph.edges, &index, cancel)?;
+        graph.edge_fields =
+            Column::zeroed(if self.has_fields { received } else { 0 }, &graph.budget)?;
+        let edges = (&mut *graph.edges, &mut *graph.edge_fields);
+        let kept = resolve_edges(&mut graph.edge_ends, edges, &index, cancel)?;
         graph.edges.shrink_to(kept)?;
+        graph.edge_fields.shrink_to(kept)?;
 
         let mut roots = Vec::new();
         for (address, kind, name) in self.roots {

@@ -23,7 +23,12 @@ pub(crate) struct Type {
     pub module: String,
     /// The address of its MethodTable, which is `RuntimeTypeHandle.Value`.
     pub id: Option<u64>,
+    /// The names of the fields that its references come from, where the source knows them.
+    pub fields: Vec<String>,
 }
+
+/// Counts a type's `fields` from 1. 0 is no field, as for an array's element.
+pub(crate) type FieldId = u8;
 
 impl Type {
     /// The simple name of its assembly, or empty.
@@ -81,7 +86,7 @@ impl RootKind {
 pub(crate) struct Root {
     pub kind: RootKind,
     pub node: u32,
-    /// A static's field.
+    /// A static's field, after its class where the source knows that.
     pub name: Option<String>,
 }
 
@@ -105,6 +110,8 @@ pub(crate) struct Graph {
     /// A node's references end here in `edges`, and start where the node before it ends.
     pub edge_ends: Column<u32>,
     pub edges: Column<u32>,
+    /// Empty, or the field of each edge.
+    pub edge_fields: Column<FieldId>,
     /// The edges that lead from a weak table's key to its value, sorted.
     pub dependent_edges: Column<[u32; 2]>,
     pub types: Vec<Type>,
@@ -125,6 +132,7 @@ impl Graph {
             shape_counts: Column::new(budget),
             edge_ends: Column::new(budget),
             edges: Column::new(budget),
+            edge_fields: Column::new(budget),
             dependent_edges: Column::new(budget),
             types: Vec::new(),
             roots: Vec::new(),
@@ -193,13 +201,23 @@ impl Graph {
         start as usize..self.edge_ends[node] as usize
     }
 
+    /// The field through which `node` has that edge.
+    pub fn field_name(&self, node: u32, edge: usize) -> Option<&str> {
+        let index = usize::from(*self.edge_fields.get(edge)?).checked_sub(1)?;
+        let name = self.types[self.shape(node).type_index as usize]
+            .fields
+            .get(index)?;
+        (!name.is_empty()).then_some(name)
+    }
+
     /// Each shape, with how many nodes have it.
     pub fn counted_shapes(&self) -> impl Iterator<Item = (&Shape, u64)> {
         let counts = self.shape_counts.iter().map(|&count| u64::from(count));
         self.shapes.iter().zip(counts)
     }
 
-    pub fn count_reachable(&self, cancel: &Cancel) -> Result<u32> {
+    /// 1 for each object that a root reaches, and 0 for the others.
+    pub(super) fn reachable(&self, cancel: &Cancel) -> Result<Column<u8>> {
         let mut seen = Column::<u8>::zeroed(self.shape_of.len(), &self.budget)?;
         let mut pending = Column::<u32>::new(&self.budget);
         let mut reach = |node: u32, pending: &mut Column<u32>| {
@@ -217,6 +235,6 @@ impl Graph {
                 reach(target, &mut pending)?;
             }
         }
-        Ok(count as u32)
+        Ok(seen)
     }
 }

@@ -37,7 +37,7 @@ pub(crate) fn load(path: &Path, budget: &Budget, context: &Context) -> Result<Gr
         Err(Error::cut_file())
     } else {
         Err(Error::malformed(
-            "The file is not a .gcdump or a .nettrace. `dotnet-introspect gcdump collect` writes one.",
+            "The file is not a .gcdump, a .nettrace or a dump. `dotnet-introspect gcdump collect` writes one.",
         ))
     };
     loaded.map_err(|error| error.in_file(path))

@@ -3,6 +3,7 @@
 mod address_index;
 mod builder;
 mod edges;
+mod garbage;
 pub(crate) mod gcdump;
 mod graph;
 mod load;
@@ -11,7 +12,7 @@ pub(crate) mod type_name;
 mod walk;
 
 pub(crate) use builder::GraphBuilder;
-pub(crate) use graph::{Graph, Origin, Root, RootKind, Type};
+pub(crate) use graph::{FieldId, Graph, Origin, Root, RootKind, Type};
 pub(crate) use load::{count_heap_walk, load};
 pub(crate) use nodes::Shape;
 pub(crate) use walk::{Census, WalkReader, WalkState};

@@ -63,10 +63,8 @@ impl Addresses {
 
     /// A scan, for the odd address that a person names.
     pub fn find(&self, address: u64) -> Option<u32> {
-        let mut all = self
-            .runs()
-            .flat_map(|(upper, lowers)| lowers.iter().map(move |&lower| upper | u64::from(lower)));
-        all.position(|other| other == address)
+        self.iter()
+            .position(|other| other == address)
             .map(|node| node as u32)
     }
 
@@ -84,6 +82,20 @@ impl Addresses {
                 &self.lower[run.first_node as usize..end],
             )
         })
+    }
+
+    pub fn retain(&mut self, keeps: impl Fn(usize) -> bool, budget: &Budget) -> Result<()> {
+        let mut kept = Self::new(budget);
+        for (_, address) in self.iter().enumerate().filter(|&(node, _)| keeps(node)) {
+            kept.push(address)?;
+        }
+        *self = kept;
+        Ok(())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u64> {
+        self.runs()
+            .flat_map(|(upper, lowers)| lowers.iter().map(move |&lower| upper | u64::from(lower)))
     }
 
     pub fn shrink_to_fit(&mut self) -> Result<()> {

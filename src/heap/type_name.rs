@@ -24,7 +24,44 @@ pub(crate) fn from_runtime(name: &str) -> String {
     spelled.replace("<>", "[]")
 }
 
-pub(super) fn unnamed(type_id: u64) -> String {
+/// For a name in which each type argument is bracketed with its assembly: ``List`1[[Order, Shop]]``.
+pub(crate) fn from_qualified(name: &str) -> String {
+    let mut plain = String::with_capacity(name.len());
+    // For each open bracket, whether it is one around an argument and its assembly.
+    let (mut open, mut in_assembly) = (Vec::new(), false);
+    let mut previous = ' ';
+    for character in name.chars() {
+        let in_argument = open.last() == Some(&true);
+        let is_kept = match character {
+            '[' => {
+                open.push(!in_argument && matches!(previous, '[' | ','));
+                open.last() == Some(&false)
+            }
+            ']' => {
+                in_assembly = false;
+                open.pop() != Some(true)
+            }
+            _ => {
+                in_assembly |= character == ',' && in_argument;
+                !in_assembly
+            }
+        };
+        plain.extend(is_kept.then_some(character));
+        previous = character;
+    }
+    from_runtime(&plain)
+}
+
+/// The compiler keeps a property `Current` in a field `<Current>k__BackingField`.
+pub(crate) fn as_declared(field: &str) -> String {
+    let property = field.strip_suffix(">k__BackingField");
+    match property.and_then(|name| name.rsplit_once('<')) {
+        Some((class, property)) => format!("{class}{property}"),
+        None => field.to_owned(),
+    }
+}
+
+pub(crate) fn unnamed(type_id: u64) -> String {
     format!("{UNNAMED_PREFIX}{type_id:x}")
 }
 
@@ -32,7 +69,7 @@ pub(crate) fn is_unnamed(name: &str) -> bool {
     name.starts_with(UNNAMED_PREFIX)
 }
 
-pub(super) fn unnamed_warning(types: &[Type]) -> Option<Warning> {
+pub(crate) fn unnamed_warning(types: &[Type]) -> Option<Warning> {
     let unnamed = types.iter().filter(|entry| is_unnamed(&entry.name)).count();
     let message = format!(
         "{unnamed} of {} types have no name, so figures by name are incomplete. The runtime names \
@@ -160,6 +197,16 @@ mod tests {
         ] {
             assert_eq!(display(&from_runtime(runtime)), shown);
         }
+    }
+
+    #[test]
+    fn assemblies_are_dropped_from_qualified_names() {
+        let name =
+            "Map`2+Entry[[System.Int32[,], CoreLib],[List`1[[Shop.Order, Shop]][], CoreLib]][]";
+        assert_eq!(
+            from_qualified(name),
+            "Map+Entry<System.Int32<,>,List<Shop.Order>[]>[]"
+        );
     }
 
     proptest! {

@@ -8,6 +8,7 @@ use super::{Output, Request};
 use crate::{
     analysis::{Heap, Total, totals_by_type},
     capture::{self, HeapOptions},
+    clr::{self, Runtime},
     context::Context,
     error::Result,
     heap::{self, Graph, gcdump},
@@ -52,8 +53,15 @@ pub(super) fn drain(mut request: Request<'_>) -> Result<Output> {
 
 pub(super) fn load(mut request: Request<'_>) -> Result<Output> {
     let (path, budget) = (request.path("path")?, request.budget()?);
+    let runtime_dir = request.optional_path("runtimeDir")?;
     let context = request.begin()?;
-    graph_output(heap::load(&path, &budget, context)?, context)
+    let graph = if clr::is_dump(&path) {
+        let runtime = Runtime::open(&path, runtime_dir.as_deref(), &context.cancel)?;
+        clr::live_graph(&runtime, &budget, context).map_err(|error| error.in_file(&path))?
+    } else {
+        heap::load(&path, &budget, context)?
+    };
+    graph_output(graph, context)
 }
 
 pub(super) fn save(mut request: Request<'_>) -> Result<Output> {

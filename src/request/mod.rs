@@ -6,6 +6,7 @@ mod analysis;
 mod columns;
 mod counters;
 mod dump;
+mod dump_analysis;
 mod events;
 mod export;
 mod graph;
@@ -32,6 +33,9 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("drainHeapWalk", graph::drain),
     ("saveHeapWalk", memory::save_walk),
     ("measureMemory", memory::measure),
+    ("openDump", dump_analysis::open),
+    ("analyzeDump", dump_analysis::command),
+    ("findDuplicateStrings", dump_analysis::duplicate_strings),
     ("loadGraph", graph::load),
     ("saveGraph", graph::save),
     ("listTypes", graph::list_types),

@@ -3,7 +3,10 @@
 mod browser;
 mod counters;
 mod cpu_profile;
+mod dump_analysis;
+mod dump_bad_files;
 mod dump_collect;
+mod dump_commands;
 mod dump_faults;
 mod heap_capture;
 mod heap_faults;

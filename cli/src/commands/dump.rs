@@ -12,6 +12,8 @@ use crate::{console::Console, failure::Outcome, output_path, target::Target};
 pub enum Dump {
     /// Write a dump of a process
     Collect(Collect),
+    /// Look inside a dump, with the commands of SOS
+    Analyze(super::analyze::Analyze),
     /// List the .NET processes that can be reached
     Ps,
 }
@@ -46,6 +48,7 @@ impl Dump {
     pub fn run(self, console: &Console) -> Outcome {
         match self {
             Self::Collect(collect) => collect.run(console),
+            Self::Analyze(analyze) => analyze.run(console),
             Self::Ps => super::ps(console),
         }
     }
@@ -67,6 +70,16 @@ impl Collect {
         let finished = console.run(&request, &[])?;
         let (mut result, pause_ms) = (finished.result, finished.pause_ms.unwrap_or_default());
         result["pauseMs"] = json!(pause_ms);
+        if matches!(result["type"].as_str(), Some("heap" | "full")) {
+            // Opening warns of a dump inside a GC. It fails where the runtime's DAC is not at hand.
+            let opened = console.run(
+                &json!({ "request": "openDump", "path": result["path"] }),
+                &[],
+            );
+            result["insideGc"] = opened
+                .map(|mut dump| dump.result["insideGc"].take())
+                .unwrap_or_default();
+        }
         let mut line = format!(
             "Wrote {}: a {} dump, {}. The process was paused for {pause_ms:.0} ms.",
             result["path"].as_str().unwrap_or_default(),

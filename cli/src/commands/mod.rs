@@ -1,6 +1,8 @@
 //! One file a command.
 
+mod analyze;
 mod counters;
+mod dstrings;
 mod dump;
 mod gcdump;
 mod leaks;
@@ -32,6 +34,8 @@ pub enum Command {
     Memory(memory::Memory),
     /// Show what keeps a type's objects alive
     Paths(paths::Paths),
+    /// List the strings that a dump or a process holds many times
+    Dstrings(dstrings::Dstrings),
     /// Record and read CPU profiles and event traces
     #[command(subcommand)]
     Trace(trace::Trace),
@@ -47,6 +51,7 @@ impl Command {
             Self::Leaks(command) => command.run(console),
             Self::Memory(command) => command.run(console),
             Self::Paths(command) => command.run(console),
+            Self::Dstrings(command) => command.run(console),
             Self::Trace(command) => command.run(console),
         }
     }

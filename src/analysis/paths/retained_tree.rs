@@ -34,7 +34,7 @@ pub(crate) fn retained_tree(heap: &Heap, work: Work<'_>) -> Result<PathTree> {
                     .map_or(Label::Shared, |&root| root.into()),
             )?,
         };
-        let step = tree.place(from, node, graph, classes)?;
+        let step = tree.place((from, None), node, graph, classes)?;
         if dominated > 0 {
             open.push([step, position + dominated])?;
         }

@@ -1,8 +1,10 @@
 //! Gives each object one path: the shortest from the best kind of root that reaches it.
 
+use std::num::NonZero;
+
 use rustc_hash::FxHashSet;
 
-use super::{Classes, Label, PathId, PathTree};
+use super::{Classes, Label, PathId, PathTree, tree::Via};
 use crate::{
     analysis::{Heap, Work},
     column::Column,
@@ -35,7 +37,7 @@ impl RootPaths {
                 search.paths.tree.root(Label::Unrooted)?,
             );
             for &node in unrooted.iter() {
-                search.visit(from, node)?;
+                search.visit((from, None), node)?;
                 search.spread()?;
             }
         }
@@ -115,10 +117,17 @@ impl<'a> Search<'a> {
         for of_kind in graph.roots.chunk_by(|one, other| one.kind == other.kind) {
             // Addresses differ from run to run, and must not decide between two roots.
             let mut roots: Vec<&Root> = of_kind.iter().filter(|root| is_open(root)).collect();
-            roots.sort_by_key(|root| &root.name);
+            roots.sort_by_key(|root| {
+                (
+                    root.name
+                        .as_deref()
+                        .and_then(|name| name.rsplit('.').next()),
+                    &root.name,
+                )
+            });
             for root in roots {
                 let from = search.paths.tree.root(root.into())?;
-                search.visit(from, root.node)?;
+                search.visit((from, None), root.node)?;
             }
             search.enter_static_tables(of_kind[0].kind, &statics)?;
             search.spread()?;
@@ -136,7 +145,7 @@ impl<'a> Search<'a> {
             let is_table = self.classes.of_node(self.graph, node).is_object_array();
             for &target in self.graph.references(node) {
                 if !(is_table && statics.contains(&target)) {
-                    self.visit(self.paths.marks[node as usize] - 1, target)?;
+                    self.visit((self.paths.marks[node as usize] - 1, None), target)?;
                 }
             }
         }
@@ -148,15 +157,21 @@ impl<'a> Search<'a> {
             self.next += 1;
             self.work.cancel.check_at(self.next)?;
             let from = self.paths.marks[node as usize] - 1;
-            for &target in self.graph.references(node) {
-                self.visit(from, target)?;
+            for edge in self.graph.edge_range(node) {
+                let field = self
+                    .graph
+                    .edge_fields
+                    .get(edge)
+                    .and_then(|&field| NonZero::new(field));
+                let via = field.map(|field| (self.graph.shape(node).type_index, field));
+                self.visit((from, via), self.graph.edges[edge])?;
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn visit(&mut self, from: PathId, node: u32) -> Result<()> {
+    fn visit(&mut self, from: (PathId, Via), node: u32) -> Result<()> {
         if self.paths.marks[node as usize] != UNSEEN {
             return Ok(());
         }

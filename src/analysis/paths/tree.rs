@@ -3,6 +3,8 @@
 //! Folding keeps it small and readable: a collection's storage is part of the collection's step,
 //! and a list or any other repeating shape goes back to the step where it began.
 
+use std::num::NonZero;
+
 use rustc_hash::FxHashMap;
 
 use super::{Class, Classes};
@@ -10,7 +12,7 @@ use crate::{
     analysis::Total,
     budget::{Budget, Charge},
     error::Result,
-    heap::{Graph, Root, RootKind},
+    heap::{FieldId, Graph, Root, RootKind, type_name},
     limits,
 };
 
@@ -34,11 +36,15 @@ pub(crate) struct Step {
     /// A root step is its own parent. Any other comes after its parent.
     pub parent: PathId,
     pub label: Label,
+    /// The field of its parent's objects that holds these, where the source knows it.
+    field: Option<String>,
     depth: u32,
     /// Its bytes include those of the storage that is folded into it.
     pub total: Total,
     /// Its objects hold more of their class through an `object[]`, as the delegate of an event does.
     pub is_multicast: bool,
+    /// Its objects hold more of their class directly.
+    is_list: bool,
 }
 
 /// Where an object of some class, found from some step, belongs.
@@ -48,11 +54,17 @@ struct Move {
     is_counted: bool,
 }
 
+/// The field that an object was found in: its holder's type, and its number there.
+pub(super) type Via = Option<(u32, NonZero<FieldId>)>;
+
+/// A step, a class or a type, and a field.
+type MoveKey = (PathId, u32, Via);
+
 pub(crate) struct PathTree {
     pub steps: Vec<Step>,
     roots: FxHashMap<Label, PathId>,
-    moves: FxHashMap<(PathId, u32), Move>,
-    recent_moves: Vec<Option<((PathId, u32), Move)>>,
+    moves: FxHashMap<MoveKey, Move>,
+    recent_moves: Vec<Option<(MoveKey, Move)>>,
     charge: Charge,
 }
 
@@ -83,9 +95,11 @@ impl PathTree {
         self.steps.push(Step {
             parent: parent.unwrap_or(id),
             label,
+            field: None,
             depth: parent.map_or(0, |parent| self[parent].depth + 1),
             total: Total::default(),
             is_multicast: false,
+            is_list: false,
         });
         Ok(id)
     }
@@ -94,19 +108,23 @@ impl PathTree {
     #[inline(always)]
     pub(super) fn place(
         &mut self,
-        from: PathId,
+        (from, via): (PathId, Via),
         node: u32,
         graph: &Graph,
         classes: &Classes,
     ) -> Result<PathId> {
         let shape = graph.shape(node);
-        let key = (from, shape.type_index);
-        let slot = (from.wrapping_mul(31).wrapping_add(shape.type_index)) as usize % RECENT_MOVES;
+        let key = (from, shape.type_index, via);
+        let field = via.map_or(0, |via| usize::from(via.1.get()));
+        let slot = (from as usize * 31 + shape.type_index as usize + field * 257) % RECENT_MOVES;
         let found = match self.recent_moves[slot] {
             Some((recent, found)) if recent == key => found,
             _ => {
-                let found =
-                    self.find_move(from, classes.index_of_type(shape.type_index), classes)?;
+                let found = self.find_move(
+                    (from, classes.index_of_type(shape.type_index), via),
+                    graph,
+                    classes,
+                )?;
                 self.recent_moves[slot] = Some((key, found));
                 found
             }
@@ -119,8 +137,18 @@ impl PathTree {
     }
 
     #[cold]
-    fn find_move(&mut self, from: PathId, class: u32, classes: &Classes) -> Result<Move> {
-        if let Some(&known) = self.moves.get(&(from, class)) {
+    fn find_move(
+        &mut self,
+        (from, class, via): MoveKey,
+        graph: &Graph,
+        classes: &Classes,
+    ) -> Result<Move> {
+        // A collection's fields are as much its own business as its storage.
+        let via = via.filter(|_| {
+            self.class(from, classes)
+                .is_some_and(|holder| !holder.is_collection)
+        });
+        if let Some(&known) = self.moves.get(&(from, class, via)) {
             return Ok(known);
         }
         let is_storage = self
@@ -132,10 +160,20 @@ impl PathTree {
             _ if is_storage => (from, false),
             Some(earlier) => (earlier, true),
             None if is_full && self[from].depth > 0 => (from, false),
-            None => (self.add_step(Some(from), Label::Class(class))?, true),
+            None => {
+                let added = self.add_step(Some(from), Label::Class(class))?;
+                let field = via.and_then(|(holder, field)| {
+                    graph.types[holder as usize]
+                        .fields
+                        .get(usize::from(field.get()) - 1)
+                });
+                self.steps[added as usize].field = field.filter(|name| !name.is_empty()).cloned();
+                (added, true)
+            }
         };
-        self.charge.grow_for::<((PathId, u32), Move)>(0)?;
-        self.moves.insert((from, class), Move { to, is_counted });
+        self.charge.grow_for::<(MoveKey, Move)>(0)?;
+        self.moves
+            .insert((from, class, via), Move { to, is_counted });
         Ok(Move { to, is_counted })
     }
 
@@ -143,6 +181,7 @@ impl PathTree {
     fn fold(&mut self, from: PathId, class: u32, classes: &Classes) -> Option<PathId> {
         let (label, above) = (Label::Class(class), self[from].parent);
         if self[from].label == label {
+            self.steps[from as usize].is_list = true;
             return Some(from);
         }
         if self[above].label == label
@@ -154,8 +193,7 @@ impl PathTree {
             return Some(above);
         }
         // A linked list that is entered at a node is met again through the list's header.
-        let is_list = |link: &Move| link.to == above && link.is_counted;
-        if self[above].label == label && self.moves.get(&(above, class)).is_some_and(is_list) {
+        if self[above].label == label && self[above].is_list {
             return Some(above);
         }
         let repeats = |&step: &PathId| {
@@ -210,27 +248,22 @@ impl PathTree {
             Label::Unrooted => "unknown root".to_owned(),
             Label::Shared => "several holders".to_owned(),
             Label::Root(kind, None) => kind.words().to_owned(),
-            Label::Root(kind, Some(name)) => format!("{} {}", kind.words(), as_declared(name)),
+            Label::Root(kind, Some(name)) => {
+                format!("{} {}", kind.words(), type_name::as_declared(name))
+            }
         }
     }
 
     /// From the root down.
     pub fn names(&self, path: PathId, classes: &Classes) -> Vec<String> {
-        let mut names: Vec<String> = self
-            .upwards(path)
-            .map(|step| self.name(step, classes))
-            .collect();
+        let (mut names, mut field) = (Vec::new(), None);
+        for step in self.upwards(path) {
+            let name = self.name(step, classes);
+            names.push(field.map_or(name.clone(), |field| format!("{name}.{field}")));
+            field = self[step].field.as_ref();
+        }
         names.reverse();
         names
-    }
-}
-
-/// The compiler keeps a property `Current` in a field `<Current>k__BackingField`.
-fn as_declared(field: &str) -> String {
-    let property = field.strip_suffix(">k__BackingField");
-    match property.and_then(|name| name.rsplit_once('<')) {
-        Some((class, property)) => format!("{class}{property}"),
-        None => field.to_owned(),
     }
 }
 

@@ -207,11 +207,12 @@ impl Scene<'_> {
         let near = holder.map_or(0, |between| between + 1).min(OUTLINED_STEPS);
         let is_shown = |(distance, step)| (step, distance < near || is_own(step));
         let steps: Vec<_> = self.tree.upwards(path).enumerate().map(is_shown).collect();
-        let mut outline = Vec::new();
+        let (mut outline, mut names) = (Vec::new(), self.tree.names(path, self.classes));
         for run in steps.chunk_by(|one, other| one.1 == other.1) {
+            let named = names.drain(names.len() - run.len()..).rev();
             match run {
                 [(_, false), _, _, ..] => outline.push(format!("({} more)", run.len())),
-                _ => outline.extend(run.iter().map(|step| self.tree.name(step.0, self.classes))),
+                _ => outline.extend(named),
             }
         }
         outline.reverse();

@@ -141,8 +141,10 @@ impl<'a> Trail<'a> {
             .tree
             .class(self.path, self.classes)
             .map(|class| class.name.as_str());
-        self.tree[self.tree[self.path].parent].label == Label::Unrooted
-            && matches!(name, Some("System.String" | "System.RuntimeType"))
+        matches!(
+            self.tree[self.tree[self.path].parent].label,
+            Label::Unrooted | Label::Root(RootKind::Other, _)
+        ) && matches!(name, Some("System.String" | "System.RuntimeType"))
     }
 
     /// The framework's buffer pools grow with the load, up to limits of their own.

@@ -18,6 +18,8 @@ pub(in crate::analysis) fn signatures(tree: &PathTree, classes: &Classes) -> Vec
                 // A heap walk shows a thread static as arrays under a handle, where a dump names it.
                 Label::Class(class) if step != path && classes[*class].is_object_array() => None,
                 Label::Class(class) => Some(classes[*class].plain_name.as_str()),
+                // Nor does a heap walk name the statics of a generic class.
+                Label::Root(_, Some(name)) if name.contains(">.") => None,
                 // A dump puts the declaring class before the field.
                 Label::Root(RootKind::Static, Some(name)) => name.rsplit('.').next(),
                 _ => None,

@@ -23,6 +23,11 @@ pub(super) struct Extras {
     pub dependent_edges: Vec<[u32; 2]>,
     /// Node and size, for objects past the format's 31 bits, by node.
     pub large_objects: Vec<(u32, u64)>,
+    /// For each of the graph's types, the fields that `edge_fields` counts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Vec<String>>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub edge_fields: String,
 }
 
 impl Extras {

@@ -196,7 +196,7 @@ impl<'a> TypeMap<'a> {
         let index = graph.add_type(Type {
             name: without_bucket(&stored.name).to_owned(),
             module: stored.module.clone(),
-            id: None,
+            ..Type::default()
         })?;
         Ok(*self.assigned[row].insert(index))
     }
@@ -210,6 +210,10 @@ fn restore(extras: Extras, graph: &mut Graph) -> Result<()> {
         graph.dependent_edges.push(edge)?;
     }
     graph.dependent_edges.sort_unstable();
+    super::field_names::restore(&extras.edge_fields, graph)?;
+    for (entry, fields) in graph.types.iter_mut().zip(extras.fields) {
+        entry.fields = fields;
+    }
     graph.origin.runtime_version = extras.runtime_version;
     graph.origin.pause = extras.pause_ns.map(Duration::from_nanos);
     graph.origin.warnings = extras.warnings;
@@ -218,7 +222,12 @@ fn restore(extras: Extras, graph: &mut Graph) -> Result<()> {
 
 /// Other tools save a damaged graph without saying so.
 fn inspect_foreign(graph: &mut Graph, cancel: &Cancel) -> Result<()> {
-    let (reachable, objects) = (graph.count_reachable(cancel)?, graph.node_count());
+    let reachable: u32 = graph
+        .reachable(cancel)?
+        .iter()
+        .map(|&seen| u32::from(seen))
+        .sum();
+    let objects = graph.node_count();
     let warnings = &mut graph.origin.warnings;
     if reachable < objects - reachable {
         let message = format!(

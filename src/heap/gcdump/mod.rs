@@ -1,6 +1,7 @@
 //! The `.gcdump` format of PerfView, Visual Studio and dotnet-gcdump. See `docs/formats.md`.
 
 mod extras;
+mod field_names;
 mod folders;
 mod import;
 mod input;

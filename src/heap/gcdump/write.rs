@@ -155,7 +155,7 @@ fn write_description(graph: &Graph, types: &TypeTable, out: &mut Output) -> Resu
     out.f32(types.average_weights[1]);
     // No JavaScript heap, and no segments.
     out.raw(&[tag::NULL, tag::NULL]);
-    out.string(&extras(graph, types).to_log()?);
+    out.string(&extras(graph, types)?.to_log()?);
     let to_ticks = |ms: i64| (ms.saturating_mul(TICKS_PER_MS)).saturating_add(UNIX_EPOCH_TICKS);
     out.i64(origin.unix_ms.map_or(0, to_ticks));
     let machine_name = "";
@@ -184,13 +184,20 @@ fn write_description(graph: &Graph, types: &TypeTable, out: &mut Output) -> Resu
     Ok(())
 }
 
-fn extras(graph: &Graph, types: &TypeTable) -> Extras {
+fn extras(graph: &Graph, types: &TypeTable) -> Result<Extras> {
     let mut large_objects = Vec::new();
     if graph.shapes.iter().any(|shape| shape.size > MAX_SIZE) {
         let sizes = (0..graph.node_count()).map(|node| (node, graph.shape(node).size));
         large_objects.extend(sizes.filter(|&(_, size)| size > MAX_SIZE));
     }
-    Extras {
+    let named = if graph.edge_fields.is_empty() {
+        &[]
+    } else {
+        &graph.types[..]
+    };
+    Ok(Extras {
+        fields: named.iter().map(|entry| entry.fields.clone()).collect(),
+        edge_fields: super::field_names::encode(graph)?,
         runtime_version: graph.origin.runtime_version.clone(),
         pause_ns: graph.origin.pause.map(|pause| pause.as_nanos() as u64),
         warnings: graph.origin.warnings.clone(),
@@ -198,5 +205,5 @@ fn extras(graph: &Graph, types: &TypeTable) -> Extras {
         bucket_types: types.bucket_types.clone(),
         dependent_edges: graph.dependent_edges.to_vec(),
         large_objects,
-    }
+    })
 }

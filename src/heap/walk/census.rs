@@ -85,7 +85,15 @@ impl WalkReader {
         let entry = |(id, total)| {
             let (name, module) = self.describe(id);
             let id = Some(id);
-            (Type { id, name, module }, total)
+            (
+                Type {
+                    fields: Vec::new(),
+                    id,
+                    name,
+                    module,
+                },
+                total,
+            )
         };
         let (types, totals): (Vec<Type>, _) = tally.by_type.into_iter().map(entry).unzip();
         let origin = Origin {

@@ -19,7 +19,7 @@ pub use fixture::{Fixture, FixtureBuilder};
 pub use native::{cargo, cli, cli_path, native_library, native_library_name};
 pub use process::{output_within, run};
 pub use solution::{App, Solution, app, assembly, solution, test_projects};
-pub use toolchain::{dotnet, dotnet_path, use_latest_runtime_only};
+pub use toolchain::{dotnet, dotnet_path, dotnet_root, use_latest_runtime_only};
 
 /// The major versions of .NET that the tests cover, oldest first.
 pub const RUNTIMES: [u32; 4] = [6, 8, 9, 10];

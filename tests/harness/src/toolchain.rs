@@ -21,7 +21,8 @@ pub fn use_latest_runtime_only() {
     DOTNET_ROOT.get_or_init(|| find_or_install(&[LATEST_RUNTIME]));
 }
 
-fn dotnet_root() -> &'static Path {
+/// The folder that holds the SDK and the runtimes.
+pub fn dotnet_root() -> &'static Path {
     DOTNET_ROOT.get_or_init(|| find_or_install(&RUNTIMES))
 }
 

@@ -1,5 +1,6 @@
 //! Benchmarks, one in each file. Results go to standard output as Markdown.
 
+mod dump;
 mod heap;
 mod leaks;
 mod measure;
@@ -20,6 +21,7 @@ use table::Targets;
 type Benchmark = fn(&Bench) -> Result<Targets>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("dump", dump::run),
     ("heap", heap::run),
     ("leaks", leaks::run),
     ("profile", profile::run),
@@ -39,6 +41,9 @@ pub struct Options {
     /// Microsoft's dotnet-trace, to compare with
     #[arg(long, value_name = "PATH")]
     trace: Option<PathBuf>,
+    /// A program on ClrMD that takes `stat DUMP` and `gcroot DUMP TYPE`, to compare with
+    #[arg(long, value_name = "PATH")]
+    clrmd: Option<PathBuf>,
     /// The sizes of the heaps
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     #[arg(default_value = "100000,1000000,10000000")]

@@ -1,0 +1,259 @@
+//! An ELF core file: its memory, its mapped files and its threads' registers.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use object::{
+    LittleEndian as LE, ReadCache, elf,
+    read::elf::{FileHeader, ProgramHeader},
+};
+
+use super::Memory;
+use crate::{
+    error::{Error, ErrorKind, Result},
+    limits,
+};
+
+type Header = elf::FileHeader64<LE>;
+
+/// Where a thread's id and its registers are in its status note.
+const STATUS_ID: usize = 32;
+const STATUS_REGISTERS: usize = 112;
+
+/// Bytes of memory, and where they are in a file.
+#[derive(Clone, Copy)]
+struct Extent {
+    start: u64,
+    end: u64,
+    offset: u64,
+}
+
+pub(super) struct MappedFile {
+    extent: Extent,
+    pub path: PathBuf,
+}
+
+pub(super) struct CoreFile {
+    file: File,
+    /// Sorted.
+    extents: Vec<Extent>,
+    mapped_files: Vec<MappedFile>,
+    /// Each thread's id, and its `user_regs_struct`.
+    pub threads: Vec<(u32, [u64; 27])>,
+    pub pid: u32,
+}
+
+/// What kind of dump a file is, if any, by its first bytes.
+fn system_of(start: &[u8]) -> Option<&'static str> {
+    let signatures: [(&[u8], _); 3] = [
+        (b"\x7fELF", "Linux"),
+        (b"MDMP", "Windows"),
+        (b"\xcf\xfa\xed\xfe", "macOS"),
+    ];
+    signatures
+        .iter()
+        .find(|(signature, _)| start.starts_with(signature))
+        .map(|found| found.1)
+}
+
+fn first_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    File::open(path)?.take(64).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+pub(crate) fn is_dump(path: &Path) -> bool {
+    first_bytes(path).is_ok_and(|start| system_of(&start).is_some())
+}
+
+fn check_kind(start: &[u8]) -> Result<()> {
+    let unsupported = |what: String| {
+        let message = format!(
+            "This is a dump from {what}, and only Linux x64 dumps can be read. Open it with dotnet-dump."
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
+    };
+    let half = |at: usize| {
+        start
+            .get(at..at + 2)
+            .map(|pair| u16::from_le_bytes([pair[0], pair[1]]))
+    };
+    match (system_of(start), half(16), half(18)) {
+        _ if start.is_empty() => Err(Error::empty_file()),
+        (Some("Linux"), _, None) => Err(Error::cut_file()),
+        (Some("Linux"), Some(4), Some(62)) => Ok(()),
+        (Some("Linux"), Some(4), Some(183)) => unsupported("Linux on Arm64".into()),
+        (Some("Linux"), Some(4), _) => unsupported("Linux on another architecture".into()),
+        (None | Some("Linux"), ..) => Err(Error::malformed(
+            "The file is not a dump. `dotnet-introspect dump collect` writes one.",
+        )),
+        (Some(system), ..) => unsupported(system.into()),
+    }
+}
+
+impl CoreFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        let failed = |error| Error::file("read", path, &error);
+        check_kind(&first_bytes(path).map_err(failed)?)?;
+        let file = File::open(path).map_err(failed)?;
+        let length = file.metadata().map_err(failed)?.len();
+        let cache = ReadCache::new(file.try_clone().map_err(failed)?);
+        let header = Header::parse(&cache).map_err(|_| Error::cut_file())?;
+        let mut core = Self {
+            file,
+            extents: Vec::new(),
+            mapped_files: Vec::new(),
+            threads: Vec::new(),
+            pid: 0,
+        };
+        let mut note_bytes = 0;
+        for segment in header
+            .program_headers(LE, &cache)
+            .map_err(|_| Error::cut_file())?
+        {
+            let ((offset, size), start) = (segment.file_range(LE), segment.p_vaddr(LE));
+            if offset.saturating_add(size) > length {
+                return Err(Error::cut_file());
+            }
+            if segment.p_type(LE) == elf::PT_LOAD && size > 0 {
+                let end = start.saturating_add(size);
+                core.extents.push(Extent { start, end, offset });
+            } else if segment.p_type(LE) == elf::PT_NOTE {
+                note_bytes += size;
+                let notes =
+                    (note_bytes <= limits::CORE_NOTE_BYTES).then(|| segment.notes(LE, &cache).ok());
+                let damaged =
+                    || Error::malformed("The dump's notes are damaged. Capture it again.");
+                let mut notes = notes.flatten().flatten().ok_or_else(damaged)?;
+                while let Ok(Some(note)) = notes.next() {
+                    match note.n_type(LE) {
+                        _ if note.name() != b"CORE" => None,
+                        elf::NT_PRSTATUS => core.read_thread(note.desc()),
+                        elf::NT_PRPSINFO => core.read_process(note.desc()),
+                        elf::NT_FILE => core.read_files(note.desc()),
+                        _ => None,
+                    };
+                }
+            }
+        }
+        core.extents.sort_unstable_by_key(|extent| extent.start);
+        Ok(core)
+    }
+
+    fn read_thread(&mut self, note: &[u8]) -> Option<()> {
+        let id = u32::from_le_bytes(*note.get(STATUS_ID..)?.first_chunk()?);
+        let (words, _) = note.get(STATUS_REGISTERS..)?.as_chunks();
+        self.threads
+            .push((id, words.first_chunk()?.map(u64::from_le_bytes)));
+        Some(())
+    }
+
+    fn read_process(&mut self, note: &[u8]) -> Option<()> {
+        self.pid = u32::from_le_bytes(*note.get(24..)?.first_chunk()?);
+        Some(())
+    }
+
+    fn read_files(&mut self, note: &[u8]) -> Option<()> {
+        let (words, _) = note.as_chunks();
+        let [count, page_size] = words.first_chunk()?.map(u64::from_le_bytes);
+        let rows = words
+            .get(2..)?
+            .as_chunks()
+            .0
+            .get(..usize::try_from(count).ok()?)?;
+        let names = note[16 + 24 * rows.len()..].split(|&byte| byte == 0);
+        for (row, name) in rows.iter().zip(names) {
+            let [start, end, page]: [u64; 3] = row.map(u64::from_le_bytes);
+            let offset = page.saturating_mul(page_size);
+            self.mapped_files.push(MappedFile {
+                extent: Extent { start, end, offset },
+                path: String::from_utf8_lossy(name)
+                    .trim_end_matches(" (deleted)")
+                    .into(),
+            });
+        }
+        Some(())
+    }
+
+    /// The address of a library's first byte, and its path as the process knew it.
+    pub fn library(&self, file_name: &str) -> Option<(u64, &Path)> {
+        let parts = self
+            .mapped_files
+            .iter()
+            .filter(|mapped| mapped.path.ends_with(file_name));
+        parts
+            .map(|mapped| (mapped.extent.start, &*mapped.path))
+            .min()
+    }
+
+    /// For what a Heap dump leaves out. These are only ever read as data.
+    pub fn read_mapped_file(&self, address: u64, buffer: &mut [u8], runtime_dir: &Path) -> usize {
+        let contains =
+            |mapped: &&MappedFile| (mapped.extent.start..mapped.extent.end).contains(&address);
+        let Some(MappedFile { extent, path }) = self.mapped_files.iter().find(contains) else {
+            return 0;
+        };
+        let is_code = path
+            .extension()
+            .is_some_and(|ending| ending == "dll" || ending == "so");
+        let places = [
+            runtime_dir.join(path.file_name().unwrap_or_default()),
+            path.clone(),
+        ];
+        let found = places.iter().find(|place| is_code && place.is_file());
+        found
+            .and_then(|place| File::open(place).ok())
+            .map_or(0, |file| extent.read(&file, address, buffer))
+    }
+
+    fn extents_from(&self, address: u64) -> &[Extent] {
+        let after = self
+            .extents
+            .partition_point(|extent| extent.start <= address);
+        &self.extents[after.saturating_sub(1)..]
+    }
+}
+
+impl Extent {
+    fn read(&self, file: &File, address: u64, buffer: &mut [u8]) -> usize {
+        if !(self.start..self.end).contains(&address) {
+            return 0;
+        }
+        let length = (self.end - address).min(buffer.len() as u64) as usize;
+        let (buffer, offset) = (
+            &mut buffer[..length],
+            self.offset.saturating_add(address - self.start),
+        );
+        #[cfg(unix)]
+        let read = std::os::unix::fs::FileExt::read_at(file, buffer, offset);
+        #[cfg(windows)]
+        let read = std::os::windows::fs::FileExt::seek_read(file, buffer, offset);
+        read.unwrap_or(0)
+    }
+}
+
+impl Memory for CoreFile {
+    fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize {
+        let mut done = 0;
+        for extent in self.extents_from(address) {
+            match extent.read(&self.file, address + done as u64, &mut buffer[done..]) {
+                0 => break,
+                count => done += count,
+            }
+        }
+        done
+    }
+
+    fn present(&self, start: u64, end: u64) -> u64 {
+        let overlapping = self
+            .extents_from(start)
+            .iter()
+            .take_while(|extent| extent.start < end);
+        let overlaps =
+            overlapping.map(|extent| extent.end.min(end).saturating_sub(extent.start.max(start)));
+        overlaps.fold(0, u64::saturating_add)
+    }
+}

@@ -1,0 +1,182 @@
+//! Modules, types and fields, with their names.
+
+use super::{
+    Dac,
+    com::{self, Iid, Interface, Record, out},
+};
+use crate::{
+    clr::model::{Field, Module, Storage, TypeInfo},
+    heap::type_name,
+};
+
+const METADATA_IMPORT: Iid = Iid(0x7DAC8207_D3AE_4C75_9B67_92801A497D44);
+const MOST_ASSEMBLIES: usize = 1 << 16;
+const DEEPEST_INHERITANCE: usize = 256;
+
+impl Dac {
+    pub(super) fn domain(&self) -> Option<u64> {
+        // SAFETY: slot 5 is `GetAppDomainList`.
+        unsafe { self.sos.list(5, &[], 1) }?.first().copied()
+    }
+
+    pub(super) fn modules(&self) -> Option<Vec<Module>> {
+        // SAFETY: slots 9 and 15 are `GetAssemblyList` and `GetAssemblyModuleList`.
+        let list =
+            |slot, owner, capacity| unsafe { self.sos.list::<u64>(slot, &[owner], capacity) };
+        let assemblies = list(9, self.domain()?, MOST_ASSEMBLIES)?;
+        let modules = assemblies
+            .into_iter()
+            .filter_map(|assembly| list(15, assembly, 1))
+            .flatten();
+        Some(modules.filter_map(|module| self.module(module)).collect())
+    }
+
+    pub(super) fn module_data(&self, address: u64) -> Option<Record> {
+        // SAFETY: slot 13 is `GetModuleData`.
+        unsafe { self.sos.record(13, &[address]) }
+    }
+
+    fn module(&self, address: u64) -> Option<Module> {
+        let data = self.module_data(address)?;
+        Some(Module {
+            address,
+            // SAFETY: slot 45 is `GetPEFileName`.
+            path: unsafe { self.sos.name(45, data.u64(8)) }.unwrap_or_default(),
+            image_base: data.u64(16),
+            is_dynamic: data.u32(48) != 0,
+        })
+    }
+
+    /// The module's `IMetaDataImport`.
+    pub(super) fn metadata(&self, module: u64) -> Option<Interface> {
+        *self.metadata.borrow_mut().entry(module).or_insert_with(|| {
+            // SAFETY: slot 12 is `GetModule`.
+            Interface::new(unsafe { self.sos.record(12, &[module]) }?.u64(0))?
+                .query(&METADATA_IMPORT)
+        })
+    }
+
+    pub(super) fn type_data(&self, table: u64) -> Option<Record> {
+        // SAFETY: slot 37 is `GetMethodTableData`, which checks that it is given one.
+        unsafe { self.sos.record(37, &[table]) }
+    }
+
+    pub(super) fn type_of_class(&self, class: u64) -> Option<u64> {
+        // SAFETY: slot 41 is `GetMethodTableForEEClass`.
+        Some(unsafe { self.sos.record(41, &[class]) }?.u64(0))
+    }
+
+    pub(super) fn array(&self, address: u64) -> Option<(u8, u64)> {
+        const ARRAY: u32 = 3;
+        // SAFETY: slot 33 is `GetObjectData`.
+        let data = unsafe { self.sos.record(33, &[address]) }?;
+        (data.u32(8) == ARRAY).then(|| (data.u32(32) as u8, data.u64(56)))
+    }
+
+    pub(super) fn type_name(&self, table: u64) -> Option<String> {
+        // SAFETY: slot 36 is `GetMethodTableName`.
+        unsafe { self.sos.name(36, table) }.map(|name| type_name::from_qualified(&name))
+    }
+
+    pub(super) fn type_info(&self, table: u64) -> Option<TypeInfo> {
+        let data = self.type_data(table)?;
+        Some(TypeInfo {
+            name: self
+                .type_name(table)
+                .filter(|name| !name.is_empty())
+                .unwrap_or_else(|| type_name::unnamed(table)),
+            module: data.u64(8),
+            module_path: self
+                .module(data.u64(8))
+                .map(|module| module.path)
+                .unwrap_or_default(),
+            class: data.u64(16),
+            parent: data.u64(24),
+            interfaces: data.u16(32),
+            methods: data.u16(34),
+            vtable_slots: data.u16(36),
+            base_size: data.u32(40),
+            component_size: data.u32(44),
+            token: data.u32(48),
+            attributes: data.u32(52),
+            contains_pointers: data.u32(64) != 0,
+        })
+    }
+
+    pub(super) fn fields(&self, table: u64) -> Vec<Field> {
+        let parent =
+            |table: &u64| Some(self.type_data(*table)?.u64(24)).filter(|&parent| parent != 0);
+        let classes: Vec<u64> = std::iter::successors(Some(table), parent)
+            .take(DEEPEST_INHERITANCE)
+            .collect();
+        let mut fields: Vec<Field> = classes
+            .iter()
+            .rev()
+            .filter_map(|&class| self.declared_fields(class))
+            .flatten()
+            .collect();
+        for field in &mut fields {
+            field.name = self.field_name(field).unwrap_or_default();
+            if field.storage == Storage::Static {
+                field.address = self.static_address(field, None);
+            }
+        }
+        fields
+    }
+
+    /// How many instance fields a type has, its base classes' included; how many statics; and
+    /// its first field.
+    pub(super) fn field_counts(&self, table: u64) -> Option<(u16, u16, u64)> {
+        // SAFETY: slot 39 is `GetMethodTableFieldData`.
+        let data = unsafe { self.sos.record(39, &[table]) }?;
+        Some((data.u16(0), data.u16(2), data.u64(8)))
+    }
+
+    pub(super) fn field_data(&self, address: u64) -> Option<Record> {
+        // SAFETY: slot 42 is `GetFieldDescData`.
+        unsafe { self.sos.record(42, &[address]) }
+    }
+
+    /// Without names and addresses, which cost more.
+    pub(super) fn declared_fields(&self, table: u64) -> Option<Vec<Field>> {
+        let (instance, statics, mut address) = self.field_counts(table)?;
+        let inherited = self
+            .field_counts(self.type_data(table)?.u64(24))
+            .map_or(0, |counts| counts.0);
+        let mut fields = Vec::new();
+        for _ in 0..u32::from(instance.saturating_sub(inherited)) + u32::from(statics) {
+            let Some(data) = self.field_data(address) else {
+                break;
+            };
+            fields.push(Field {
+                name: String::new(),
+                token: data.u32(28),
+                declaring_type: table,
+                field_type: data.u64(8),
+                element_type: data.u32(0) as u8,
+                storage: match (data.u32(44), data.u32(52)) {
+                    (1.., _) => Storage::ThreadStatic,
+                    (_, 1..) => Storage::Static,
+                    _ => Storage::Instance,
+                },
+                offset: data.u32(40),
+                address: None,
+            });
+            address = data.u64(56);
+        }
+        Some(fields)
+    }
+
+    pub(super) fn field_name(&self, field: &Field) -> Option<String> {
+        let metadata = self.metadata(self.type_data(field.declaring_type)?.u64(8))?;
+        let mut name = [0u16; 1024];
+        // SAFETY: slot 57 is `GetFieldProps`, and takes null for each result that is not wanted.
+        unsafe {
+            metadata.call(
+                57,
+                &[field.token.into(), 0, out(&mut name), name.len() as u64],
+            )?
+        };
+        Some(com::text(&name))
+    }
+}

@@ -1,0 +1,169 @@
+//! Finds the installed runtime that a dump was taken on.
+//!
+//! Another build's DAC gives wrong answers or crashes, and a path inside a dump is no reason to run
+//! code. So only runtimes that are installed here, or that the user names, are candidates.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+};
+
+use object::{
+    LittleEndian as LE, elf,
+    read::elf::{FileHeader, NoteIterator, ProgramHeader},
+};
+
+use super::{Memory, core_file::CoreFile};
+use crate::error::{Error, ErrorKind, Result};
+
+pub(super) const RUNTIME_LIBRARY: &str = "libcoreclr.so";
+pub(super) const DAC_LIBRARY: &str = "libmscordaccore.so";
+const USUAL_ROOTS: [&str; 4] = [
+    "/usr/share/dotnet",
+    "/usr/lib/dotnet",
+    "/usr/lib64/dotnet",
+    "/usr/local/share/dotnet",
+];
+/// A library's headers are at its start.
+const HEAD_BYTES: usize = 4096;
+
+pub(super) struct Install {
+    pub folder: PathBuf,
+    /// As the dump's path for it says.
+    pub version: String,
+}
+
+pub(super) fn find(core: &CoreFile, named: Option<&Path>) -> Result<Install> {
+    let Some((base, path)) = core.library(RUNTIME_LIBRARY) else {
+        return Err(Error::new(
+            ErrorKind::Unsupported,
+            "The dump has no .NET runtime in it: it is of a native, NativeAOT or single-file program. Open it with gdb or lldb.",
+        ));
+    };
+    let version = path
+        .parent()
+        .and_then(Path::file_name)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
+    let wanted = build_id(|place, buffer| core.read_some(base.wrapping_add(place.in_memory), buffer)).ok_or_else(|| {
+        Error::malformed("The dump does not say which build of the runtime it is from. Capture it with `dotnet-introspect dump collect`.")
+    })?;
+    let candidates = match named {
+        Some(folder) => [vec![folder.to_owned()], versions_in(folder)].concat(),
+        None => roots()
+            .iter()
+            .flat_map(|root| versions_in(root))
+            .chain(runtime_dir_of(core.pid))
+            .collect(),
+    };
+    let is_match = |folder: &PathBuf| {
+        build_id_of_file(&folder.join(RUNTIME_LIBRARY)).as_ref() == Some(&wanted)
+    };
+    let folder = candidates.into_iter().find(is_match).ok_or_else(|| {
+        let id: String = wanted.iter().map(|byte| format!("{byte:02x}")).collect();
+        let place = named.map_or("installed here".into(), |folder| format!("in {}", folder.display()));
+        let message = format!(
+            "The dump is from .NET {version} (build {id}), and that very build is not {place}. Copy the \
+             folder with its {RUNTIME_LIBRARY} and {DAC_LIBRARY} from where the dump was taken, and name \
+             it with --runtime-dir."
+        );
+        Error::new(ErrorKind::Unsupported, message)
+    })?;
+    Ok(Install { folder, version })
+}
+
+fn roots() -> Vec<PathBuf> {
+    let configured = ["DOTNET_ROOT", "DOTNET_ROOT_X64"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .map(PathBuf::from);
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    let hosts = env::split_paths(&search_path)
+        .filter_map(|folder| folder.join("dotnet").canonicalize().ok());
+    let on_path = hosts.filter_map(|host| Some(host.parent()?.to_owned()));
+    let in_home = env::home_dir().map(|home| home.join(".dotnet"));
+    let roots = configured
+        .chain(on_path)
+        .chain(in_home)
+        .chain(USUAL_ROOTS.map(PathBuf::from));
+    roots.filter(|root| root.is_absolute()).collect()
+}
+
+fn versions_in(root: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root.join("shared/Microsoft.NETCore.App"))
+        .into_iter()
+        .flatten();
+    entries.flatten().map(|entry| entry.path()).collect()
+}
+
+/// Where some bytes of a library are.
+#[derive(Default)]
+struct Place {
+    in_file: u64,
+    in_memory: u64,
+}
+
+fn build_id_of_file(path: &Path) -> Option<Vec<u8>> {
+    let mut file = File::open(path).ok()?;
+    build_id(|place, buffer| {
+        file.seek(SeekFrom::Start(place.in_file))
+            .and_then(|_| file.read(buffer))
+            .unwrap_or(0)
+    })
+}
+
+fn build_id(mut read: impl FnMut(Place, &mut [u8]) -> usize) -> Option<Vec<u8>> {
+    type Header = elf::FileHeader64<LE>;
+    let mut head = [0; HEAD_BYTES];
+    read(Place::default(), &mut head);
+    let segments = Header::parse(&head[..])
+        .ok()?
+        .program_headers(LE, &head[..])
+        .ok()?;
+    for segment in segments
+        .iter()
+        .filter(|segment| segment.p_type(LE) == elf::PT_NOTE)
+    {
+        let mut bytes = vec![0; (segment.p_filesz(LE) as usize).min(HEAD_BYTES)];
+        let (in_file, in_memory) = (segment.p_offset(LE), segment.p_vaddr(LE));
+        read(Place { in_file, in_memory }, &mut bytes);
+        let mut notes = NoteIterator::<Header>::new(LE, segment.p_align(LE), &bytes).ok()?;
+        while let Ok(Some(note)) = notes.next() {
+            if note.name() == elf::ELF_NOTE_GNU && note.n_type(LE) == elf::NT_GNU_BUILD_ID {
+                return Some(note.desc().to_vec());
+            }
+        }
+    }
+    None
+}
+
+/// The runtime of the dumped process while it still runs, if no one but this user or root could have put it there.
+#[cfg(target_os = "linux")]
+fn runtime_dir_of(pid: u32) -> Option<PathBuf> {
+    use std::os::unix::fs::MetadataExt;
+    let maps = fs::read_to_string(format!("/proc/{pid}/maps")).ok()?;
+    let line = maps.lines().find(|line| line.ends_with(RUNTIME_LIBRARY))?;
+    let folder = Path::new(&line[line.find('/')?..])
+        .parent()?
+        .canonicalize()
+        .ok()?;
+    // SAFETY: the call takes nothing and cannot fail.
+    let trusted = [0, unsafe { libc::geteuid() }];
+    let is_trusted = |path: &Path| {
+        path.metadata()
+            .is_ok_and(|found| trusted.contains(&found.uid()))
+    };
+    folder
+        .join(DAC_LIBRARY)
+        .ancestors()
+        .all(is_trusted)
+        .then_some(folder)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn runtime_dir_of(_: u32) -> Option<PathBuf> {
+    None
+}

@@ -1,0 +1,204 @@
+//! The questions that the helper process takes, and its answers.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Query {
+    /// A [`Layout`].
+    Layout,
+    /// For each MethodTable, an optional [`TypeInfo`].
+    Types(Vec<u64>),
+    /// For each MethodTable, the [`Field`]s that it declares and inherits, the base class's first.
+    Fields(Vec<u64>),
+    /// The [`Handle`]s.
+    Handles,
+    /// The [`StackRoot`]s.
+    StackRoots,
+    /// The [`Static`]s that refer to an object.
+    Statics,
+    /// The [`Module`]s.
+    Modules,
+    /// For an array, its elements' `CorElementType` and the address of the first.
+    Array(u64),
+    /// The MethodTable of an EEClass, if it is one.
+    TypeOfClass(u64),
+    /// The [`Method`]s of a MethodTable.
+    Methods(u64),
+    /// For a MethodDesc, its [`Method`] and its IL if it has any.
+    Il(u64),
+    /// For tokens of a module, an optional name each.
+    Tokens(u64, Vec<u32>),
+    /// The [`Frame`]s of the thread with that OS id, the innermost first.
+    Stack(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Generation {
+    Gen0,
+    Gen1,
+    Gen2,
+    Large,
+    Pinned,
+    Frozen,
+}
+
+/// Objects of one generation, back to back.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Segment {
+    /// The runtime's record of it. Without regions, three generations can share one.
+    pub address: u64,
+    pub heap: u32,
+    pub generation: Generation,
+    pub start: u64,
+    pub end: u64,
+    pub committed_end: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Thread {
+    pub address: u64,
+    pub managed_id: u32,
+    /// 0 once it has ended.
+    pub os_id: u32,
+    pub state: u32,
+    pub is_cooperative: bool,
+    pub is_finalizer: bool,
+    pub allocation: (u64, u64),
+    pub last_exception_handle: u64,
+}
+
+/// Ranges of pointers to objects.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FinalizerQueue {
+    pub registered: (u64, u64),
+    pub ready: (u64, u64),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Layout {
+    pub is_server: bool,
+    pub has_regions: bool,
+    /// A collection was moving objects, so the heap may not be walkable.
+    pub is_inside_gc: bool,
+    pub string_type: u64,
+    pub free_type: u64,
+    /// By address.
+    pub segments: Vec<Segment>,
+    /// Where objects are about to be made, by address. Nothing there can be read as one.
+    pub allocation_contexts: Vec<(u64, u64)>,
+    /// One for each heap.
+    pub finalizer_queues: Vec<FinalizerQueue>,
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TypeInfo {
+    /// Spelled as in a graph, but with the outer type of a nested one.
+    pub name: String,
+    pub module: u64,
+    pub module_path: String,
+    pub class: u64,
+    pub parent: u64,
+    pub token: u32,
+    pub attributes: u32,
+    pub base_size: u32,
+    pub component_size: u32,
+    pub contains_pointers: bool,
+    pub interfaces: u16,
+    pub methods: u16,
+    pub vtable_slots: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Storage {
+    Instance,
+    Static,
+    ThreadStatic,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Field {
+    pub name: String,
+    pub token: u32,
+    pub declaring_type: u64,
+    /// 0 if it is not loaded.
+    pub field_type: u64,
+    /// A `CorElementType` of ECMA-335.
+    pub element_type: u8,
+    pub storage: Storage,
+    /// For an instance field, from the end of the object's MethodTable pointer.
+    pub offset: u32,
+    /// Where a static's value is. A struct is in a box that this points to.
+    pub address: Option<u64>,
+}
+
+impl Field {
+    pub const VALUE_TYPE: u8 = 0x11;
+
+    pub fn is_reference(&self) -> bool {
+        // String, class, array, object and vector.
+        matches!(self.element_type, 0x0E | 0x12 | 0x14 | 0x1C | 0x1D)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Handle {
+    pub address: u64,
+    pub kind: u32,
+    pub is_strong: bool,
+    pub object: u64,
+    /// A dependent handle's value.
+    pub secondary: u64,
+}
+
+impl Handle {
+    pub const PINNED: u32 = 3;
+    pub const REFERENCE_COUNTED: u32 = 5;
+    pub const DEPENDENT: u32 = 6;
+    pub const ASYNC_PINNED: u32 = 7;
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct StackRoot {
+    pub thread: u32,
+    /// It may point into the middle of an object.
+    pub pointer: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Static {
+    /// `Shop.PriceFeed.Changed`
+    pub name: String,
+    pub object: u64,
+    /// For a thread static.
+    pub thread: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Module {
+    pub address: u64,
+    /// Empty for one that was loaded from bytes or emitted.
+    pub path: String,
+    pub image_base: u64,
+    pub is_dynamic: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Method {
+    /// Of its MethodDesc.
+    pub address: u64,
+    pub name: String,
+    /// 0 until it is compiled.
+    pub code: u64,
+    pub module: u64,
+    pub token: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Frame {
+    pub stack_pointer: u64,
+    pub code: u64,
+    pub method: Option<Method>,
+}

@@ -1,0 +1,233 @@
+//! Walks a heap object by object. Sizes and references come from each type's MethodTable.
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    Memory, Runtime, Window,
+    model::{Generation, Segment},
+};
+use crate::{
+    cancel::Cancel,
+    error::{Result, Warning},
+    limits,
+};
+
+const SMALLEST_OBJECT: u64 = 24;
+const HAS_COMPONENT_SIZE: u32 = 0x8000_0000;
+const HAS_POINTERS: u32 = 0x0100_0000;
+const RECENT_TYPES: usize = 512;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Object {
+    pub address: u64,
+    pub method_table: u64,
+    /// As the runtime reports it: not yet aligned.
+    pub size: u64,
+    /// For a string or an array.
+    pub length: u32,
+    /// Counts the MethodTables that this walker has met, from 0.
+    pub type_index: u32,
+    pub has_pointers: bool,
+}
+
+enum Pointers {
+    None,
+    /// Runs of pointers: each one's offset, and its length in bytes less the object's size.
+    Runs(Vec<(u64, i64)>),
+    /// For an array of structs: from an offset on, so many pointers and so many other bytes, in turns.
+    Repeating(u64, Vec<(u32, u32)>),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Sizes {
+    method_table: u64,
+    base: u32,
+    component: u32,
+    index: u32,
+    has_pointers: bool,
+}
+
+pub(crate) struct Walker<'a> {
+    runtime: &'a Runtime,
+    pub window: Window<'a>,
+    sizes: FxHashMap<u64, Sizes>,
+    recent: Vec<Sizes>,
+    /// By `Object::type_index`.
+    pub method_tables: Vec<u64>,
+    pointers: Vec<Pointers>,
+    unreadable_bytes: u64,
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(runtime: &'a Runtime) -> Self {
+        Self {
+            runtime,
+            window: Window::new(runtime.memory()),
+            sizes: FxHashMap::default(),
+            recent: vec![Sizes::default(); RECENT_TYPES],
+            method_tables: Vec::new(),
+            pointers: Vec::new(),
+            unreadable_bytes: 0,
+        }
+    }
+
+    /// Visits each object in address order, free space included. What cannot be read ends the
+    /// segment, and shows in `warning`.
+    #[inline]
+    pub fn walk(
+        &mut self,
+        segment: &Segment,
+        cancel: &Cancel,
+        mut visit: impl FnMut(&mut Self, Object) -> Result<()>,
+    ) -> Result<()> {
+        let contexts = &self.runtime.layout.allocation_contexts;
+        let mut contexts =
+            &contexts[contexts.partition_point(|context| context.0 < segment.start)..];
+        let (mut address, mut step) = (segment.start, 0);
+        while address < segment.end {
+            if let [(start, limit), later @ ..] = contexts
+                && *start <= address
+            {
+                (address, contexts) = (address.max(limit.saturating_add(SMALLEST_OBJECT)), later);
+                continue;
+            }
+            step += 1;
+            cancel.check_at(step)?;
+            let Some(object) = self
+                .read(address)
+                .filter(|object| object.size <= segment.end - address)
+            else {
+                // The runtime leaves the end of the frozen heap's last page blank.
+                if segment.generation != Generation::Frozen {
+                    self.unreadable_bytes += segment.end - address;
+                }
+                break;
+            };
+            visit(self, object)?;
+            address += object.size.next_multiple_of(8);
+        }
+        cancel.check()
+    }
+
+    pub fn warning(&self) -> Option<Warning> {
+        let message = format!(
+            "{} bytes of the heap could not be read as objects, so the figures are too low. Capture the dump again.",
+            self.unreadable_bytes
+        );
+        (self.unreadable_bytes > 0).then(|| Warning::new("heapDamaged", message))
+    }
+
+    /// Believes that an object starts at `address`.
+    #[inline(always)]
+    pub fn read(&mut self, address: u64) -> Option<Object> {
+        let (table, length) = self.window.get(address, 12)?.split_first_chunk()?;
+        // A collection keeps its marks in the low bits.
+        let (method_table, length) = (
+            u64::from_le_bytes(*table) & !7,
+            u32::from_le_bytes(*length.first_chunk()?),
+        );
+        let slot = (method_table >> 3) as usize % RECENT_TYPES;
+        if self.recent[slot].method_table != method_table || method_table == 0 {
+            self.recent[slot] = self.sizes_of(method_table)?;
+        }
+        let sizes = self.recent[slot];
+        let size = u64::from(sizes.base) + u64::from(sizes.component) * u64::from(length);
+        Some(Object {
+            address,
+            method_table,
+            size: size.max(SMALLEST_OBJECT),
+            length: if sizes.component == 0 { 0 } else { length },
+            type_index: sizes.index,
+            has_pointers: sizes.has_pointers,
+        })
+    }
+
+    #[cold]
+    fn sizes_of(&mut self, method_table: u64) -> Option<Sizes> {
+        if let Some(&known) = self.sizes.get(&method_table) {
+            return Some(known);
+        }
+        let memory = self.runtime.memory();
+        let (flags, base) = (memory.u32(method_table)?, memory.u32(method_table + 4)?);
+        if !(16..=limits::CLR_BASE_SIZE).contains(&base) || self.sizes.len() >= limits::CLR_TYPES {
+            return None;
+        }
+        let has_pointers = flags & HAS_POINTERS != 0;
+        self.pointers.push(if has_pointers {
+            read_pointers(memory, method_table, base)?
+        } else {
+            Pointers::None
+        });
+        let sizes = Sizes {
+            method_table,
+            base,
+            component: if flags & HAS_COMPONENT_SIZE == 0 {
+                0
+            } else {
+                flags & 0xFFFF
+            },
+            index: self.method_tables.len() as u32,
+            has_pointers,
+        };
+        self.method_tables.push(method_table);
+        self.sizes.insert(method_table, sizes);
+        Some(sizes)
+    }
+
+    /// Visits each reference that is not null, with its offset in the object.
+    #[inline]
+    pub fn references(
+        &mut self,
+        object: &Object,
+        mut visit: impl FnMut(u64, u64) -> Result<()>,
+    ) -> Result<()> {
+        // An object's size includes the header of the next one.
+        let (window, end) = (&mut self.window, object.size - 8);
+        let mut run = |start: u64, length: u64| {
+            (start..start.saturating_add(length).min(end))
+                .step_by(8)
+                .try_for_each(|offset| match window.u64(object.address + offset) {
+                    Some(target @ 1..) => visit(offset, target),
+                    _ => Ok(()),
+                })
+        };
+        match &self.pointers[object.type_index as usize] {
+            Pointers::None => Ok(()),
+            Pointers::Runs(runs) => runs
+                .iter()
+                .try_for_each(|&(start, less)| run(start, object.size.saturating_add_signed(less))),
+            Pointers::Repeating(start, turns) => {
+                let mut offset = *start;
+                for &(pointers, other_bytes) in turns.iter().cycle() {
+                    if offset >= end {
+                        break;
+                    }
+                    run(offset, 8 * u64::from(pointers))?;
+                    offset += (8 * u64::from(pointers) + u64::from(other_bytes)).max(8);
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+/// The map lies below the MethodTable, and grows downward.
+fn read_pointers(memory: &dyn Memory, method_table: u64, base_size: u32) -> Option<Pointers> {
+    let below = |words: u64| memory.u64(method_table.checked_sub(8 * words)?);
+    let count = below(1)? as i64;
+    // A struct in an array is at most 64 KB.
+    if count.unsigned_abs() > u64::from(base_size.max(64 << 10) / 8) {
+        return None;
+    }
+    if count >= 0 {
+        let run = |index: u64| Some((below(2 + 2 * index)?, below(3 + 2 * index)? as i64));
+        let mut runs: Vec<_> = (0..count as u64).map(run).collect::<Option<_>>()?;
+        runs.sort_unstable();
+        return Some(Pointers::Runs(runs));
+    }
+    let turn = |index: u64| below(3 + index).map(|both| (both as u32, (both >> 32) as u32));
+    Some(Pointers::Repeating(
+        below(2)?,
+        (0..count.unsigned_abs()).map(turn).collect::<Option<_>>()?,
+    ))
+}

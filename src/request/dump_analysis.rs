@@ -1,0 +1,75 @@
+//! Requests that look inside a dump.
+
+use serde_json::json;
+
+use super::{Output, Request};
+use crate::{
+    clr::Runtime,
+    context::Phase,
+    error::{Error, Result},
+    sos::{self, Dump, DuplicateOptions, DuplicateStrings, Session},
+};
+
+impl<'a> Request<'a> {
+    fn dump(&mut self) -> Result<&'a Dump> {
+        let missing = || Error::invalid_argument("The request needs an openDump job as its input.");
+        self.input().and_then(Output::data).ok_or_else(missing)
+    }
+
+    fn in_dump(
+        mut self,
+        wants_json: bool,
+        work: impl FnOnce(&Session<'_>) -> Result<Output>,
+    ) -> Result<Output> {
+        let (dump, budget) = (self.dump()?, &self.budget()?);
+        let context = self.begin()?;
+        context.enter(Phase::Analyzing);
+        work(&Session {
+            dump,
+            budget,
+            context,
+            wants_json,
+        })
+    }
+}
+
+pub(super) fn open(mut request: Request<'_>) -> Result<Output> {
+    let (path, runtime_dir) = (request.path("path")?, request.optional_path("runtimeDir")?);
+    let context = request.begin()?;
+    context.enter(Phase::Reading);
+    let runtime = Runtime::open(&path, runtime_dir.as_deref(), &context.cancel)?;
+    let origin = runtime.origin();
+    let output = Output::json(&json!({
+        "pid": origin.pid,
+        "runtimeVersion": origin.runtime_version,
+        "hasHeap": runtime.require_heap().is_ok(),
+        "insideGc": runtime.layout.is_inside_gc,
+    }))?;
+    Ok(output.holding(Dump::new(runtime), origin.warnings, context))
+}
+
+pub(super) fn command(mut request: Request<'_>) -> Result<Output> {
+    let (line, text_only) = (
+        request.required::<String>("command")?,
+        request.flag("textOnly")?,
+    );
+    request.in_dump(!text_only, |session| {
+        let answer = sos::run(&line, session)?;
+        let mut output = Output::json(&if text_only { json!({}) } else { answer.json })?;
+        output.text = answer.text;
+        Ok(output)
+    })
+}
+
+pub(super) fn duplicate_strings(mut request: Request<'_>) -> Result<Output> {
+    let options = DuplicateOptions {
+        least_count: request.optional("minCount")?.unwrap_or(128),
+        least_bytes: request.optional("minBytes")?.unwrap_or(100 << 10),
+        shown_length: request.positive::<u16>("maxLength")?.unwrap_or(64).into(),
+        with_generations: request.optional("generations")?.unwrap_or(true),
+        with_strings: request.optional("duplicates")?.unwrap_or(true),
+    };
+    request.in_dump(true, |session| {
+        Output::report(&DuplicateStrings::find(session, &options)?)
+    })
+}

@@ -1,0 +1,107 @@
+//! `dumpheap`
+
+use std::fmt::Write;
+
+use serde_json::json;
+
+use super::{Answer, Arguments, Session, hex, statistics::Statistics};
+use crate::{
+    analysis::Total,
+    error::{Error, Result},
+    report::text::grouped,
+};
+
+/// What a listed object costs, in all the copies on its way out.
+const TEXT_ROW_BYTES: u64 = 150;
+const JSON_ROW_BYTES: u64 = 1200;
+
+pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
+    let [only_totals, short, live, dead] =
+        ["stat", "short", "live", "dead"].map(|flag| arguments.flag(flag));
+    let sizes =
+        arguments.number("min")?.unwrap_or(0)..=arguments.number("max")?.unwrap_or(u64::MAX);
+    let (table, name_part) = (arguments.address_of("mt")?, arguments.text("type")?);
+    arguments.finish()?;
+    if live && dead {
+        return Err(Error::invalid_argument("Give -live or -dead, not both."));
+    }
+    table.map(|table| session.type_info(table)).transpose()?;
+    let graph = (live || dead).then(|| session.graph()).transpose()?;
+    let mut live_addresses = graph.map(|graph| graph.addresses.iter().peekable());
+    let free_type = session.runtime().layout.free_type;
+
+    // By the walker's index of a type: whether it is wanted, and its total.
+    let mut totals = Vec::<Option<(bool, Total)>>::new();
+    let (mut listing, mut rows, mut charge) = (String::new(), Vec::new(), session.budget.charge());
+    let walker = session.walk(|_, _, object| {
+        if let Some(addresses) = &mut live_addresses {
+            let is_live = addresses.next_if_eq(&object.address).is_some();
+            if is_live != live || object.method_table == free_type {
+                return Ok(());
+            }
+        }
+        if totals.len() <= object.type_index as usize {
+            totals.resize(object.type_index as usize + 1, None);
+        }
+        let (is_wanted, total) = match &mut totals[object.type_index as usize] {
+            Some(known) => known,
+            unknown => {
+                let has_name = name_part
+                    .as_ref()
+                    .map(|part| Ok(session.name(object.method_table)?.contains(part)));
+                let is_wanted = has_name.transpose()?.unwrap_or(true)
+                    && table.is_none_or(|table| table == object.method_table);
+                unknown.insert((is_wanted, Total::default()))
+            }
+        };
+        if !*is_wanted || !sizes.contains(&object.size) {
+            return Ok(());
+        }
+        *total += Total {
+            count: 1,
+            bytes: object.size,
+        };
+        if only_totals {
+            return Ok(());
+        }
+        let (address, table) = (hex(object.address), hex(object.method_table));
+        charge.grow(if session.wants_json {
+            JSON_ROW_BYTES
+        } else {
+            TEXT_ROW_BYTES
+        })?;
+        if session.wants_json {
+            rows.push(json!({ "address": address, "methodTable": table, "size": object.size }));
+        } else if short {
+            let _ = writeln!(listing, "{address}");
+        } else {
+            let note = if object.method_table == free_type {
+                " Free"
+            } else {
+                ""
+            };
+            let _ = writeln!(
+                listing,
+                "{address} {table} {:>14}{note}",
+                grouped(object.size)
+            );
+        }
+        Ok(())
+    })?;
+    let totals = walker
+        .method_tables
+        .iter()
+        .zip(totals)
+        .filter_map(|(&table, found)| Some((table, found?.1)));
+    let mut answer = Statistics(totals.filter(|row| row.1.count > 0).collect()).answer(session)?;
+    if !only_totals {
+        answer.json["instances"] = rows.into();
+        let heading = format!("{:>16} {:>16} {:>14}", "Address", "MT", "Size");
+        answer.text = if short {
+            listing
+        } else {
+            format!("{heading}\n{listing}\n{}", answer.text)
+        };
+    }
+    Ok(answer)
+}

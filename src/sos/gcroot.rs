@@ -1,0 +1,125 @@
+//! `gcroot`: the shortest chain from each root that reaches an object.
+
+use rustc_hash::FxHashSet;
+use serde_json::json;
+
+use super::{Answer, Arguments, Session, hex, session::full_name};
+use crate::{
+    column::Column,
+    error::Result,
+    heap::{Graph, RootKind, type_name},
+    report::text::printable,
+};
+
+const MOST_CHAINS: usize = 100;
+/// Of a longer chain, this many steps are shown at each end.
+const SHOWN_STEPS: usize = 50;
+
+/// For each object that reaches `target`, the next one on the way there, plus one.
+fn ways_to(target: u32, graph: &Graph, session: &Session<'_>) -> Result<Column<u32>> {
+    let (nodes, budget) = (graph.node_count() as usize, session.budget);
+    // Each node's referrers end at `starts`, and are filled in from the back.
+    let mut starts = Column::<u32>::zeroed(nodes + 1, budget)?;
+    graph.edges.iter().for_each(|&to| starts[to as usize] += 1);
+    (1..=nodes).for_each(|node| starts[node] += starts[node - 1]);
+    let mut referrers = Column::<u32>::zeroed(graph.edges.len(), budget)?;
+    for from in 0..graph.node_count() {
+        session.context.cancel.check_at(from as usize)?;
+        for &to in graph.references(from) {
+            starts[to as usize] -= 1;
+            referrers[starts[to as usize] as usize] = from;
+        }
+    }
+    let (mut next, mut queue, mut done) = (
+        Column::<u32>::zeroed(nodes, budget)?,
+        Column::new(budget),
+        0,
+    );
+    next[target as usize] = target + 1;
+    queue.push(target)?;
+    while let Some(&node) = queue.get(done) {
+        done += 1;
+        for &from in &referrers[starts[node as usize] as usize..starts[node as usize + 1] as usize]
+        {
+            if next[from as usize] == 0 {
+                next[from as usize] = node + 1;
+                queue.push(from)?;
+            }
+        }
+    }
+    Ok(next)
+}
+
+pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
+    let with_stacks = !arguments.flag("nostacks");
+    arguments.flag("all");
+    let address = session.object_at(arguments.address()?)?.address;
+    let graph = session.graph()?;
+    let Some(target) = graph.addresses.find(address) else {
+        return Ok(Answer {
+            json: json!({ "live": false, "rootCount": 0, "roots": [] }),
+            text: "Found 0 unique roots. It is garbage.\n".to_owned(),
+        });
+    };
+    let ways = ways_to(target, graph, session)?;
+    let next = |node: u32| Some(ways[node as usize] - 1).filter(|_| node != target);
+    let name = |node: u32| full_name(&graph.types[graph.shape(node).type_index as usize].name);
+    let statics: FxHashSet<u32> = graph
+        .roots
+        .iter()
+        .filter(|root| root.name.is_some())
+        .map(|root| root.node)
+        .collect();
+    let mut roots: Vec<_> = graph
+        .roots
+        .iter()
+        .filter(|root| ways[root.node as usize] != 0)
+        .collect();
+    // The runtime's array of statics only repeats the static that has a name.
+    roots.retain(|root| {
+        let is_table = root.name.is_none() && name(root.node) == "System.Object[]";
+        (with_stacks || root.kind != RootKind::Stack)
+            && !(is_table && next(root.node).is_some_and(|held| statics.contains(&held)))
+    });
+
+    let (mut text, mut chains) = (String::new(), Vec::new());
+    for root in roots.iter().take(MOST_CHAINS) {
+        let label = format!(
+            "{} {}",
+            root.kind.words(),
+            type_name::as_declared(root.name.as_deref().unwrap_or(""))
+        );
+        text += &format!("{}:\n", printable(label.trim_end()));
+        let chain = || std::iter::successors(Some(root.node), |&node| next(node));
+        let (length, mut steps) = (chain().count(), Vec::new());
+        let hidden = SHOWN_STEPS..length.saturating_sub(SHOWN_STEPS);
+        for (index, node) in chain()
+            .enumerate()
+            .filter(|(index, _)| !hidden.contains(index))
+        {
+            if index == hidden.end && !hidden.is_empty() {
+                text += &format!("    ... {} more objects\n", hidden.len());
+            }
+            let edge = graph
+                .edge_range(node)
+                .find(|&edge| Some(graph.edges[edge]) == next(node));
+            let field = edge.and_then(|edge| graph.field_name(node, edge));
+            let (address, through) = (
+                hex(graph.addresses.get(node)),
+                field.map(|field| format!(" .{field}")),
+            );
+            text += &format!(
+                "    -> {address} {}\n",
+                printable(&(name(node) + &through.unwrap_or_default()))
+            );
+            steps.push(json!({ "address": address, "type": name(node), "field": field }));
+        }
+        text += "\n";
+        chains.push(
+            json!({ "kind": root.kind, "name": root.name, "length": length, "chain": steps }),
+        );
+    }
+    text += &format!("Found {} unique roots.\n", roots.len());
+    let json = json!({ "live": true, "rootCount": roots.len(), "roots": chains });
+    Ok(Answer { json, text })
+}

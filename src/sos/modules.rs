@@ -1,0 +1,152 @@
+//! `clrmodules` and `savemodule`.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Answer, Arguments, Session, hex};
+use crate::{
+    clr::{
+        Runtime,
+        model::{Module, Query},
+    },
+    error::{Error, ErrorKind, Result},
+    limits,
+    os::OutputFile,
+    report::text::{Align, Table, printable},
+};
+
+const SECTION_HEADER_SIZE: u64 = 40;
+const CLI_HEADER_SIZE: u64 = 72;
+
+pub(super) fn clrmodules(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {
+    arguments.finish()?;
+    let modules: Vec<Module> = session.ask(Query::Modules)?;
+    let mut table = Table::new(&[
+        ("Base", Align::Right),
+        ("Module", Align::Right),
+        ("Name", Align::Left),
+    ]);
+    for module in &modules {
+        let nameless = if module.is_dynamic {
+            "<emitted>"
+        } else {
+            "<from bytes>"
+        };
+        table.row(&[
+            &hex(module.image_base),
+            &hex(module.address),
+            if module.path.is_empty() {
+                nameless
+            } else {
+                &module.path
+            },
+        ]);
+    }
+    let row = |module: &Module| json!({ "base": hex(module.image_base), "module": hex(module.address), "path": module.path });
+    Ok(Answer {
+        json: json!({ "modules": modules.iter().map(row).collect::<Value>() }),
+        text: table.render(),
+    })
+}
+
+/// A stretch of a PE file, and where it is in memory.
+struct Part {
+    file_offset: u64,
+    address: u64,
+    size: u64,
+}
+
+/// An image is in memory either as its file is, or with each section at its own address.
+fn parts_of(runtime: &Runtime, base: u64) -> Option<Vec<Part>> {
+    let number = |offset: u64, size: usize| {
+        let mut bytes = [0; 8];
+        (runtime.read_image(base.checked_add(offset)?, &mut bytes[..size]) == size)
+            .then(|| u64::from_le_bytes(bytes))
+    };
+    let header = number(0x3C, 4)
+        .filter(|&header| number(header, 4) == Some(u64::from(u32::from_le_bytes(*b"PE\0\0"))))?;
+    let (optional, sections) = (header + 24, header + 24 + number(header + 20, 2)?);
+    let directories = optional
+        + if number(optional, 2)? == 0x20B {
+            112
+        } else {
+            96
+        };
+    let is_spread = number(number(directories + 14 * 8, 4)?, 4) == Some(CLI_HEADER_SIZE);
+    let section = |index: u64| {
+        let at = sections + index * SECTION_HEADER_SIZE;
+        let (spread_offset, size, file_offset) = (
+            number(at + 12, 4)?,
+            number(at + 16, 4)?,
+            number(at + 20, 4)?,
+        );
+        let address = base
+            + if is_spread {
+                spread_offset
+            } else {
+                file_offset
+            };
+        Some(Part {
+            file_offset,
+            address,
+            size,
+        })
+    };
+    let headers = Part {
+        file_offset: 0,
+        address: base,
+        size: number(optional + 60, 4)?,
+    };
+    let parts: Vec<Part> = [Some(headers)]
+        .into_iter()
+        .chain((0..number(header + 6, 2)?).map(section))
+        .collect::<Option<_>>()?;
+    parts
+        .iter()
+        .all(|part| part.file_offset + part.size <= limits::CLR_IMAGE_BYTES)
+        .then_some(parts)
+}
+
+pub(super) fn savemodule(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
+    let (address, path) = (arguments.positional(16)?, arguments.word()?);
+    arguments.finish()?;
+    let modules: Vec<Module> = session.ask(Query::Modules)?;
+    let module = modules.iter().find(|module| {
+        module.image_base != 0 && [module.image_base, module.address].contains(&address)
+    });
+    let module = module.ok_or_else(|| {
+        Error::invalid_argument(format!(
+            "{} is not a module with an image. `clrmodules` lists them.",
+            hex(address)
+        ))
+    })?;
+    let absent = || {
+        Error::new(
+            ErrorKind::Unsupported,
+            "The module is not whole in this dump. Capture a Full dump.",
+        )
+    };
+    let (mut file, mut page, mut length) = (OutputFile::create(Path::new(&path))?, [0; 4096], 0);
+    for part in parts_of(session.runtime(), module.image_base).ok_or_else(absent)? {
+        let mut done = 0;
+        while done < part.size {
+            session.context.cancel.check()?;
+            let address = part.address + done;
+            let wanted = (4096 - address % 4096).min(part.size - done) as usize;
+            match session.runtime().read_image(address, &mut page[..wanted]) {
+                0 => return Err(absent()),
+                count => {
+                    file.write_at(part.file_offset + done, &page[..count])?;
+                    done += count as u64;
+                }
+            }
+        }
+        length = length.max(part.file_offset + part.size);
+    }
+    file.commit()?;
+    Ok(Answer {
+        text: format!("Wrote {}: {length} bytes.\n", printable(&path)),
+        json: json!({ "path": path, "bytes": length }),
+    })
+}

@@ -1,0 +1,150 @@
+//! A dump that is open, and what its commands share.
+
+use std::sync::{Arc, atomic::AtomicUsize};
+
+use once_cell::sync::OnceCell;
+use serde::de::DeserializeOwned;
+
+use super::hex;
+use crate::{
+    budget::Budget,
+    clr::{
+        self, Object, Runtime, Walker,
+        model::{Query, Segment, TypeInfo},
+    },
+    context::Context,
+    error::{Error, Result},
+    heap::{Graph, type_name},
+};
+
+pub(crate) struct Dump {
+    pub runtime: Runtime,
+    graph: OnceCell<Graph>,
+    /// An index into the runtime's threads.
+    pub(super) chosen_thread: AtomicUsize,
+}
+
+impl Dump {
+    pub fn new(runtime: Runtime) -> Self {
+        Self {
+            runtime,
+            graph: OnceCell::new(),
+            chosen_thread: AtomicUsize::new(0),
+        }
+    }
+}
+
+/// One command's view of a dump.
+pub(crate) struct Session<'a> {
+    pub dump: &'a Dump,
+    pub budget: &'a Budget,
+    pub context: &'a Context,
+    /// A list of millions is made in only the form that is wanted.
+    pub wants_json: bool,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn runtime(&self) -> &'a Runtime {
+        &self.dump.runtime
+    }
+
+    pub(super) fn ask<T: DeserializeOwned>(&self, query: Query) -> Result<T> {
+        self.runtime().ask(&query, &self.context.cancel)
+    }
+
+    pub(super) fn graph(&self) -> Result<&'a Graph> {
+        let graph = self
+            .dump
+            .graph
+            .get_or_try_init(|| clr::live_graph(self.runtime(), self.budget, self.context))?;
+        graph
+            .origin
+            .warnings
+            .iter()
+            .for_each(|warning| self.context.warn(warning.clone()));
+        Ok(graph)
+    }
+
+    /// Visits every object of the heap, in address order.
+    #[inline]
+    pub(super) fn walk(
+        &self,
+        mut visit: impl FnMut(&mut Walker<'_>, &Segment, Object) -> Result<()>,
+    ) -> Result<Walker<'a>> {
+        self.runtime().require_heap()?;
+        let mut walker = Walker::new(self.runtime());
+        for segment in &self.runtime().layout.segments {
+            walker.walk(segment, &self.context.cancel, |walker, object| {
+                visit(walker, segment, object)
+            })?;
+        }
+        walker
+            .warning()
+            .into_iter()
+            .for_each(|warning| self.context.warn(warning));
+        Ok(walker)
+    }
+
+    /// Only a walk can tell the start of an object from bytes that look like one.
+    pub(super) fn object_at(&self, address: u64) -> Result<Object> {
+        let runtime = self.runtime();
+        runtime.require_heap()?;
+        let (mut walker, mut around) = (Walker::new(runtime), None);
+        if let Some(segment) = runtime.segment_of(address) {
+            walker.walk(segment, &self.context.cancel, |_, object| {
+                if (object.address..object.address + object.size).contains(&address) {
+                    around = Some(object);
+                }
+                Ok(())
+            })?;
+        }
+        let problem = match around.filter(|object| object.method_table != runtime.layout.free_type)
+        {
+            Some(object) if object.address == address => return Ok(object),
+            Some(object) => format!(
+                "it is inside the {} at {}",
+                self.name(object.method_table)?,
+                hex(object.address)
+            ),
+            None if runtime.segment_of(address).is_some() => "it is in free space".to_owned(),
+            None => "it is outside the GC heap".to_owned(),
+        };
+        Err(Error::invalid_argument(format!(
+            "{} is not an object: {problem}. `dumpheap -type NAME` lists addresses.",
+            hex(address)
+        )))
+    }
+
+    pub(super) fn type_info(&self, table: u64) -> Result<Arc<TypeInfo>> {
+        let found = self
+            .runtime()
+            .types(&[table], &self.context.cancel)?
+            .pop()
+            .flatten();
+        found.ok_or_else(|| {
+            Error::invalid_argument(format!(
+                "{} is not a MethodTable. `dumpheap -stat` lists them.",
+                hex(table)
+            ))
+        })
+    }
+
+    pub(super) fn names(&self, tables: &[u64]) -> Result<Vec<String>> {
+        let types = self.runtime().types(tables, &self.context.cancel)?;
+        let name = |(&table, info): (&u64, Option<Arc<TypeInfo>>)| match info {
+            _ if table == self.runtime().layout.free_type => "Free".to_owned(),
+            Some(info) => full_name(&info.name),
+            None => type_name::unnamed(table),
+        };
+        Ok(tables.iter().zip(types).map(name).collect())
+    }
+
+    pub(super) fn name(&self, table: u64) -> Result<String> {
+        Ok(self.names(&[table])?.concat())
+    }
+}
+
+/// A graph's spelling turns the compiler's `<>c` into `[]c`.
+pub(super) fn full_name(name: &str) -> String {
+    name.replace("+[]", "+<>")
+}

@@ -1,0 +1,77 @@
+//! One type: `dumpmt` and `dumpclass`.
+
+use serde_json::{Value, json};
+
+use super::{Answer, Arguments, Session, hex, session::full_name};
+use crate::{
+    clr::model::{Method, Query},
+    error::Result,
+    report::text::{Align, Table, printable},
+};
+
+fn describe(session: &Session<'_>, table: u64) -> Result<Answer> {
+    let info = session.type_info(table)?;
+    let name = full_name(&info.name);
+    let lines = [
+        ("Name:", printable(&name)),
+        ("MethodTable:", hex(table)),
+        ("EEClass:", hex(info.class)),
+        ("Parent MethodTable:", hex(info.parent)),
+        ("Module:", hex(info.module)),
+        ("File:", printable(&info.module_path)),
+        ("mdToken:", format!("{:08x}", info.token)),
+        ("Class Attributes:", format!("{:x}", info.attributes)),
+        ("BaseSize:", format!("0x{:x}", info.base_size)),
+        ("ComponentSize:", format!("0x{:x}", info.component_size)),
+        ("Has GC Pointers:", info.contains_pointers.to_string()),
+        ("Number of Methods:", info.methods.to_string()),
+        ("Slots in VTable:", info.vtable_slots.to_string()),
+        ("Number of IFaces:", info.interfaces.to_string()),
+    ];
+    Ok(Answer {
+        text: lines
+            .iter()
+            .map(|(label, value)| format!("{label:<21}{value}\n"))
+            .collect(),
+        json: json!({
+            "name": name, "methodTable": hex(table), "class": hex(info.class), "parent": hex(info.parent),
+            "module": info.module_path, "token": info.token, "baseSize": info.base_size,
+            "componentSize": info.component_size, "containsPointers": info.contains_pointers,
+        }),
+    })
+}
+
+pub(super) fn dumpmt(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
+    let with_methods = arguments.flag("md");
+    let table = arguments.address()?;
+    let mut answer = describe(session, table)?;
+    if with_methods {
+        let methods: Vec<Method> = session.ask(Query::Methods(table))?;
+        let mut text = Table::new(&[
+            ("Entry", Align::Right),
+            ("MethodDesc", Align::Right),
+            ("Name", Align::Left),
+        ]);
+        methods
+            .iter()
+            .for_each(|method| text.row(&[&hex(method.code), &hex(method.address), &method.name]));
+        answer.text += &format!("\nMethodDesc Table\n{}", text.render());
+        let row = |method: &Method| json!({ "methodDesc": hex(method.address), "code": hex(method.code), "name": method.name });
+        answer.json["methods"] = methods.iter().map(row).collect::<Value>();
+    }
+    Ok(answer)
+}
+
+pub(super) fn dumpclass(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {
+    let address = arguments.address()?;
+    let table = match session.type_info(address) {
+        Ok(_) => address,
+        Err(_) => session
+            .ask::<Option<u64>>(Query::TypeOfClass(address))?
+            .unwrap_or(address),
+    };
+    let (mut answer, fields) = (describe(session, table)?, session.fields(table, None)?);
+    answer.text += &fields.text;
+    answer.json["fields"] = fields.json;
+    Ok(answer)
+}
