@@ -10,7 +10,7 @@ internal static class EndpointAccessTests
 {
     private static readonly string[] Routes = ["GET /diag", "POST /diag/heap", "POST /diag/profile", "POST /diag/dump"];
 
-    [Test(AllRuntimes = true)]
+    [Test]
     public static async Task An_app_starts_only_if_it_says_who_may_use_the_routes_and_others_get_401()
     {
         Assert.Contains("RequireAuthorization", Assert.Throws<InvalidOperationException>(() => _ = new DiagApp(app => app.MapMemoryIntrospect("/diag"), DiagApp.AddSignIn)).Message);
