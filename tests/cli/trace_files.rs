@@ -79,6 +79,18 @@ fn public_traces_give_the_leaves_that_other_parsers_find() {
     assert!(first.contains("Work") && stacks.contains(first), "{first}");
 }
 
+/// A recording of ours, with its CPU readings, which every release must rank alike.
+#[test]
+fn the_pinned_trace_keeps_its_cpu_basis() {
+    let file = harness::root().join("tests/stored/cpu-v1.nettrace");
+    let report = run("trace report {} --json", &[&file]).json();
+    assert_eq!(
+        [&report["basis"], &report["samples"]],
+        [&Value::from("cpu"), &Value::from(156)]
+    );
+    assert_eq!(report["methods"][0]["name"], "Fixture.CpuScenario.Hot75()");
+}
+
 #[test]
 fn an_empty_or_foreign_file_is_no_trace() {
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -123,6 +123,27 @@ fn an_array_whose_references_span_many_batches_comes_back() {
     assert_same(&from_bytes(&to_bytes(&graph)).unwrap(), &graph);
 }
 
+/// The sample as a dump would give it, with a field for some of its references.
+fn sample_with_fields() -> Graph {
+    let mut graph = sample();
+    graph.types[0].fields = vec!["_left".into(), "Größe".into()];
+    for field in [1, 2, 0, 0] {
+        graph.edge_fields.push(field).unwrap();
+    }
+    graph
+}
+
+#[test]
+fn field_names_come_back_from_a_new_file_and_from_the_pinned_one() {
+    let pinned = include_bytes!("../../../tests/stored/graph-v1-fields.gcdump");
+    for bytes in [&to_bytes(&sample_with_fields())[..], pinned] {
+        let graph = from_bytes(bytes).unwrap();
+        assert_same(&graph, &sample_with_fields());
+        let names = [(0, 0), (0, 1), (1, 2)].map(|(node, edge)| graph.field_name(node, edge));
+        assert_eq!(names, [Some("_left"), Some("Größe"), None]);
+    }
+}
+
 #[test]
 fn a_sampled_heap_keeps_its_weights() {
     let mut graph = sample();
