@@ -98,7 +98,8 @@ mi_status mi_cancel(mi_handle job);
 mi_status mi_report(mi_handle job, char *buffer, size_t capacity, size_t *length);
 
 // Copies a column of the job's result, from byte `offset` on. `*length` is how many bytes were
-// copied: 0 at the end.
+// copied: 0 at the end. The column `live` grows while the job runs, and each read of it frees what
+// lies before `offset`.
 mi_status mi_read(mi_handle job,
                   const char *column,
                   uint64_t offset,

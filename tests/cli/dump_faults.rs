@@ -190,6 +190,7 @@ fn a_dump_that_would_fill_a_tmpfs_or_memory_is_refused_with_the_sizes() {
 
     let cgroup = tempfile::tempdir().unwrap();
     fs::write(cgroup.path().join("memory.max"), (30 << 20).to_string()).unwrap();
+    fs::write(cgroup.path().join("memory.current"), "0").unwrap();
     let limit = [("MEMORY_INTROSPECT_CGROUP", cgroup.path())];
     Ran::of(on_tmpfs("size=4g").envs(limit)).fails("overBudget", &["in memory", "30 MB left"]);
     earlier.assert_untouched();
