@@ -87,6 +87,10 @@ impl Context {
         })
     }
 
+    pub fn warn_all(&self, warnings: impl IntoIterator<Item = Warning>) {
+        warnings.into_iter().for_each(|warning| self.warn(warning));
+    }
+
     pub fn add_pause(&self, pause: Duration) {
         let mut status = self.status.lock();
         if status.verdict.is_none() {

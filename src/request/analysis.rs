@@ -35,9 +35,7 @@ impl Analysis<'_> {
         report: &impl Report,
         warnings: impl IntoIterator<Item = Warning>,
     ) -> Result<Output> {
-        warnings
-            .into_iter()
-            .for_each(|warning| self.context.warn(warning));
+        self.context.warn_all(warnings);
         Output::report(report)
     }
 
@@ -116,9 +114,7 @@ pub(super) fn retained_sizes(mut request: Request<'_>) -> Result<Output> {
     let analysis = request.begin_analysis()?;
     // The paths too, so that `cachedBytes` covers all that any later analysis would cache.
     let (retained, _) = heap.retained_and_paths(analysis.work())?;
-    heap.weak_table_warning(retained)
-        .into_iter()
-        .for_each(|warning| analysis.context.warn(warning));
+    analysis.context.warn_all(heap.weak_table_warning(retained));
     Output::json(
         &json!({ "byType": retained.by_type(&heap.graph), "cachedBytes": analysis.budget.used() }),
     )

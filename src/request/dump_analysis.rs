@@ -6,14 +6,13 @@ use super::{Output, Request};
 use crate::{
     clr::Runtime,
     context::Phase,
-    error::{Error, Result},
+    error::Result,
     sos::{self, Dump, DuplicateOptions, DuplicateStrings, Session},
 };
 
 impl<'a> Request<'a> {
     fn dump(&mut self) -> Result<&'a Dump> {
-        let missing = || Error::invalid_argument("The request needs an openDump job as its input.");
-        self.input().and_then(Output::data).ok_or_else(missing)
+        self.input_of("an openDump")
     }
 
     fn in_dump(

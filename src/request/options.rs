@@ -1,6 +1,6 @@
 //! A request's options and inputs. Handlers take what they know, and what is left is an error.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{any::Any, path::PathBuf, sync::Arc, time::Duration};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -135,10 +135,15 @@ impl<'a> Request<'a> {
     pub fn input(&mut self) -> Option<&'a Output> {
         let (first, rest) = self.inputs.split_first()?;
         self.inputs = rest;
-        for warning in &first.warnings {
-            self.context.warn(warning.clone());
-        }
+        self.context.warn_all(first.warnings.iter().cloned());
         Some(first)
+    }
+
+    /// The data of the next input, which must be `kind` of job.
+    pub fn input_of<T: Any>(&mut self, kind: &str) -> Result<&'a T> {
+        let missing =
+            || Error::invalid_argument(format!("The request needs {kind} job as its input."));
+        self.input().and_then(Output::data).ok_or_else(missing)
     }
 
     pub fn graph(&mut self) -> Result<&'a Graph> {
@@ -146,8 +151,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn heap(&mut self) -> Result<&'a Heap> {
-        let missing = || Error::invalid_argument("The request needs a graph job as its input.");
-        self.input().and_then(Output::data).ok_or_else(missing)
+        self.input_of("a graph")
     }
 
     /// Ends the reading of options. Only this gives a handler the context that it works in.

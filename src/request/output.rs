@@ -43,9 +43,7 @@ impl Output {
         warnings: Vec<Warning>,
         context: &Context,
     ) -> Self {
-        warnings
-            .iter()
-            .for_each(|warning| context.warn(warning.clone()));
+        context.warn_all(warnings.iter().cloned());
         self.data = Some(Box::new(data));
         self.warnings = warnings;
         self

@@ -37,8 +37,7 @@ pub(super) struct Plan {
 
 impl<'a> Request<'a> {
     pub(super) fn trace(&mut self) -> Result<&'a HeldTrace> {
-        let missing = || Error::invalid_argument("The request needs a trace job as its input.");
-        self.input().and_then(Output::data).ok_or_else(missing)
+        self.input_of("a trace")
     }
 
     pub(super) fn profile_view(&mut self) -> Result<ProfileView> {

@@ -57,11 +57,7 @@ impl<'a> Session<'a> {
             .dump
             .graph
             .get_or_try_init(|| clr::live_graph(self.runtime(), self.budget, self.context))?;
-        graph
-            .origin
-            .warnings
-            .iter()
-            .for_each(|warning| self.context.warn(warning.clone()));
+        self.context.warn_all(graph.origin.warnings.iter().cloned());
         Ok(graph)
     }
 
@@ -78,10 +74,7 @@ impl<'a> Session<'a> {
                 visit(walker, segment, object)
             })?;
         }
-        walker
-            .warning()
-            .into_iter()
-            .for_each(|warning| self.context.warn(warning));
+        self.context.warn_all(walker.warning());
         Ok(walker)
     }
 
