@@ -8,10 +8,12 @@ mod endpoint;
 mod message;
 mod process_info;
 mod session;
+mod target;
 mod transport;
 
-pub(crate) use discovery::{ListedProcess, Target, list_processes};
+pub(crate) use discovery::{ListedProcess, list_processes};
 pub(crate) use dump::{DumpConfig, DumpReply, DumpType};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use process_info::ProcessInfo;
 pub(crate) use session::{Provider, Rundown, Session, SessionConfig};
+pub(crate) use target::Target;

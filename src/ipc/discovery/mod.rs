@@ -1,4 +1,4 @@
-//! From a process id, a process name or a port's name to an endpoint.
+//! From a process id or a process name to an endpoint.
 
 use std::{
     fs,
@@ -7,7 +7,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Endpoint, transport};
+use super::Endpoint;
 use crate::{
     error::{Error, ErrorKind, Result},
     os::process,
@@ -15,33 +15,12 @@ use crate::{
 
 const PORT_PREFIX: &str = "dotnet-diagnostic-";
 
-/// A runtime, as the user names it.
-#[derive(Clone, Debug)]
-pub(crate) enum Target {
-    Pid(u32),
-    Name(String),
-    Port(String),
-}
-
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct ListedProcess {
     pub pid: u32,
     pub name: String,
     pub command_line: String,
-}
-
-impl Target {
-    pub fn locate(&self) -> Result<Endpoint> {
-        match self {
-            Self::Pid(pid) => locate_pid(*pid),
-            Self::Name(name) => locate_pid(only_process_named(name)?),
-            Self::Port(port) => Ok(Endpoint {
-                address: transport::port_address(port.strip_suffix(",connect").unwrap_or(port)),
-                pid: None,
-            }),
-        }
-    }
 }
 
 /// The running processes that have a diagnostics port, by id.
@@ -74,7 +53,7 @@ fn program_name(arguments: &[String]) -> String {
     }
 }
 
-fn only_process_named(name: &str) -> Result<u32> {
+pub(super) fn only_process_named(name: &str) -> Result<u32> {
     let mut matches = list_processes();
     matches.retain(|process| {
         let program = process.command_line.split(' ').next().unwrap_or_default();
@@ -96,7 +75,7 @@ fn only_process_named(name: &str) -> Result<u32> {
     }
 }
 
-fn locate_pid(pid: u32) -> Result<Endpoint> {
+pub(super) fn locate_pid(pid: u32) -> Result<Endpoint> {
     if !process::is_alive(pid) {
         return Err(Error::new(
             ErrorKind::ProcessNotFound,
