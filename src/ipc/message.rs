@@ -23,6 +23,7 @@ pub(super) enum Opcode {
     StopTracing = 0x0201,
     CollectTracing2 = 0x0203,
     CollectTracing4 = 0x0205,
+    AttachProfiler = 0x0301,
     ProcessInfo2 = 0x0404,
 }
 
@@ -49,6 +50,11 @@ impl Command {
 
     pub fn u64(mut self, value: u64) -> Self {
         self.payload.extend(value.to_le_bytes());
+        self
+    }
+
+    pub fn bytes(mut self, bytes: &[u8]) -> Self {
+        self.payload.extend(bytes);
         self
     }
 
@@ -116,6 +122,14 @@ impl Reply {
         Err(refusal(action, self.u32()?))
     }
 
+    /// For a reply that holds only an HRESULT, which can be a failure even where it is accepted.
+    pub fn succeeded(self, action: &str) -> Result<()> {
+        match self.accepted(action)?.u32()? {
+            0 => Ok(()),
+            code => Err(refusal(action, code)),
+        }
+    }
+
     fn take(&mut self, count: usize) -> Result<&[u8]> {
         let rest = &self.payload[self.position..];
         let taken = rest
@@ -154,6 +168,7 @@ pub(super) fn refusal(action: &str, code: u32) -> Error {
         0x8013_1515 => (ErrorKind::Unsupported, "it does not support that"),
         0x8013_135B => (ErrorKind::NotReachable, "it has not finished starting"),
         0x8013_1384 => (ErrorKind::Protocol, "it could not read the command"),
+        0x8013_136A => (ErrorKind::Unsupported, "it already has a profiler"),
         _ => (ErrorKind::Protocol, "it gave no reason"),
     };
     let message = format!("The runtime refused to {action}: {reason} (0x{code:08X}).");

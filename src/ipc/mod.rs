@@ -7,6 +7,7 @@ mod dump;
 mod endpoint;
 mod message;
 mod process_info;
+mod profiler;
 mod session;
 mod target;
 mod transport;
