@@ -27,7 +27,7 @@ pub struct Console {
     json_lines: Cell<bool>,
     verbose: bool,
     warnings: RefCell<Vec<Value>>,
-    found: Cell<bool>,
+    exit_code: Cell<u8>,
 }
 
 pub struct Finished {
@@ -49,7 +49,7 @@ impl Console {
             json_lines: Cell::new(false),
             verbose,
             warnings: RefCell::default(),
-            found: Cell::new(false),
+            exit_code: Cell::new(0),
         }
     }
 
@@ -161,11 +161,16 @@ impl Console {
 
     /// The command found what a `--fail-on-…` flag asked about.
     pub fn mark_found(&self) {
-        self.found.set(true);
+        self.exit_code.set(1);
+    }
+
+    /// The result has been printed, and says that something does not work.
+    pub fn mark_failed(&self) {
+        self.exit_code.set(3);
     }
 
     pub fn exit_code(&self) -> ExitCode {
-        ExitCode::from(u8::from(self.found.get()))
+        ExitCode::from(self.exit_code.get())
     }
 
     pub fn prints_json(&self) -> bool {

@@ -1,6 +1,7 @@
 //! What to ask a runtime, and in which order.
 
 mod counters;
+mod doctor;
 mod dump;
 mod gc_figures;
 mod heap;
@@ -11,6 +12,7 @@ mod turns;
 use std::time::Duration;
 
 pub(crate) use counters::{CounterOptions, collect_counters};
+pub(crate) use doctor::{Checkup, Status, check_process};
 pub(crate) use dump::{DumpOptions, collect_dump};
 pub(crate) use gc_figures::GcFigures;
 pub(crate) use heap::{HeapOptions, collect_graph, drain_heap_walk, save_heap_walk};

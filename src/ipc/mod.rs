@@ -12,7 +12,10 @@ mod session;
 mod target;
 mod transport;
 
-pub(crate) use discovery::{ListedProcess, list_processes};
+pub(crate) use discovery::{
+    Cause, ListedProcess, Obstacle, check_started, find_endpoint, list_processes,
+    only_process_named,
+};
 pub(crate) use dump::{DumpConfig, DumpReply, DumpType};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use process_info::ProcessInfo;

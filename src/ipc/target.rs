@@ -12,7 +12,15 @@ pub(crate) enum Target {
 }
 
 impl Target {
+    /// For captures: a runtime that is suspended at its start is an error.
     pub fn locate(&self) -> Result<Endpoint> {
+        let endpoint = self.locate_even_if_suspended()?;
+        discovery::refuse_suspended(endpoint.pid, &endpoint.address)?;
+        Ok(endpoint)
+    }
+
+    /// For what is meant for a suspended runtime, such as resuming it.
+    pub fn locate_even_if_suspended(&self) -> Result<Endpoint> {
         match self {
             Self::Pid(pid) => discovery::locate_pid(*pid),
             Self::Name(name) => discovery::locate_pid(discovery::only_process_named(name)?),

@@ -7,6 +7,8 @@ use interprocess::local_socket::{GenericFilePath, ToFsName, tokio::prelude::*};
 pub(crate) type Connection = LocalSocketStream;
 
 pub(super) async fn connect(address: &Path) -> io::Result<Connection> {
+    #[cfg(unix)]
+    let (address, _kept) = crate::os::process::sockets::short_name(address)?;
     Connection::connect(address.to_fs_name::<GenericFilePath>()?).await
 }
 

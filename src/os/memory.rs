@@ -50,7 +50,14 @@ fn available() -> u64 {
 pub(crate) fn container(pid: u32) -> Option<Container> {
     let folders = match env::var_os(CGROUP_VARIABLE) {
         Some(folder) => vec![PathBuf::from(folder)],
-        None => cgroup_folders(&fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?),
+        None => {
+            let membership = process::proc_text(pid, "cgroup")?;
+            let own = process::proc_text(std::process::id(), "cgroup").unwrap_or_default();
+            cgroup_folders(&membership, &own, &|mount| {
+                let theirs = process::files::reach(pid, mount)?;
+                (theirs != mount).then_some(theirs)
+            })
+        }
     };
     let limits = folders
         .iter()
@@ -59,7 +66,12 @@ pub(crate) fn container(pid: u32) -> Option<Container> {
 }
 
 /// Inside a container the listed path may not exist, but the mount's root is then the container.
-fn cgroup_folders(membership: &str) -> Vec<PathBuf> {
+/// That root says nothing of a process in another container, which is read in `their_mount`.
+fn cgroup_folders(
+    membership: &str,
+    own_membership: &str,
+    their_mount: &dyn Fn(&Path) -> Option<PathBuf>,
+) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for line in membership.lines() {
         let mut parts = line.splitn(3, ':').skip(1);
@@ -71,8 +83,13 @@ fn cgroup_folders(membership: &str) -> Vec<PathBuf> {
             _ if controllers.split(',').any(|name| name == "memory") => "/sys/fs/cgroup/memory",
             _ => continue,
         };
-        let ancestors = Path::new(path.trim_start_matches('/')).ancestors();
-        folders.extend(ancestors.map(|ancestor| Path::new(mount).join(ancestor)));
+        let (mount, path) = (Path::new(mount), Path::new(path.trim_start_matches('/')));
+        let is_ours = own_membership.lines().any(|own| own == line);
+        if is_ours || (!path.starts_with("..") && mount.join(path).exists()) {
+            folders.extend(path.ancestors().map(|ancestor| mount.join(ancestor)));
+        } else {
+            folders.extend(their_mount(mount));
+        }
     }
     folders
 }
@@ -143,8 +160,21 @@ mod tests {
     }
 
     #[test]
+    fn a_process_in_another_container_is_never_given_our_limit() {
+        for (theirs, ours) in [
+            ("0::/../app", "0::/"),
+            ("4:memory:/pod/app", "4:memory:/pod/us"),
+        ] {
+            assert_eq!(cgroup_folders(theirs, ours, &|_| None), [Path::new(""); 0]);
+            let found = cgroup_folders(theirs, ours, &|_| Some("/theirs".into()));
+            assert_eq!(found, [Path::new("/theirs")]);
+        }
+    }
+
+    #[test]
     fn every_ancestor_of_the_memory_cgroup_is_looked_at() {
-        let folders = cgroup_folders("5:cpu:/x\n4:memory:/pod/app\n0::/\n");
+        let membership = "5:cpu:/x\n4:memory:/pod/app\n0::/\n";
+        let folders = cgroup_folders(membership, membership, &|_| None);
         let expected = ["memory/pod/app", "memory/pod", "memory", ""];
         assert_eq!(
             folders,

@@ -1,12 +1,82 @@
 //! Facts about a process. Most come from `/proc`, and are `None` on other systems.
 
-use std::fs;
+mod environment;
+pub(crate) mod files;
+#[cfg(unix)]
+pub(crate) mod sockets;
 
+use std::{fs, io, path::PathBuf};
+
+pub(crate) use self::environment::Environment;
 use super::memory::figure;
 
-fn proc_text(pid: u32, file: &str) -> Option<String> {
-    let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
+/// The process's number in `/proc`. A PID namespace that has not mounted its own `/proc` sees other
+/// processes under its ids there, and can find only this one.
+pub(crate) fn proc_id(pid: u32) -> Option<u32> {
+    let own = fs::read_link("/proc/self").ok()?.to_str()?.parse().ok()?;
+    match pid == std::process::id() {
+        true => Some(own),
+        false => (own == std::process::id()).then_some(pid),
+    }
+}
+
+fn proc_path(pid: u32, file: &str) -> Option<PathBuf> {
+    Some(format!("/proc/{}/{file}", proc_id(pid)?).into())
+}
+
+pub(super) fn proc_text(pid: u32, file: &str) -> Option<String> {
+    let bytes = fs::read(proc_path(pid, file)?).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Every process in `/proc`.
+pub(crate) fn all() -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let id = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
+    entries.filter_map(id).collect()
+}
+
+/// The numbers on one line of `/proc/PID/status`.
+fn status_numbers(pid: u32, key: &str) -> Vec<u32> {
+    let status = proc_text(pid, "status").unwrap_or_default();
+    let line = status.lines().find_map(|line| line.strip_prefix(key));
+    let words = line.unwrap_or_default().split_whitespace();
+    words.filter_map(|word| word.parse().ok()).collect()
+}
+
+/// The id that the process knows itself by, inside its PID namespace.
+pub(crate) fn inner_id(pid: u32) -> u32 {
+    status_numbers(pid, "NSpid:").pop().unwrap_or(pid)
+}
+
+/// The effective user.
+pub(crate) fn user(pid: u32) -> Option<u32> {
+    status_numbers(pid, "Uid:").get(1).copied()
+}
+
+/// Whether the system hides the process's files, mappings and environment from us.
+pub(crate) fn is_closed_to_us(pid: u32) -> bool {
+    let root = proc_path(pid, "root").map(fs::read_link);
+    matches!(root, Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied)
+}
+
+/// By a signal or a debugger.
+pub(crate) fn is_stopped(pid: u32) -> bool {
+    matches!(stat_field(pid, 3).as_deref(), Some("T" | "t"))
+}
+
+pub(crate) fn has_thread_named(pid: u32, ending: &str) -> bool {
+    let threads = proc_path(pid, "task").and_then(|folder| fs::read_dir(folder).ok());
+    threads.into_iter().flatten().flatten().any(|thread| {
+        let name = fs::read_to_string(thread.path().join("comm"));
+        name.is_ok_and(|name| name.trim_end().ends_with(ending))
+    })
+}
+
+/// The path, as the process sees it, of the mapped file with that `name`.
+pub(crate) fn mapped_file(pid: u32, name: &str) -> Option<PathBuf> {
+    let mut files = mappings(pid).into_iter().map(|mapping| mapping.file);
+    files.find(|file| file.ends_with(name))
 }
 
 /// A field of `/proc/PID/stat`, by its number in proc(5).
@@ -25,7 +95,7 @@ pub(crate) fn is_alive(pid: u32) -> bool {
     };
     // SAFETY: signal 0 sends nothing; the call only asks whether the process exists.
     let exists = unsafe { libc::kill(signed, 0) } == 0
-        || std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
+        || io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
     exists && !matches!(stat_field(pid, 3).as_deref(), Some("Z" | "X"))
 }
 
@@ -75,7 +145,7 @@ pub(crate) struct Mapping {
     /// As in `rw-p`.
     pub access: String,
     /// Empty for anonymous memory.
-    pub file: std::path::PathBuf,
+    pub file: PathBuf,
 }
 
 /// Empty where they cannot be read.
@@ -97,9 +167,8 @@ pub(crate) fn mappings(pid: u32) -> Vec<Mapping> {
 /// The CPU time of `parent`'s running children of that `name`, in clock ticks.
 pub(crate) fn child_cpu_ticks(parent: u32, name: &str) -> u64 {
     let number = |pid, field| stat_field(pid, field)?.parse::<u64>().ok();
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    all()
+        .into_iter()
         .filter(|&pid| number(pid, 4) == Some(parent.into()))
         .filter(|&pid| proc_text(pid, "comm").is_some_and(|own| own.trim_end() == name))
         .filter_map(|pid| Some(number(pid, 14)? + number(pid, 15)?))

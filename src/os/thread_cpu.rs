@@ -42,6 +42,7 @@ struct Thread {
 
 pub(crate) struct ThreadClocks {
     pid: u32,
+    proc_id: u32,
     threads: FxHashMap<u32, Thread>,
     process_ns: u64,
     unexplained_ns: i64,
@@ -52,9 +53,11 @@ pub(crate) struct ThreadClocks {
 impl ThreadClocks {
     /// `None` where the system does not tell.
     pub fn open(pid: u32) -> Option<Self> {
-        let main_thread = read_clock(&mut open_clock(pid, pid)?)?;
+        let proc_id = super::process::proc_id(pid)?;
+        let main_thread = read_clock(&mut open_clock(proc_id, proc_id)?)?;
         (main_thread > 0).then_some(Self {
             pid,
+            proc_id,
             threads: FxHashMap::default(),
             process_ns: 0,
             unexplained_ns: 0,
@@ -95,18 +98,18 @@ impl ThreadClocks {
             .values()
             .filter(|thread| thread.watch.is_some())
             .count();
-        let entries = fs::read_dir(format!("/proc/{}/task", self.pid))
+        let entries = fs::read_dir(format!("/proc/{}/task", self.proc_id))
             .into_iter()
             .flatten();
         for id in entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()) {
-            let Some(mut clock) = open_clock(self.pid, id) else {
+            let Some(mut clock) = open_clock(self.proc_id, id) else {
                 continue;
             };
             let Some(total) = read_clock(&mut clock) else {
                 continue;
             };
             let mut thread = before.remove(&id).unwrap_or_else(|| {
-                let (own_id, name) = identity(self.pid, id);
+                let (own_id, name) = identity(self.proc_id, id);
                 usage.started.push((own_id, name));
                 Thread {
                     own_id,

@@ -1,12 +1,15 @@
-//! The processes that can be reached.
+//! The processes that can be reached, and the checks of one.
 
 use serde::Serialize;
 
 use super::{
     Report,
-    text::{Align, Table},
+    text::{Align, Table, printable},
 };
-use crate::ipc::ListedProcess;
+use crate::{
+    capture::{Checkup, Status},
+    ipc::ListedProcess,
+};
 
 #[derive(Serialize)]
 pub(crate) struct ProcessList {
@@ -31,5 +34,28 @@ impl Report for ProcessList {
             ]);
         }
         table.render()
+    }
+}
+
+impl Report for Checkup {
+    fn text(&self) -> String {
+        let mut text = String::new();
+        for check in &self.checks {
+            let status = match check.status {
+                Status::Passed => "passed",
+                Status::Note => "note",
+                Status::Failed => "FAILED",
+                Status::Skipped => "skipped",
+            };
+            let remedy = check.remedy.unwrap_or_default();
+            let line = format!(
+                "{status:<7}  {:<11}  {} {remedy}",
+                check.name, check.message
+            );
+            text += &printable(line.trim_end());
+            text.push('\n');
+        }
+        let verdict = if self.can_capture { "can" } else { "cannot" };
+        text + &format!("\nProcess {} {verdict} be captured.\n", self.pid)
     }
 }

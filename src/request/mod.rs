@@ -27,6 +27,7 @@ type Handler = fn(Request<'_>) -> Result<Output>;
 
 const HANDLERS: &[(&str, Handler)] = &[
     ("listProcesses", process::list),
+    ("checkProcess", process::check),
     ("collectDump", dump::collect),
     ("collectCounters", counters::collect),
     ("collectGraph", graph::collect),

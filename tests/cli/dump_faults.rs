@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
@@ -15,7 +14,9 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::{
+    doctor::doctor,
     dump_collect::{dump, names_in},
+    namespaces::{after_mounting, may_mount, over_tmpfs, wrap},
     relay::socket_of,
     support::{Ran, command, report_of, run, signal, wait_until},
 };
@@ -47,39 +48,6 @@ impl Earlier {
         });
         Job::start(&request.to_string(), &[])
     }
-}
-
-/// `inner`, with the same arguments and environment, at the end of `outer`.
-fn wrap(mut outer: Command, inner: &Command) -> Command {
-    for (name, value) in inner.get_envs() {
-        match value {
-            Some(value) => outer.env(name, value),
-            None => outer.env_remove(name),
-        };
-    }
-    outer.args(inner.get_args());
-    outer
-}
-
-/// `inner`, in a mount namespace of its own where `folder` is a tmpfs with `options`.
-fn over_tmpfs(inner: &Command, folder: &Path, options: &str) -> Command {
-    let script = r#"mount -t tmpfs -o "$0" tmpfs "$1" && shift && exec "$@""#;
-    let mut outer = Command::new("unshare");
-    outer.args(["-m", "sh", "-c", script, options]);
-    outer.arg(folder).arg(inner.get_program());
-    wrap(outer, inner)
-}
-
-fn may_mount() -> bool {
-    let folder = tempfile::tempdir().unwrap();
-    let tried = over_tmpfs(&Command::new("true"), folder.path(), "ro").output();
-    let allowed = tried.is_ok_and(|output| output.status.success());
-    if !allowed {
-        let test = std::thread::current().name().unwrap().to_owned();
-        // Unlike `eprintln!`, this gets past the capture of output.
-        let _ = writeln!(io::stderr(), "SKIPPED {test}: `unshare -m` is not allowed");
-    }
-    allowed
 }
 
 /// A private install of one runtime, whose createdump a test may change.
@@ -154,7 +122,11 @@ fn a_dump_folder_that_only_we_can_write_to_fails_on_each_runtime() {
     let earlier = Earlier::new();
     for runtime in RUNTIMES {
         let plain = Fixture::builder("heap").runtime(runtime).command();
-        let fixture = Fixture::start(&mut over_tmpfs(&plain, earlier.folder.path(), "ro"));
+        let fixture = Fixture::start(&mut after_mounting(
+            &plain,
+            r#"mount --bind -o ro "$1" "$1""#,
+            &[earlier.folder.path()],
+        ));
         let ran = dump(&fixture, &earlier.path, "--type Mini");
         match runtime {
             6 => ran.fails("io", &["gave no reason", "may write to"]),
@@ -171,7 +143,10 @@ fn a_dump_that_lands_in_another_file_system_is_no_success() {
     }
     let (plain, earlier) = (Fixture::builder("heap").command(), Earlier::new());
     let fixture = Fixture::start(&mut over_tmpfs(&plain, earlier.folder.path(), "rw"));
-    dump(&fixture, &earlier.path, "--type Mini").fails("io", &["no file", "another container"]);
+    // A port does not say whose file system to look in.
+    let words = "dump collect --json --type Mini --dport {} -o {}";
+    run(words, &[&socket_of(&fixture), &earlier.path])
+        .fails("io", &["no file", "another container"]);
     earlier.assert_untouched();
 }
 
@@ -197,13 +172,11 @@ fn a_dump_that_would_fill_a_tmpfs_or_memory_is_refused_with_the_sizes() {
 
     let mut anyway = command("dump collect --json --skip-space-check", &[]);
     anyway.args(["-p", &pid, "-o"]).arg(folder.join("full"));
-    let written = Ran::of(over_tmpfs(&anyway, folder, "size=20m").envs(limit));
-    // The target is outside the namespace, so its dump lands on the disk under the tmpfs.
-    written.fails("io", &["no file"]);
-    let actual = fs::metadata(folder.join(&names_in(folder)[0])).unwrap();
+    let written = Ran::of(over_tmpfs(&anyway, folder, "size=4g").envs(limit)).json();
+    let actual = written["bytes"].as_u64().unwrap();
     let (_, estimate) = refused.stderr.split_once("needs about ").unwrap();
     let estimate: f64 = estimate.split(' ').next().unwrap().parse().unwrap();
-    let ratio = estimate / (actual.len() >> 20) as f64;
+    let ratio = estimate / (actual >> 20) as f64;
     assert!((0.95..1.25).contains(&ratio), "{ratio}");
 }
 
@@ -217,6 +190,7 @@ fn a_createdump_that_cannot_run_is_named_with_its_fix() {
     let aside = copy.createdump.with_extension("aside");
     fs::rename(tool, &aside).unwrap();
     attempt().fails("unsupported", &[tool, "is missing"]);
+    doctor(fixture.pid()).notes("createdump", &[tool, "is missing"]);
     fs::rename(aside, tool).unwrap();
     set_mode(0o644);
     attempt().fails("permissionDenied", &["Permission denied", tool, "chmod +x"]);
@@ -224,6 +198,8 @@ fn a_createdump_that_cannot_run_is_named_with_its_fix() {
     // The fix needs no restart.
     set_mode(0o755);
     attempt().json();
+    fs::remove_file(copy.createdump.with_file_name("libmscordaccore.so")).unwrap();
+    doctor(fixture.pid()).notes("snapshot", &["libmscordaccore.so"]);
 
     // Behind a port we cannot look first, so the words are the runtime's.
     set_mode(0o644);

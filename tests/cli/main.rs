@@ -1,8 +1,10 @@
 //! The CLI, and through it the library, against real .NET processes and real files.
 
 mod browser;
+mod containers;
 mod counters;
 mod cpu_profile;
+mod doctor;
 mod dump_analysis;
 mod dump_bad_files;
 mod dump_collect;
@@ -15,7 +17,9 @@ mod html_page;
 mod leak_gallery;
 mod leak_reports;
 mod memory;
+mod namespaces;
 mod processes;
+mod reaching;
 mod relay;
 mod support;
 mod trace_exports;

@@ -1,34 +1,40 @@
 //! Naming a process, and failing to.
 
+use std::os::unix::process::CommandExt;
+
 use harness::Fixture;
 
-use crate::support::{Ran, command, counts, rows, run};
+use crate::support::{counts, rows, run};
+
+pub fn listed_pids() -> Vec<u32> {
+    let listed = run("ps --json", &[]).json();
+    let pids = rows(&listed, "processes").iter();
+    pids.map(|row| row["pid"].as_u64().unwrap() as u32)
+        .collect()
+}
 
 #[test]
 fn a_process_is_listed_and_found_by_name_until_it_has_a_twin() {
-    let temp = tempfile::tempdir().unwrap();
-    let builder = Fixture::builder("heap").env("TMPDIR", temp.path());
-    let run = |words| Ran::of(command(words, &[]).env("TMPDIR", temp.path()));
-    let (first, mut killed) = (builder.start(), builder.start());
+    // Every other test's fixture is listed too.
+    let name = format!("Twin{}", std::process::id());
+    let start = |word| Fixture::start(Fixture::builder("heap").arg(word).command().arg0(&name));
+    let (first, mut killed) = (start("first"), start("killed"));
     killed.kill();
-    let listed = run("ps --json").json();
-    let pids: Vec<_> = rows(&listed, "processes")
-        .iter()
-        .map(|row| &row["pid"])
-        .collect();
-    assert!(pids.contains(&&first.pid().into()) && !pids.contains(&&killed.pid().into()));
+    let pids = listed_pids();
+    assert!(pids.contains(&first.pid()) && !pids.contains(&killed.pid()));
     assert!(
-        run("ps")
+        run("ps", &[])
             .text()
-            .contains(&format!("{}  Fixture", first.pid()))
+            .contains(&format!("{}  {name}", first.pid()))
     );
-    let report = run("gcdump report --json -n Fixture").json();
+    let report = run("gcdump report --json -n {}", &[&name]).json();
     assert_eq!(counts(&report, "Fixture.CacheEntry"), [1000]);
 
-    let second = builder.start();
+    let second = start("second");
     let pids = [first.pid().to_string(), second.pid().to_string()];
-    run("gcdump report --json -n Fixture").fails("invalidArgument", &[&pids[0], &pids[1]]);
-    run("gcdump report --json -n Nobody").fails("processNotFound", &["Nobody"]);
+    let candidates = [&pids[0], "heap first)", &pids[1], "heap second)"];
+    run("gcdump report --json -n {}", &[&name]).fails("invalidArgument", &candidates);
+    run("gcdump report --json -n Nobody", &[]).fails("processNotFound", &["Nobody"]);
 }
 
 #[test]
@@ -48,6 +54,8 @@ fn bad_usage_exits_with_2() {
         "gcdump report file -p 1",
         "gcdump report file --top 0",
         "gcdump explode",
+        "doctor",
+        "doctor -p 1 -n app",
     ] {
         assert_eq!(run(words, &[]).code, 2, "{words}");
     }

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod counters;
+mod doctor;
 mod dstrings;
 mod dump;
 mod gcdump;
@@ -19,6 +20,8 @@ use crate::{console::Console, failure::Outcome};
 pub enum Command {
     /// List the .NET processes that can be reached
     Ps,
+    /// Check whether a process can be captured, and say what to do if not
+    Doctor(doctor::Doctor),
     /// Write dumps of a process
     #[command(subcommand)]
     Dump(dump::Dump),
@@ -45,6 +48,7 @@ impl Command {
     pub fn run(self, console: &Console) -> Outcome {
         match self {
             Self::Ps => ps(console),
+            Self::Doctor(command) => command.run(console),
             Self::Dump(command) => command.run(console),
             Self::Counters(command) => command.run(console),
             Self::Gcdump(command) => command.run(console),

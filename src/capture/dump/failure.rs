@@ -1,11 +1,11 @@
 //! Turns a runtime's "unspecified failure" into its cause and a fix.
 
-use std::{fs, io, path::Path};
+use std::path::Path;
 
 use crate::{
     error::{Error, ErrorKind, Result},
-    ipc::Endpoint,
-    os::process,
+    ipc::{Endpoint, Obstacle},
+    os::process::files,
 };
 
 /// `words` are createdump's, where the runtime passed them on.
@@ -51,27 +51,25 @@ fn advice(words: &str, folder: &Path) -> (ErrorKind, String) {
 
 /// Packaging often loses createdump, or its mode. This is looked at first, since a runtime that
 /// fails to launch it loses its diagnostics port (.NET 10) or leaves a fork running (.NET 6).
-pub(super) fn check_createdump(pid: u32) -> Result<()> {
-    let in_target = |path: &Path| fs::metadata(format!("/proc/{pid}/root{}", path.display()));
-    let mut files = process::mappings(pid).into_iter().map(|found| found.file);
-    let runtime = files.find(|file| file.ends_with("libcoreclr.so"));
-    let Some(runtime) = runtime.filter(|runtime| in_target(runtime).is_ok()) else {
-        return Ok(());
-    };
-    let tool = runtime.with_file_name("createdump");
-    let (kind, fault) = match in_target(&tool) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => (
+///
+/// `None` where the runtime's folder cannot be seen.
+pub(in crate::capture) fn check_createdump(pid: u32) -> Option<Result<(), Obstacle>> {
+    let tool = files::runtime_folder(pid)?.join("createdump");
+    let (kind, fault, remedy) = match files::metadata(pid, &tool) {
+        None => (
             ErrorKind::Unsupported,
-            "it is missing. Copy it from the same version of the runtime",
+            "it is missing",
+            "Copy it from the same version of the runtime.",
         ),
         #[cfg(unix)]
-        Ok(found) if std::os::unix::fs::MetadataExt::mode(&found) & 0o111 == 0 => (
+        Some(found) if std::os::unix::fs::MetadataExt::mode(&found) & 0o111 == 0 => (
             ErrorKind::PermissionDenied,
-            "Permission denied, as it is not executable. Run chmod +x on it",
+            "Permission denied, as it is not executable",
+            "Run chmod +x on it.",
         ),
-        _ => return Ok(()),
+        Some(_) => return Some(Ok(())),
     };
     let tool = tool.display();
-    let message = format!("Process {pid} cannot launch {tool}, which writes its dumps: {fault}.");
-    Err(Error::new(kind, message))
+    let problem = format!("Process {pid} cannot launch {tool}, which writes its dumps: {fault}.");
+    Some(Err(Obstacle::new(kind, problem, remedy)))
 }

@@ -11,6 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(super) use self::failure::check_createdump;
 use self::staging::{Staging, WrittenDump};
 use super::{Peer, block_on, turns};
 use crate::{
@@ -44,7 +45,7 @@ async fn capture(options: &DumpOptions, context: &Context) -> Result<WrittenDump
         endpoint: options.target.locate()?,
         timeout: options.timeout,
     };
-    let staging = Staging::beside(&options.path)?;
+    let staging = Staging::new(&options.path, peer.endpoint.pid)?;
     let introduction = async {
         // A dump inside one of our own heap walks would be a dump inside a GC.
         let turn = turns::take(&peer.endpoint).await;
@@ -58,9 +59,11 @@ async fn capture(options: &DumpOptions, context: &Context) -> Result<WrittenDump
         turn = introduction => turn?,
     };
     if let Some(pid) = peer.endpoint.pid {
-        failure::check_createdump(pid)?;
+        if let Some(Err(obstacle)) = check_createdump(pid) {
+            return Err(obstacle.into_error());
+        }
         if !options.skip_space_check {
-            space::check(pid, options.config.dump_type, staging.folder())?;
+            space::check(pid, options.config.dump_type, &staging)?;
         }
     }
 
@@ -80,7 +83,11 @@ async fn capture(options: &DumpOptions, context: &Context) -> Result<WrittenDump
         let early = pause < EARLY_FAILURE && staging.size().is_none();
         let unexplained = words.is_empty() && early && peer.endpoint.pid.is_some();
         if attempt == ATTEMPTS || !(unexplained || words.contains("No such process")) {
-            return Err(failure::explain(&peer.endpoint, staging.folder(), &words));
+            return Err(failure::explain(
+                &peer.endpoint,
+                staging.written_folder(),
+                &words,
+            ));
         }
         attempt += 1;
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::staging::Staging;
 use crate::{
     budget::MB,
     error::{Error, ErrorKind, Result},
@@ -13,15 +14,29 @@ use crate::{
 const BASE_BYTES: u64 = 8 * MB;
 
 /// Passes where the system gives no figures.
-pub(super) fn check(pid: u32, dump_type: DumpType, folder: &Path) -> Result<()> {
+pub(super) fn check(pid: u32, dump_type: DumpType, staging: &Staging) -> Result<()> {
+    let needed = estimate(pid, dump_type);
+    check_folder(
+        pid,
+        needed,
+        staging.folder(),
+        "a folder on a disk with room",
+    )?;
+    if staging.is_copied() {
+        let advice = "a folder that the process mounts too, so that its temp directory is not used";
+        check_folder(pid, needed, staging.written_folder(), advice)?;
+    }
+    Ok(())
+}
+
+fn check_folder(pid: u32, needed: u64, folder: &Path, better: &str) -> Result<()> {
     let Some(volume) = Volume::of(folder) else {
         return Ok(());
     };
-    let needed = estimate(pid, dump_type);
     let refuse = |kind, shortage: String| {
         let message = format!(
-            "The dump needs about {} MB, but {} {shortage}. Choose a folder on a disk with room, \
-             or a smaller type of dump. SkipSpaceCheck (--skip-space-check) tries it anyway.",
+            "The dump needs about {} MB, but {} {shortage}. Choose {better}, or a smaller type \
+             of dump. SkipSpaceCheck (--skip-space-check) tries it anyway.",
             needed.div_ceil(MB),
             folder.display()
         );

@@ -1,130 +1,124 @@
-//! From a process id or a process name to an endpoint.
+//! From a process id or a process name to an endpoint, or to the reason that there is none.
+
+mod listing;
+#[cfg_attr(unix, path = "sockets.rs")]
+#[cfg_attr(windows, path = "pipes.rs")]
+mod ports;
 
 use std::{
-    fs,
-    path::{Path, PathBuf},
+    path::Path,
+    thread,
+    time::{Duration, Instant},
 };
 
-use serde::Serialize;
-
+pub(crate) use self::listing::{ListedProcess, list_processes, only_process_named};
 use super::Endpoint;
 use crate::{
     error::{Error, ErrorKind, Result},
-    os::process,
+    os::process::{self, Environment},
 };
 
 const PORT_PREFIX: &str = "dotnet-diagnostic-";
+/// The runtime starts this thread just after the point where it may wait to be resumed.
+const FINALIZER_THREAD: &str = "Finalizer";
+/// A runtime that is being resumed just now looks suspended for a moment.
+const START_GRACE: Duration = Duration::from_secs(2);
+const START_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct ListedProcess {
-    pub pid: u32,
-    pub name: String,
-    pub command_line: String,
+/// What stands in the way of a capture, and what to do about it.
+pub(crate) struct Obstacle {
+    pub kind: ErrorKind,
+    pub problem: String,
+    pub remedy: &'static str,
 }
 
-/// The running processes that have a diagnostics port, by id.
-pub(crate) fn list_processes() -> Vec<ListedProcess> {
-    let mut pids: Vec<u32> = ports().into_iter().map(|(pid, _)| pid).collect();
-    pids.sort_unstable();
-    pids.dedup();
-    let describe = |pid| {
-        let arguments = process::arguments(pid).unwrap_or_default();
-        ListedProcess {
-            pid,
-            name: program_name(&arguments),
-            command_line: arguments.join(" "),
+/// Where the reason lies that a process has no port for us.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(windows, allow(dead_code, reason = "only Unix tells the causes apart"))]
+pub(crate) enum Cause {
+    Socket,
+    Permissions,
+    Variables,
+    Temp,
+}
+
+impl Obstacle {
+    pub fn new(kind: ErrorKind, problem: String, remedy: &'static str) -> Self {
+        Self {
+            kind,
+            problem,
+            remedy,
         }
-    };
-    pids.into_iter().map(describe).collect()
-}
+    }
 
-/// The app's name, also where the `dotnet` host runs it.
-fn program_name(arguments: &[String]) -> String {
-    let file_name = |path: &str| {
-        let name = Path::new(path).file_name().unwrap_or_default();
-        name.to_string_lossy().into_owned()
-    };
-    let program = file_name(arguments.first().map_or("", String::as_str));
-    let app = arguments.iter().find_map(|path| path.strip_suffix(".dll"));
-    match app {
-        Some(app) if program == "dotnet" => file_name(app),
-        _ => program,
+    fn unreachable(problem: String, remedy: &'static str) -> Self {
+        Self::new(ErrorKind::NotReachable, problem, remedy)
+    }
+
+    pub fn into_error(self) -> Error {
+        Error::new(self.kind, format!("{} {}", self.problem, self.remedy))
     }
 }
 
-pub(super) fn only_process_named(name: &str) -> Result<u32> {
-    let mut matches = list_processes();
-    matches.retain(|process| {
-        let program = process.command_line.split(' ').next().unwrap_or_default();
-        process.name == name || Path::new(program).ends_with(name)
-    });
-    match matches.as_slice() {
-        [only] => Ok(only.pid),
-        [] => Err(Error::new(
-            ErrorKind::ProcessNotFound,
-            format!("No .NET process is named {name}. `dotnet-introspect ps` lists them."),
-        )),
-        several => {
-            let pids: Vec<String> = several.iter().map(|found| found.pid.to_string()).collect();
-            Err(Error::invalid_argument(format!(
-                "Several .NET processes are named {name}: {}. Choose one by its id.",
-                pids.join(", ")
-            )))
-        }
-    }
-}
-
+/// The runtime may still be suspended at its start: see [`refuse_suspended`].
 pub(super) fn locate_pid(pid: u32) -> Result<Endpoint> {
-    if !process::is_alive(pid) {
-        return Err(Error::new(
-            ErrorKind::ProcessNotFound,
-            format!("No process has id {pid}. `dotnet-introspect ps` lists the .NET processes."),
-        ));
-    }
-    match ports().into_iter().find(|(owner, _)| *owner == pid) {
-        Some((_, address)) => Ok(Endpoint {
+    find_endpoint(pid).map_err(|(_, obstacle)| obstacle.into_error())
+}
+
+pub(crate) fn find_endpoint(pid: u32) -> Result<Endpoint, (Cause, Obstacle)> {
+    match process::is_alive(pid).then(|| ports::find(pid)) {
+        Some(Ok(address)) => Ok(Endpoint {
             address,
             pid: Some(pid),
         }),
-        None => Err(Error::new(
-            ErrorKind::NotReachable,
-            format!(
-                "Process {pid} has no diagnostics port in {}. Check that it is a .NET process, \
-                 with diagnostics enabled and the same temp directory as this one.",
-                port_folder().display()
-            ),
-        )),
+        Some(Err(reason)) if process::is_alive(pid) => Err(reason),
+        _ => {
+            let problem = format!("No process has id {pid}.");
+            let remedy = "`dotnet-introspect ps` lists the .NET processes.";
+            Err((
+                Cause::Socket,
+                Obstacle::new(ErrorKind::ProcessNotFound, problem, remedy),
+            ))
+        }
     }
 }
 
-fn port_folder() -> PathBuf {
-    if cfg!(windows) {
-        return r"\\.\pipe\".into();
-    }
-    let configured = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty());
-    configured.map_or_else(|| "/tmp".into(), PathBuf::from)
+fn has_runtime(pid: u32) -> bool {
+    process::has_thread_named(pid, FINALIZER_THREAD)
+        || process::mapped_file(pid, "libcoreclr.so").is_some()
 }
 
-fn ports() -> Vec<(u32, PathBuf)> {
-    let entries = fs::read_dir(port_folder()).into_iter().flatten().flatten();
-    let with_owner = |entry: fs::DirEntry| {
-        let name = entry.file_name();
-        let pid = port_owner(name.to_str()?.strip_prefix(PORT_PREFIX)?)?;
-        process::is_alive(pid).then(|| (pid, entry.path()))
+/// A runtime that waits at its start would accept a capture, and then send nothing.
+pub(super) fn refuse_suspended(pid: Option<u32>, address: &Path) -> Result<()> {
+    match pid.or_else(|| ports::suspendable_owner(address)) {
+        Some(pid) => check_started(pid).map_err(Obstacle::into_error),
+        None => Ok(()),
+    }
+}
+
+/// Passes where the system does not tell.
+pub(crate) fn check_started(pid: u32) -> Result<(), Obstacle> {
+    if pid == std::process::id() {
+        return Ok(());
+    }
+    let Some(variable) = Environment::of(pid).and_then(|found| found.suspending()) else {
+        return Ok(());
     };
-    entries.filter_map(with_owner).collect()
-}
-
-/// A killed runtime leaves its socket behind. The start time tells it from a later process's.
-#[cfg(unix)]
-fn port_owner(name: &str) -> Option<u32> {
-    let (pid, started) = name.strip_suffix("-socket")?.split_once('-')?;
-    let (pid, started) = (pid.parse().ok()?, started.parse::<u64>().ok()?);
-    (process::start_ticks(pid).is_none_or(|ticks| ticks == started)).then_some(pid)
-}
-
-#[cfg(windows)]
-fn port_owner(name: &str) -> Option<u32> {
-    name.parse().ok()
+    let first_look = Instant::now();
+    while process::is_alive(pid)
+        && !process::has_thread_named(pid, FINALIZER_THREAD)
+        && process::mapped_file(pid, "System.Private.CoreLib.dll").is_none()
+    {
+        if first_look.elapsed() > START_GRACE {
+            return Err(Obstacle::unreachable(
+                format!(
+                    "Process {pid} is suspended at its start by {variable}, and waits for a tool to resume it."
+                ),
+                "Start that tool, or restart the process without the variable. A port that ends in \
+                 \",nosuspend\" does not wait.",
+            ));
+        }
+        thread::sleep(START_POLL_INTERVAL);
+    }
+    Ok(())
 }

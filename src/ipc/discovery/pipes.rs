@@ -1,0 +1,34 @@
+//! Diagnostics ports on Windows: a named pipe for each process.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::{Cause, Obstacle, PORT_PREFIX};
+use crate::os::process;
+
+const PIPES: &str = r"\\.\pipe\";
+
+pub(super) fn owners() -> Vec<u32> {
+    let entries = fs::read_dir(PIPES).into_iter().flatten().flatten();
+    let owner = |entry: fs::DirEntry| {
+        let name = entry.file_name();
+        let pid = name.to_str()?.strip_prefix(PORT_PREFIX)?.parse().ok()?;
+        process::is_alive(pid).then_some(pid)
+    };
+    entries.filter_map(owner).collect()
+}
+
+pub(super) fn suspendable_owner(_: &Path) -> Option<u32> {
+    None
+}
+
+pub(super) fn find(pid: u32) -> Result<PathBuf, (Cause, Obstacle)> {
+    if owners().contains(&pid) {
+        return Ok(format!("{PIPES}{PORT_PREFIX}{pid}").into());
+    }
+    let problem = format!("Process {pid} has no diagnostics pipe.");
+    let remedy = "Check that it is a .NET process, with diagnostics enabled.";
+    Err((Cause::Socket, Obstacle::unreachable(problem, remedy)))
+}
