@@ -165,7 +165,7 @@ mod tests {
             ("0::/../app", "0::/"),
             ("4:memory:/pod/app", "4:memory:/pod/us"),
         ] {
-            assert_eq!(cgroup_folders(theirs, ours, &|_| None), [Path::new(""); 0]);
+            assert!(cgroup_folders(theirs, ours, &|_| None).is_empty());
             let found = cgroup_folders(theirs, ours, &|_| Some("/theirs".into()));
             assert_eq!(found, [Path::new("/theirs")]);
         }
