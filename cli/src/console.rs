@@ -102,7 +102,8 @@ impl Console {
         }
     }
 
-    fn warn(&self, warning: &Value) {
+    /// Prints a `kind` and `message` once, and keeps them for the JSON.
+    pub fn warn(&self, warning: &Value) {
         let mut warnings = self.warnings.borrow_mut();
         if !warnings.contains(warning) {
             let message = warning["message"].as_str().unwrap_or_default();
@@ -127,6 +128,11 @@ impl Console {
             true => self.print(Value::Null, &format!("{:#}\n", finished.result)),
             false => self.show(finished),
         }
+    }
+
+    /// For a command that runs until Ctrl-C.
+    pub fn is_interrupted(&self) -> bool {
+        INTERRUPTED.load(Ordering::SeqCst)
     }
 
     /// At a prompt, Ctrl-C ends one command and not the next.

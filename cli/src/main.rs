@@ -35,7 +35,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     memory_introspect::serve_as_helper();
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(commands::router::respell(std::env::args_os()));
     let console = Console::new(cli.json, cli.verbose);
     match cli.command.run(&console) {
         Ok(()) => console.exit_code(),

@@ -21,6 +21,8 @@ mod namespaces;
 mod processes;
 mod reaching;
 mod relay;
+mod router_faults;
+mod router_modes;
 mod support;
 mod trace_exports;
 mod trace_files;

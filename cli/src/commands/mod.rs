@@ -9,6 +9,7 @@ mod gcdump;
 mod leaks;
 mod memory;
 mod paths;
+pub mod router;
 mod trace;
 
 use clap::Subcommand;
@@ -42,6 +43,9 @@ pub enum Command {
     /// Record and read CPU profiles and event traces
     #[command(subcommand)]
     Trace(trace::Trace),
+    /// Join local tools to a runtime on TCP or a WebSocket, as on a phone or in a browser
+    #[command(subcommand)]
+    Router(router::Router),
 }
 
 impl Command {
@@ -57,6 +61,7 @@ impl Command {
             Self::Paths(command) => command.run(console),
             Self::Dstrings(command) => command.run(console),
             Self::Trace(command) => command.run(console),
+            Self::Router(command) => command.run(console),
         }
     }
 }
