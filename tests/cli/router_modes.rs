@@ -223,6 +223,10 @@ fn tools_find_the_router_by_its_pid_and_stay_with_one_runtime_until_it_ends() {
     let heap = run("gcdump report --json --diagnostic-port {}", &[&port]).json();
     assert!(heap["objects"].as_u64().unwrap() > 1000);
 
+    // The router's own threads and files are not the app's, so its id must not stand for the app.
+    let by_pid = run("memory --json -p {}", &[&router.pid().to_string()]);
+    by_pid.fails("notReachable", &[]);
+
     first.kill();
     // A command that races the news of the exit is lost with its runtime.
     wait_until("the second runtime", || {

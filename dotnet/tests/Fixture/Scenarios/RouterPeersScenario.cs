@@ -130,7 +130,9 @@ internal static class DeviceRelay
     {
         using Socket socket = SocketFor(address);
         await socket.ConnectAsync(address);
-        using var far = new NetworkStream(socket);
+
+        // An owning stream shuts the socket down. A bare Dispose resets it, and loses what is unsent.
+        using var far = new NetworkStream(socket, ownsSocket: true);
         await Task.WhenAny(near.CopyToAsync(far), far.CopyToAsync(near));
     }
 
