@@ -5,7 +5,7 @@ use std::{ffi::OsString, net::SocketAddr, time::Duration};
 use clap::{Args, Subcommand, ValueEnum};
 use memory_introspect::ErrorKind;
 
-use super::{address, ipc, launch::Signal, log::Level, websocket::Site};
+use super::{address, launch::Signal, log::Level, websocket::Site};
 use crate::{
     duration,
     failure::{Failure, Outcome},
@@ -118,7 +118,7 @@ pub struct Plan {
 }
 
 pub enum ToolSide {
-    Server(String),
+    Server(Option<String>),
     Client(String),
 }
 
@@ -147,7 +147,7 @@ impl Router {
 
 impl IpcServer {
     fn side(self) -> ToolSide {
-        ToolSide::Server(self.ipc_server.unwrap_or_else(ipc::default_address))
+        ToolSide::Server(self.ipc_server)
     }
 }
 

@@ -10,23 +10,29 @@ use interprocess::local_socket::{
     GenericFilePath, ListenerOptions, Name, ToFsName, tokio::prelude::*,
 };
 use memory_introspect::ErrorKind;
+use tempfile::NamedTempFile;
 
 use super::link::Link;
 use crate::failure::{Failure, Outcome};
 
 /// Where Microsoft's tools look when they are given the router's process id.
-pub fn default_address() -> String {
+///
+/// On Unix they take it only if an older file has the name of a runtime's socket, so an empty one
+/// is made. A real socket there would make the router pass for the app, with its own memory and threads.
+pub fn default_address() -> (String, Option<NamedTempFile>) {
     let pid = std::process::id();
+    let stem = format!("dotnet-diagnostic-dsrouter-{pid}");
     if cfg!(windows) {
-        return format!("dotnet-diagnostic-dsrouter-{pid}");
+        return (stem, None);
     }
-    // Here they take a router's own name only beside a runtime's, so it has a runtime's.
+    let signpost = tempfile::Builder::new()
+        .prefix(&format!("dotnet-diagnostic-{pid}-"))
+        .suffix("-socket")
+        .tempfile();
     let now = SystemTime::now().duration_since(UNIX_EPOCH);
-    let file = format!(
-        "dotnet-diagnostic-{pid}-{}-socket",
-        now.unwrap_or_default().as_secs()
-    );
-    std::env::temp_dir().join(file).display().to_string()
+    let file = format!("{stem}-{}-socket", now.unwrap_or_default().as_secs());
+    let path = std::env::temp_dir().join(file);
+    (path.display().to_string(), signpost.ok())
 }
 
 fn name(address: &str) -> io::Result<Name<'static>> {

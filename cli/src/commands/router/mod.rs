@@ -66,9 +66,13 @@ async fn serve(plan: Plan, console: &Console) -> Outcome {
     {
         console.warn(&json!({ "kind": "notLoopback", "message": message }));
     }
-    let (ipc_address, tools) = match plan.tools {
-        ToolSide::Server(path) => (path.clone(), Tools::Accepted(ipc::listen(&path).await?)),
-        ToolSide::Client(path) => (path.clone(), Tools::Dialled(path)),
+    let (ipc_address, _signpost) = match &plan.tools {
+        ToolSide::Server(Some(path)) | ToolSide::Client(path) => (path.clone(), None),
+        ToolSide::Server(None) => ipc::default_address(),
+    };
+    let tools = match plan.tools {
+        ToolSide::Server(_) => Tools::Accepted(ipc::listen(&ipc_address).await?),
+        ToolSide::Client(path) => Tools::Dialled(path),
     };
     let (address, runtimes) = open(plan.runtimes).await?;
     let (tool_role, start) = match tools {

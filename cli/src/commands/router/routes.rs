@@ -3,7 +3,14 @@
 //! A runtime serves commands on one thread, which half a command would block. So it is given
 //! only whole ones.
 
-use std::{cell::Cell, io, net::SocketAddr, rc::Rc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+    io,
+    net::SocketAddr,
+    rc::Rc,
+    time::Duration,
+};
 
 use tokio::{
     net::{TcpListener, TcpStream},
@@ -15,7 +22,7 @@ use tokio::{
 use super::{
     ipc,
     link::{Identity, Link, promptly},
-    lobby::Lobby,
+    lobby::{Lobby, PLACES},
     log::Level,
     pool::Pool,
     websocket::Site,
@@ -45,7 +52,8 @@ pub struct Routes {
     has_met: Cell<bool>,
     /// A route can open and close between two looks at the router.
     was_seen: Cell<bool>,
-    latest: Cell<Option<Identity>>,
+    /// The latest runtimes, so that each is announced once.
+    known: RefCell<VecDeque<Identity>>,
 }
 
 impl Routes {
@@ -60,7 +68,7 @@ impl Routes {
             free_routes: Semaphore::new(MOST_ROUTES),
             has_met: Cell::new(false),
             was_seen: Cell::new(false),
-            latest: Cell::new(None),
+            known: RefCell::default(),
         }
     }
 
@@ -180,10 +188,14 @@ impl Routes {
             let dial = async || Link::dial(address).await;
             (self.retry(&address.to_string(), dial).await, None)
         };
+        let left = async {
+            tool.hangs_up().await;
+            // A tool need not wait for its answer, and the runtime may be between two connections.
+            sleep(RETRY_TIME).await;
+        };
         let found = self.waiting_tools.wait(async {
             tokio::select! {
-                biased;
-                () = tool.hangs_up() => Err(io::Error::other("it left before a runtime came")),
+                () = left => Err(io::Error::other("it left before a runtime came")),
                 found = find => Ok(found),
             }
         });
@@ -252,7 +264,7 @@ impl Routes {
             Ok(()) => self.log.debug(&format!("Closed the route for {name}.")),
             Err(error) => self
                 .log
-                .info(&format!("Lost the route for {name}: {error}.")),
+                .debug(&format!("Lost the route for {name}: {error}.")),
         }
         Ok(())
     }
@@ -273,7 +285,10 @@ impl Routes {
     fn meet(&self, runtime: Identity) {
         self.has_met.set(true);
         self.was_seen.set(true);
-        if self.latest.replace(Some(runtime)) != Some(runtime) {
+        let mut known = self.known.borrow_mut();
+        if !known.contains(&runtime) {
+            known.push_front(runtime);
+            known.truncate(PLACES);
             let line = format!("The runtime of process {} is connected.", runtime.pid);
             self.log.info(&line);
         }
