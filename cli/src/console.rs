@@ -191,11 +191,11 @@ impl Console {
     }
 }
 
-fn report_of(job: &Job) -> Value {
+pub fn report_of(job: &Job) -> Value {
     serde_json::from_str(&job.report()).unwrap_or_default()
 }
 
-fn progress_line(progress: &Value) -> String {
+pub fn progress_line(progress: &Value) -> String {
     let mut line = progress["phase"].as_str().unwrap_or_default().to_owned();
     if let Some(objects @ 1..) = progress["objects"].as_u64() {
         line += &format!(", {} objects", HumanCount(objects));

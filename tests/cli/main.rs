@@ -16,6 +16,8 @@ mod heap_files;
 mod html_page;
 mod leak_gallery;
 mod leak_reports;
+mod mcp;
+mod mcp_client;
 mod memory;
 mod namespaces;
 mod processes;

@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Read, Write},
-    net::{Shutdown, TcpStream},
+    net::{Shutdown, TcpListener, TcpStream},
     os::unix::{
         fs::PermissionsExt,
         net::{UnixListener, UnixStream},
@@ -90,6 +90,36 @@ fn a_tool_that_does_not_read_holds_back_its_own_route_alone() {
     let mut reply = String::new();
     tool.read_to_string(&mut reply).unwrap();
     assert_eq!(reply, "reply");
+}
+
+#[test]
+fn a_listening_runtime_is_offered_once_it_makes_sense_and_anew_when_it_is_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let ipc = folder.path().join("tool");
+    let tool = UnixListener::bind(&ipc).unwrap();
+    let device = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = device.local_addr().unwrap().to_string();
+    let router = Router::start("client-client -ipcc {} -tcpc {}", &[&ipc, &address]);
+    let answer = |reply: &[u8]| {
+        let mut asker = device.accept().unwrap().0;
+        asker.read_exact(&mut [0; 20]).unwrap();
+        asker.write_all(reply).unwrap();
+    };
+    let info = |pid| [&b"DOTNET_IPC_V1\0\x2C\0\xFF\0\0\0"[..], &[pid; 24]].concat();
+    let offer_of = |pid: u8| {
+        let (mut offer, mut advertise) = (tool.accept().unwrap().0, [0; 34]);
+        offer.read_exact(&mut advertise).unwrap();
+        assert_eq!(advertise[8..32], [pid; 24]);
+        offer
+    };
+    answer(&[0xFF; 20]);
+    router.says("not a diagnostics message");
+    answer(&info(1));
+    let mut first = offer_of(1);
+    answer(&info(2));
+    assert_eq!(first.read(&mut [0]).unwrap(), 0);
+    answer(&info(2));
+    offer_of(2);
 }
 
 #[test]

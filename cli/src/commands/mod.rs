@@ -7,6 +7,7 @@ mod dstrings;
 mod dump;
 mod gcdump;
 mod leaks;
+mod mcp;
 mod memory;
 mod paths;
 pub mod router;
@@ -46,6 +47,8 @@ pub enum Command {
     /// Join local tools to a runtime on TCP or a WebSocket, as on a phone or in a browser
     #[command(subcommand)]
     Router(router::Router),
+    /// Serve these diagnostics to an agent, as Model Context Protocol tools over stdio
+    Mcp(mcp::Mcp),
 }
 
 impl Command {
@@ -62,6 +65,7 @@ impl Command {
             Self::Dstrings(command) => command.run(console),
             Self::Trace(command) => command.run(console),
             Self::Router(command) => command.run(console),
+            Self::Mcp(command) => command.run(console),
         }
     }
 }

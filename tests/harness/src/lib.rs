@@ -6,6 +6,7 @@
 mod fixture;
 mod install;
 mod native;
+mod npm;
 mod once;
 mod process;
 mod solution;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 pub use fixture::{Fixture, FixtureBuilder};
 pub use native::{cargo, cli, cli_path, native_library, native_library_name};
+pub use npm::npm_package;
 pub use process::{output_within, run};
 pub use solution::{App, Solution, app, assembly, solution, test_projects};
 pub use toolchain::{dotnet, dotnet_path, dotnet_root, use_latest_runtime_only};

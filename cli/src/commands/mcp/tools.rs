@@ -1,0 +1,206 @@
+//! Each tool turns its arguments into requests. Their results keep the fields of the CLI's JSON.
+
+use std::{fs, num::NonZeroU16};
+
+use serde_json::{Value, json};
+
+use super::{
+    arguments::{
+        Compare, DuplicatedStrings, Inspect, LONGEST_PROFILE_SECONDS, MOST_SNAPSHOTS, Nothing,
+        Process, Profile, RootPaths, Summarize, Suspects,
+    },
+    call::Call,
+    reply::Reply,
+};
+use crate::{
+    console::Finished,
+    failure::{Failure, Outcome},
+};
+
+/// Far more than a reply holds, so that it can say how many it left out.
+const PATHS_SEARCHED: usize = 1000;
+const CALLS_SHOWN: usize = 3;
+
+fn listing(finished: Finished, list: &str, top: NonZeroU16) -> Reply {
+    Reply::new(finished.result).top(list, top.get().into())
+}
+
+fn one_of(first: &str, second: &str) -> Failure {
+    Failure::usage(format!("Give either {first} or {second}, and not both."))
+}
+
+fn ask(call: &Call<'_>, request: Value) -> Outcome<Reply> {
+    Ok(Reply::new(call.run(request, &[])?.result))
+}
+
+pub fn list_processes(call: &Call<'_>, _: Nothing) -> Outcome<Reply> {
+    ask(call, json!({ "request": "listProcesses" }))
+}
+
+pub fn check_process(call: &Call<'_>, Process { pid }: Process) -> Outcome<Reply> {
+    ask(call, json!({ "request": "checkProcess", "pid": pid }))
+}
+
+pub fn measure_memory(call: &Call<'_>, Process { pid }: Process) -> Outcome<Reply> {
+    ask(call, json!({ "request": "measureMemory", "pid": pid }))
+}
+
+pub fn capture_heap(call: &Call<'_>, Process { pid }: Process) -> Outcome<Reply> {
+    let path = call.new_file(pid.get(), "gcdump")?;
+    let graph = call.run(json!({ "request": "collectGraph", "pid": pid }), &[])?;
+    call.run(json!({ "request": "saveGraph", "path": path }), &[&graph])?;
+    Ok(Reply::new(json!({
+        "path": path,
+        "objects": graph.result["objects"],
+        "references": graph.result["references"],
+        "bytes": graph.result["bytes"],
+        "pauseMs": graph.pause_ms,
+    })))
+}
+
+pub fn capture_dump(call: &Call<'_>, Process { pid }: Process) -> Outcome<Reply> {
+    Ok(Reply::new(call.write_dump(pid.get())?.result))
+}
+
+pub fn summarize_heap(call: &Call<'_>, asked: Summarize) -> Outcome<Reply> {
+    let graph = call.graph(&asked.path)?;
+    let report = call.run(json!({ "request": "reportHeap" }), &[&graph])?;
+    Ok(listing(report, "types", asked.top))
+}
+
+pub fn compare_heaps(call: &Call<'_>, asked: Compare) -> Outcome<Reply> {
+    let (baseline, graph) = (
+        call.summary(&asked.baseline_path)?,
+        call.graph(&asked.path)?,
+    );
+    let report = call.run(json!({ "request": "reportHeap" }), &[&baseline, &graph])?;
+    Ok(listing(report, "types", asked.top))
+}
+
+pub fn find_leak_suspects(call: &Call<'_>, asked: Suspects) -> Outcome<Reply> {
+    let series = asked.paths.split_last();
+    let Some((latest, earlier)) = series.filter(|_| asked.paths.len() <= MOST_SNAPSHOTS) else {
+        let message = format!("Give from 1 to {MOST_SNAPSHOTS} paths.");
+        return Err(Failure::usage(message));
+    };
+    let summaries = earlier.iter().map(|path| call.summary(path));
+    let mut series = summaries.collect::<Outcome<Vec<_>>>()?;
+    series.push(call.graph(latest)?);
+    let inputs: Vec<&Finished> = series.iter().map(AsRef::as_ref).collect();
+    let report = call.run(json!({ "request": "findLeaks" }), &inputs)?;
+    Ok(listing(report, "suspects", asked.top))
+}
+
+pub fn find_root_paths(call: &Call<'_>, asked: RootPaths) -> Outcome<Reply> {
+    if asked.r#type.is_some() == asked.address.is_some() {
+        return Err(one_of("type", "address"));
+    }
+    let request = json!({
+        "request": "findPaths",
+        "type": asked.r#type,
+        "address": asked.address,
+        "top": PATHS_SEARCHED,
+    });
+    let graph = call.graph(&asked.path)?;
+    Ok(listing(call.run(request, &[&graph])?, "paths", asked.top))
+}
+
+pub fn inspect_object(call: &Call<'_>, asked: Inspect) -> Outcome<Reply> {
+    let address = match (&asked.address, &asked.r#type) {
+        (Some(address), None) => address.clone(),
+        (None, Some(name)) => an_object_of(&*call.graph(&asked.dump_path)?, name, call)?,
+        _ => return Err(one_of("address", "type")),
+    };
+    // As a number it cannot add words to the command.
+    let digits = address.trim_start_matches("0x").trim_start_matches("0X");
+    let address = u64::from_str_radix(digits, 16)
+        .map_err(|_| Failure::usage(format!("{address} is not a hexadecimal address.")))?;
+    let analyze = |command: String| {
+        let request =
+            json!({ "request": "analyzeDump", "command": format!("{command} {address:x}") });
+        call.in_dump(&asked.dump_path, request).map(|it| it.result)
+    };
+    let mut object = analyze("dumpobj".to_owned())?;
+    let (Some(length), None) = (object["length"].as_u64(), object.get("string")) else {
+        return Ok(Reply::new(object));
+    };
+    let command = format!("dumparray -start {} -length {}", asked.start, asked.top);
+    object["elements"] = analyze(command)?["elements"].take();
+    let shown = object["elements"].as_array().map_or(0, Vec::len);
+    Ok(Reply::new(object).part("elements", shown, length as usize))
+}
+
+/// The address of the first live object whose type has that name.
+fn an_object_of(graph: &Finished, name: &str, call: &Call<'_>) -> Outcome<String> {
+    let listed = call
+        .run(json!({ "request": "listTypes" }), &[graph])?
+        .result;
+    let types = listed["types"].as_array().into_iter().flatten();
+    let is_named = |row: &Value| row["name"] == name || row["displayName"] == name;
+    let is_wanted: Vec<bool> = types.map(is_named).collect();
+    let (mut piece, mut first_node) = (vec![0; 64 << 10], 0);
+    while let count @ 1.. = graph.job.read("type", first_node * 4, &mut piece)? {
+        let (indices, _) = piece[..count].as_chunks();
+        let wanted =
+            |index: &[u8; 4]| is_wanted.get(u32::from_ne_bytes(*index) as usize) == Some(&true);
+        if let Some(place) = indices.iter().position(wanted) {
+            let mut address = [0; 8];
+            let offset = (first_node + place as u64) * 8;
+            graph.job.read("address", offset, &mut address)?;
+            return Ok(format!("{:x}", u64::from_ne_bytes(address)));
+        }
+        first_node += indices.len() as u64;
+    }
+    Err(Failure::usage(format!(
+        "The dump has no live object of type {name}. Give a name as summarize_heap lists it."
+    )))
+}
+
+pub fn get_duplicated_strings(call: &Call<'_>, asked: DuplicatedStrings) -> Outcome<Reply> {
+    let request = json!({
+        "request": "findDuplicateStrings",
+        "minCount": asked.count_threshold,
+        "minBytes": u64::from(asked.size_threshold_kb) << 10,
+        "maxLength": asked.string_length_limit,
+    });
+    let found = match (asked.dump_path, asked.pid) {
+        (Some(path), None) => call.in_dump(&path, request),
+        (None, Some(pid)) => {
+            let written = call.write_dump(pid.get())?.result;
+            let path = written["path"].as_str().unwrap_or_default();
+            let found = (call.open_dump(path)).and_then(|dump| call.run(request, &[&dump]));
+            let _ = fs::remove_file(path);
+            found
+        }
+        _ => Err(one_of("dumpPath", "pid")),
+    };
+    Ok(Reply::new(found?.result))
+}
+
+pub fn profile_cpu(call: &Call<'_>, asked: Profile) -> Outcome<Reply> {
+    let seconds = asked.duration_seconds.get();
+    let (trace, path) = match (asked.pid, asked.path) {
+        (Some(_), None) if seconds > LONGEST_PROFILE_SECONDS => {
+            let message = format!("durationSeconds is at most {LONGEST_PROFILE_SECONDS}.");
+            return Err(Failure::usage(message));
+        }
+        (Some(pid), None) => {
+            let (path, time) = (
+                call.new_file(pid.get(), "nettrace")?,
+                u64::from(seconds) * 1000,
+            );
+            let request =
+                json!({ "request": "sample", "pid": pid, "durationMs": time, "path": path });
+            (call.run(request, &[])?.into(), path)
+        }
+        (None, Some(path)) => (call.trace(&path)?, path),
+        _ => return Err(one_of("pid", "path")),
+    };
+    let request =
+        json!({ "request": "reportProfile", "wall": asked.wall, "byInclusive": asked.inclusive });
+    let mut report = call.run(request, &[&trace])?;
+    report.result["path"] = path.into();
+    Ok(listing(report, "methods", asked.top)
+        .top("methods.callers", CALLS_SHOWN)
+        .top("methods.callees", CALLS_SHOWN))
+}
