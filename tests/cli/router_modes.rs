@@ -38,8 +38,8 @@ impl Router {
             ipc: PathBuf::new(),
             address: String::new(),
         };
-        let started: Value = serde_json::from_str(&router.next_line()).expect(&router.log());
-        router.ipc = started["ipc"].as_str().expect(&router.log()).into();
+        let started: Value = serde_json::from_str(&router.next_line()).unwrap();
+        router.ipc = started["ipc"].as_str().unwrap().into();
         router.address = started["address"].as_str().unwrap().into();
         assert_eq!(warning_kinds(&started), [""; 0]);
         router
