@@ -1,5 +1,6 @@
 //! Runs jobs for a person or a script: results on stdout, progress and warnings on stderr.
 
+mod dialog;
 mod stream;
 
 use std::{

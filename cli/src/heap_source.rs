@@ -23,6 +23,13 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// These flags, as they were given.
+    pub fn flags(&self) -> Vec<String> {
+        let budget = self.budget_mb.map(|limit| format!("--budget-mb={limit}"));
+        let runtime = (self.runtime_dir.as_ref()).map(|folder| format!("--runtime-dir={folder}"));
+        budget.into_iter().chain(runtime).collect()
+    }
+
     pub fn load(&self, file: &Path, console: &Console) -> Outcome<Finished> {
         let request = json!({ "request": "loadGraph", "path": output_path::as_text(file)?, "runtimeDir": self.runtime_dir });
         self.run(request, &[], console)

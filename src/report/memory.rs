@@ -11,6 +11,7 @@ use crate::{capture::GcFigures, os::memory::Container};
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct MemoryReport {
+    pid: u32,
     resident_bytes: u64,
     gc_heap_bytes: u64,
     gc_free_bytes: u64,
@@ -22,10 +23,17 @@ pub(crate) struct MemoryReport {
 
 impl MemoryReport {
     /// The GC counts pages that were never touched, so its free space is cut to what is resident.
-    pub fn new(resident: u64, files: u64, gc: &GcFigures, container: Option<Container>) -> Self {
+    pub fn new(
+        pid: u32,
+        resident: u64,
+        files: u64,
+        gc: &GcFigures,
+        container: Option<Container>,
+    ) -> Self {
         let beside_heap = resident.saturating_sub(files).saturating_sub(gc.heap);
         let gc_free_bytes = gc.committed.saturating_sub(gc.heap).min(beside_heap);
         Self {
+            pid,
             resident_bytes: resident,
             gc_heap_bytes: gc.heap,
             gc_free_bytes,

@@ -34,6 +34,8 @@ fn graph_output(graph: Graph, context: &Context) -> Result<Output> {
         "references": graph.edges.len(),
         "bytes": total.bytes,
         "nativeBytes": graph.budget.used(),
+        "pid": graph.origin.pid,
+        "unixMs": graph.origin.unix_ms,
     }))?;
     let warnings = graph.origin.warnings.clone();
     Ok(output.holding(Heap::new(graph), warnings, context))

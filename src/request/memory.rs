@@ -50,6 +50,7 @@ pub(super) fn measure(mut request: Request<'_>) -> Result<Output> {
         Error::new(kind, format!("Cannot measure process {pid}: {why}."))
     })?;
     Output::report(&MemoryReport::new(
+        pid,
         resident,
         files,
         &gc,

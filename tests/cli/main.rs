@@ -14,6 +14,7 @@ mod heap_capture;
 mod heap_faults;
 mod heap_files;
 mod html_page;
+mod investigate;
 mod leak_gallery;
 mod leak_reports;
 mod mcp;

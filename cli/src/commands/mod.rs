@@ -6,6 +6,7 @@ mod doctor;
 mod dstrings;
 mod dump;
 mod gcdump;
+mod investigate;
 mod leaks;
 mod mcp;
 mod memory;
@@ -33,6 +34,8 @@ pub enum Command {
     /// Capture, read and convert heap graphs
     #[command(subcommand)]
     Gcdump(gcdump::Gcdump),
+    /// Find out why memory is high: triage, snapshots, root paths and a verdict, with a written summary
+    Investigate(investigate::Investigate),
     /// Name what leaks: from one heap snapshot by its size, from several by its growth
     Leaks(leaks::Leaks),
     /// Split a process's memory into GC heap, GC free space, other native memory and files
@@ -59,6 +62,7 @@ impl Command {
             Self::Dump(command) => command.run(console),
             Self::Counters(command) => command.run(console),
             Self::Gcdump(command) => command.run(console),
+            Self::Investigate(command) => command.run(console),
             Self::Leaks(command) => command.run(console),
             Self::Memory(command) => command.run(console),
             Self::Paths(command) => command.run(console),

@@ -1,0 +1,173 @@
+//! The record of a run, which is on disk before and after every step.
+
+use std::{
+    fmt, fs,
+    io::{self, Write},
+    path::{self, Path, PathBuf},
+    time::Duration,
+};
+
+use memory_introspect::ErrorKind;
+use serde::Serialize;
+use tempfile::NamedTempFile;
+
+use super::{conclusion::Conclusion, summary};
+use crate::{
+    console::Console,
+    failure::{Failure, Outcome},
+    output_path,
+};
+
+/// The summary is for reading. A step's command prints the rest.
+const EVIDENCE_LINES: usize = 24;
+
+#[derive(Serialize)]
+pub struct Step {
+    pub title: String,
+    pub command: String,
+    pub evidence: Option<String>,
+    pub error: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Skipped {
+    /// `snapshots` or `dump`
+    pub step: &'static str,
+    pub reason: String,
+    #[serde(skip)]
+    pub remedy: String,
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the {}. {}", self.step, self.reason)
+    }
+}
+
+pub struct Journal<'a> {
+    pub console: &'a Console,
+    folder: PathBuf,
+    /// What the path of each of the run's files starts with.
+    stem: String,
+    pub path: String,
+    pub page: Option<String>,
+    pub started: String,
+    pub target: String,
+    pub symptom: Option<String>,
+    pub steps: Vec<Step>,
+    pub skipped: Vec<Skipped>,
+}
+
+impl<'a> Journal<'a> {
+    pub fn open(
+        folder: &Path,
+        target: String,
+        symptom: Option<String>,
+        console: &'a Console,
+    ) -> Outcome<Self> {
+        let refuse = |error| unwritable(folder, &error);
+        fs::create_dir_all(folder).map_err(refuse)?;
+        let mut journal = Self {
+            console,
+            // So that the commands work from any folder.
+            folder: path::absolute(folder).map_err(refuse)?,
+            stem: String::new(),
+            path: String::new(),
+            page: None,
+            started: String::new(),
+            target,
+            symptom,
+            steps: Vec::new(),
+            skipped: Vec::new(),
+        };
+        loop {
+            let now = jiff::ZonedDateTime::now();
+            let name = format!("{}_memory_analysis", now.strftime("%Y-%m-%d-%H%M%S"));
+            journal.started = now.strftime("%Y-%m-%d %H:%M:%S %:z").to_string();
+            journal.stem = output_path::as_text(&journal.folder.join(name))?.to_owned();
+            journal.path = journal.file("_SUMMARY.md");
+            let draft = journal.draft(None).map_err(refuse)?;
+            match draft.persist_noclobber(&journal.path) {
+                Ok(_) => return Ok(journal),
+                // Another run began in this second.
+                Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => {
+                    console.wait(Duration::from_millis(200))?;
+                }
+                Err(failed) => return Err(refuse(failed.error)),
+            }
+        }
+    }
+
+    /// The path of a file beside the summary.
+    pub fn file(&self, ending: &str) -> String {
+        format!("{}{ending}", self.stem)
+    }
+
+    fn draft(&self, conclusion: Option<&Conclusion>) -> io::Result<NamedTempFile> {
+        let mut file = NamedTempFile::new_in(&self.folder)?;
+        file.write_all(summary::render(self, conclusion).as_bytes())?;
+        Ok(file)
+    }
+
+    pub fn save(&self, conclusion: Option<&Conclusion>) -> Outcome {
+        let replace = |draft: NamedTempFile| Ok(draft.persist(&self.path).map(drop)?);
+        (self.draft(conclusion).and_then(replace)).map_err(|error| unwritable(&self.folder, &error))
+    }
+
+    /// `work` gives its result and its evidence, and `command` does the same work.
+    pub fn step<T>(
+        &mut self,
+        title: &str,
+        command: String,
+        work: impl FnOnce() -> Outcome<(T, String)>,
+    ) -> Outcome<T> {
+        self.console.check_interrupt()?;
+        let index = self.steps.len();
+        self.steps.push(Step {
+            title: title.to_owned(),
+            command,
+            evidence: None,
+            error: None,
+        });
+        self.save(None)?;
+        self.console.note(&format!("{}. {title}", index + 1));
+        let outcome = work();
+        match &outcome {
+            Ok((_, evidence)) => self.steps[index].evidence = Some(shortened(evidence)),
+            Err(failure) => {
+                self.console
+                    .note(&format!("   Failed: {}", failure.message));
+                self.steps[index].error = Some(failure.message.clone());
+            }
+        }
+        self.save(None)?;
+        Ok(outcome?.0)
+    }
+
+    pub fn skip(&mut self, step: &'static str, reason: &str, remedy: String) -> Outcome {
+        let reason = reason.to_owned();
+        self.skipped.push(Skipped {
+            step,
+            reason,
+            remedy,
+        });
+        self.save(None)
+    }
+}
+
+fn shortened(evidence: &str) -> String {
+    let mut lines: Vec<&str> = evidence.lines().take(EVIDENCE_LINES + 1).collect();
+    if let Some(excess) = lines.get_mut(EVIDENCE_LINES) {
+        *excess = "... (the command prints the rest)";
+    }
+    lines.join("\n")
+}
+
+fn unwritable(folder: &Path, error: &io::Error) -> Failure {
+    let message = format!(
+        "Cannot write the summary in {}: {}. Name another folder with -o.",
+        folder.display(),
+        error.kind()
+    );
+    Failure::new(ErrorKind::Io, message)
+}

@@ -1,0 +1,58 @@
+//! The journal as Markdown.
+
+use super::{
+    conclusion::Conclusion,
+    journal::Journal,
+    quoting::{block, prose},
+};
+
+pub fn render(journal: &Journal<'_>, conclusion: Option<&Conclusion>) -> String {
+    let mut text = format!("# Memory analysis\n\nStarted at {}.\n\n", journal.started);
+    text += &format!("## Target\n\n{}", block(&journal.target));
+    text += "## Symptom\n\n";
+    text += &(journal.symptom.as_deref()).map_or("None was given.\n\n".to_owned(), block);
+    text += "## Conclusion\n\n";
+    text += &conclusion.map_or(
+        "None yet: the run is under way, or was killed. The steps below are what it found.\n\n"
+            .to_owned(),
+        conclusion_section,
+    );
+    let skipped = journal.skipped.iter().map(ToString::to_string);
+    text += &list("## Skipped", skipped);
+    let warnings = journal.console.warnings();
+    let messages = warnings.iter().filter_map(|it| it["message"].as_str());
+    text += &list("## Warnings", messages.map(str::to_owned));
+    text += "## Steps\n\n";
+    for (number, step) in (1..).zip(&journal.steps) {
+        text += &format!("### {number}. {}\n\n", prose(&step.title));
+        text += &block(&step.command);
+        text += &match (&step.evidence, &step.error) {
+            (Some(evidence), _) => format!("Evidence:\n\n{}", block(evidence)),
+            (_, Some(error)) => format!("It failed: {}\n\n", prose(error)),
+            _ => "It has not finished.\n\n".to_owned(),
+        };
+    }
+    text.trim_end().to_owned() + "\n"
+}
+
+fn conclusion_section(conclusion: &Conclusion) -> String {
+    let mut text = format!(
+        "**{}.** {}\n\n",
+        conclusion.verdict.words(),
+        prose(&conclusion.message)
+    );
+    for finding in &conclusion.findings {
+        text += &format!("{}\n\n", prose(&finding.message));
+        text.extend(finding.chain().as_deref().map(block));
+        text.extend(finding.advice.iter().map(|it| prose(it) + "\n\n"));
+    }
+    text + &list("### Next", conclusion.next.iter().cloned())
+}
+
+fn list(heading: &str, items: impl Iterator<Item = String>) -> String {
+    let items: String = items.map(|item| format!("- {}\n", prose(&item))).collect();
+    match items.is_empty() {
+        true => items,
+        false => format!("{heading}\n\n{items}\n"),
+    }
+}

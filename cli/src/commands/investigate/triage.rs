@@ -1,0 +1,149 @@
+//! The harmless look at a live process: counters and the split of its memory. It forces no GC.
+
+use std::fmt;
+
+use bytesize::ByteSize;
+use memory_introspect::ErrorKind;
+use serde_json::{Value, json};
+
+use super::{
+    Case,
+    evidence::{Memory, number, read},
+    quoting,
+};
+use crate::failure::{Failure, Outcome};
+
+const GEN2: &str = "gen-2-gc-count";
+const COUNTERS: &str = "System.Runtime[alloc-rate,gen-0-gc-count,gen-2-gc-count,loh-size,gc-fragmentation,methods-jitted-count]";
+/// How late a starved process may be with its counters.
+const GRACE_SECONDS: u64 = 30;
+
+pub enum Process {
+    Id(i32),
+    Named(String),
+}
+
+impl fmt::Display for Process {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(pid) => write!(formatter, "process {pid}"),
+            Self::Named(name) => write!(formatter, "process {name}"),
+        }
+    }
+}
+
+impl Process {
+    pub fn aim(&self, mut request: Value) -> Value {
+        match self {
+            Self::Id(pid) => request["pid"] = json!(pid),
+            Self::Named(name) => request["processName"] = json!(name),
+        }
+        request
+    }
+
+    pub fn command(&self, verb: &[&str], flags: &[&str]) -> String {
+        let target = match self {
+            Self::Id(pid) => vec!["-p".to_owned(), pid.to_string()],
+            Self::Named(name) => vec![format!("--name={name}")],
+        };
+        let target: Vec<&str> = target.iter().map(String::as_str).collect();
+        quoting::command([verb, &target, flags].concat())
+    }
+}
+
+/// The values of some seconds of counters.
+pub struct Readings(Vec<Value>);
+
+impl Readings {
+    fn of(&self, counter: &'static str) -> impl Iterator<Item = u64> {
+        let values = self.0.iter().filter(move |value| value["id"] == counter);
+        values.filter_map(|value| Some(value["value"].as_f64()?.round() as u64))
+    }
+
+    pub fn last(&self, counter: &'static str) -> u64 {
+        self.of(counter).last().unwrap_or_default()
+    }
+
+    fn text(&self) -> String {
+        format!(
+            "Allocated: {}\nGen 2 collections: {}\nLarge object heap: {}\nGC fragmentation: {}%",
+            ByteSize(self.of("alloc-rate").sum()),
+            self.of(GEN2).sum::<u64>(),
+            ByteSize(self.last("loh-size")),
+            self.last("gc-fragmentation"),
+        )
+    }
+}
+
+impl Case<'_> {
+    /// Native memory is judged here, since a snapshot's event buffers are native memory too.
+    pub(super) fn triage(&mut self, process: &mut Process) -> Outcome {
+        let seconds = (self.options.interval.as_secs() / 2).max(2);
+        let first = match self.measure(process) {
+            // Outside Linux.
+            Err(failure) if failure.kind == ErrorKind::Unsupported => None,
+            measured => Some(measured?),
+        };
+        self.evidence.memory.extend(first);
+        let mut compiled_before = None;
+        for _ in 0..2 {
+            let readings = self.read_counters(process, seconds)?;
+            let activity = &mut self.evidence.activity;
+            activity.seconds += readings.of(GEN2).count() as u64;
+            activity.allocated_bytes += readings.of("alloc-rate").sum::<u64>();
+            activity.collections += readings.of("gen-0-gc-count").sum::<u64>();
+            activity.gen2_collections += readings.of(GEN2).sum::<u64>();
+            activity.seconds_with_gen2 += readings.of(GEN2).filter(|&gcs| gcs > 0).count() as u64;
+            compiled_before = compiled_before.or(readings.of("methods-jitted-count").next());
+            activity.compiled_methods = (readings.last("methods-jitted-count"))
+                .saturating_sub(compiled_before.unwrap_or_default());
+            if first.is_some() {
+                let memory = self.measure(process)?;
+                self.evidence.memory.push(memory);
+            }
+        }
+        Ok(())
+    }
+
+    /// From here on `process` is an id, so that a restarted namesake is not taken for it.
+    pub(super) fn measure(&mut self, process: &mut Process) -> Outcome<Memory> {
+        let (console, command) = (self.console, process.command(&["memory"], &[]));
+        self.journal
+            .step("Split the process's memory", command, || {
+                let split =
+                    console.run(&process.aim(json!({ "request": "measureMemory" })), &[])?;
+                *process = Process::Id(number(&split.result["pid"]) as i32);
+                Ok((read(&split.result)?, split.job.text().to_owned()))
+            })
+    }
+
+    pub(super) fn read_counters(&mut self, process: &Process, seconds: u64) -> Outcome<Readings> {
+        // The last value comes just after its second.
+        let duration = format!("{seconds}s500ms");
+        let flags = ["--counters", COUNTERS, "--duration", &duration];
+        let command = process.command(&["counters", "monitor"], &flags);
+        let request = process.aim(json!({
+            "request": "collectCounters",
+            "counters": COUNTERS,
+            "durationMs": seconds.saturating_add(GRACE_SECONDS).saturating_mul(1000),
+            "live": true,
+        }));
+        let (console, title) = (self.console, format!("Read counters for {seconds}s"));
+        self.journal.step(&title, command, || {
+            let mut readings = Readings(Vec::new());
+            let result = console.stream(&request, |news| {
+                readings.0.extend(news.lines);
+                Ok((readings.of("methods-jitted-count").count() as u64) < seconds)
+            })?;
+            console.check_interrupt()?;
+            if result["ending"] == "processExited" {
+                return Err(Failure::new(
+                    ErrorKind::ProcessExited,
+                    "The process exited.",
+                ));
+            }
+            let text = readings.text();
+            Ok((readings, text))
+        })
+    }
+}

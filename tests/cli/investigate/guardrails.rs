@@ -1,0 +1,149 @@
+//! Consent, and runs that end early.
+
+use std::{
+    fs::File,
+    io::Write,
+    os::fd::{FromRawFd, OwnedFd},
+    process::{Child, Stdio},
+    ptr,
+};
+
+use super::*;
+use crate::support::{run, signal, wait_until};
+
+/// Starts `command` at a terminal, and returns its keyboard too.
+fn at_terminal(mut command: Command) -> (Child, File) {
+    let (mut keyboard, mut terminal) = (0, 0);
+    // SAFETY: the two pointers are to live integers, the others may be null, and each new
+    // descriptor gets one owner.
+    let (keyboard, terminal) = unsafe {
+        let (name, modes, size) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
+        assert_eq!(
+            libc::openpty(&mut keyboard, &mut terminal, name, modes, size),
+            0
+        );
+        (File::from_raw_fd(keyboard), OwnedFd::from_raw_fd(terminal))
+    };
+    // A full screen buffer would block the command.
+    let mut screen = keyboard.try_clone().unwrap();
+    thread::spawn(move || std::io::copy(&mut screen, &mut std::io::sink()));
+    command
+        .stdin(terminal.try_clone().unwrap())
+        .stderr(terminal);
+    (command.stdout(Stdio::piped()).spawn().unwrap(), keyboard)
+}
+
+fn ending(child: Child, code: i32) -> Value {
+    let output = child.wait_with_output().unwrap();
+    let report = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(output.status.code(), Some(code), "{report:#}");
+    report
+}
+
+fn answered(answers: &str, code: i32, folder: &Path) -> Value {
+    let fixture = patient("buffers");
+    let (child, mut keyboard) = at_terminal(live(&fixture, folder, "--interval 1s"));
+    keyboard.write_all(answers.as_bytes()).unwrap();
+    ending(child, code)
+}
+
+#[test]
+fn nothing_pauses_the_process_without_consent_to_that_step() {
+    side_by_side(&[
+        |folder| {
+            let mut fixture = patient("buffers");
+            let before = fixture.ask("gcs");
+            let mut command = live(&fixture, folder, "--interval 1s --symptom");
+            let found = report(command.arg("up\n# <script>\x1b[2J"));
+            assert_verdict(&found, "couldNotTell", None);
+            assert_eq!(skipped(&found), ["snapshots"]);
+            assert_says(&found["next"], "--yes");
+            assert_eq!(fixture.ask("gcs"), before);
+            assert_eq!(files_ending(folder, "").len(), 1, "only the summary");
+            assert!(summary_in(folder).contains("\n    up\n    # <script>\\u{1b}[2J\n"));
+        },
+        |folder| {
+            let found = report(&mut live(&patient("event"), folder, "--interval 1s --yes"));
+            assert_verdict(&found, "cause", Some("event"));
+            assert_eq!(skipped(&found), ["dump"]);
+            assert!(files_ending(folder, ".dmp").is_empty());
+        },
+        |folder| {
+            let found = answered("y\nyes\n", 0, folder);
+            assert_verdict(&found, "cause", Some("collection"));
+            assert_eq!(files_ending(folder, ".dmp").len(), 1);
+        },
+        |folder| {
+            assert_eq!(skipped(&answered("y\n\n", 0, folder)), ["dump"]);
+            assert!(files_ending(folder, ".dmp").is_empty());
+        },
+        |folder| {
+            assert_eq!(skipped(&answered("n\n", 3, folder)), ["snapshots"]);
+            assert!(files_ending(folder, ".gcdump").is_empty());
+        },
+    ]);
+}
+
+fn start_until(mut command: Command, folder: &Path, words: &str) -> Child {
+    let child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_until(words, || summary_in(folder).contains(words));
+    child
+}
+
+#[test]
+fn a_run_that_ends_early_keeps_its_findings_and_clears_nobody() {
+    side_by_side(&[
+        |folder| {
+            let mut fixture = patient("healthy");
+            let command = live(&fixture, folder, "--interval 5s --yes");
+            let child = start_until(command, folder, "The heap holds");
+            assert!(summary_in(folder).contains("None yet"));
+            signal(child.id(), libc::SIGINT);
+            let found = ending(child, 3);
+            assert_verdict(&found, "couldNotTell", None);
+            assert_eq!(found["stoppedBy"]["kind"], "cancelled");
+            let summary = summary_in(folder);
+            assert!(summary.contains("stopped early") && summary.contains("Thumbnails"));
+            assert_eq!(fixture.ask("runtime"), harness::LATEST_RUNTIME.to_string());
+        },
+        |folder| {
+            let mut fixture = patient("healthy");
+            let command = live(&fixture, folder, "--interval 5s --yes");
+            let child = start_until(command, folder, "The heap holds");
+            fixture.kill();
+            let found = ending(child, 3);
+            assert_verdict(&found, "couldNotTell", None);
+            assert_says(&found["stoppedBy"]["kind"], "process");
+        },
+        |folder| {
+            let fixture = patient("healthy");
+            let (child, _keyboard) = at_terminal(live(&fixture, folder, "--interval 1s"));
+            wait_until("the prompt", || {
+                summary_in(folder).matches("Evidence:").count() == 5
+            });
+            signal(child.id(), libc::SIGINT);
+            assert_eq!(ending(child, 3)["stoppedBy"]["kind"], "cancelled");
+        },
+    ]);
+}
+
+#[test]
+fn a_wrong_target_or_folder_is_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, file) = (folder.path(), folder.path().join("file"));
+    run("investigate --json -p 2147483647 -o {}", &[&folder]).fails("processNotFound", &[]);
+    assert!(summary_in(folder).contains("Could not tell"));
+    run("investigate --json {} -o {}", &[&file, &folder]).fails("io", &["Check the path"]);
+    assert_eq!(files_ending(folder, "SUMMARY.md").len(), 2);
+    fs::write(&file, "").unwrap();
+    run(
+        "investigate --json -p 2147483647 -o {}",
+        &[&file.join("below")],
+    )
+    .fails("io", &["-o"]);
+    assert_eq!(run("investigate", &[]).code, 2);
+}
