@@ -25,7 +25,6 @@ struct SuspectRow {
     count: u64,
     retained_bytes: u64,
     path: Vec<String>,
-    #[serde(skip)]
     outline: Vec<String>,
     pattern: Option<Pattern>,
     advice: Option<String>,

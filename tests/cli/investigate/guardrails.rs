@@ -69,6 +69,16 @@ fn nothing_pauses_the_process_without_consent_to_that_step() {
             assert!(files_ending(folder, ".dmp").is_empty());
         },
         |folder| {
+            let found = report(&mut live(
+                &patient("event"),
+                folder,
+                "--interval 1s --allow-dump",
+            ));
+            assert_verdict(&found, "cause", Some("event"));
+            assert_eq!(found["findings"][0]["growth"], "notMeasured");
+            assert!(files_ending(folder, ".gcdump").is_empty());
+        },
+        |folder| {
             let found = answered("y\nyes\n", 0, folder);
             assert_verdict(&found, "cause", Some("collection"));
             assert_eq!(files_ending(folder, ".dmp").len(), 1);

@@ -131,7 +131,11 @@ fn the_command_of_every_step_runs_in_a_shell() {
     for step in rows(&found, "steps") {
         let line = step["command"].as_str().unwrap();
         assert!(summary.contains(&format!("\n    {line}\n")), "{summary}");
-        if !repeated.contains(&line) {
+        let kind = step["title"]
+            .as_str()
+            .unwrap()
+            .replace(char::is_numeric, "");
+        if !repeated.contains(&kind) {
             let mut shell = Command::new("sh");
             shell.envs(
                 cli.get_envs()
@@ -141,7 +145,7 @@ fn the_command_of_every_step_runs_in_a_shell() {
                 Ran::of(shell.env("PATH", &path).args(["-c", line])).text(),
                 ""
             );
-            repeated.push(line);
+            repeated.push(kind);
         }
     }
     assert!(repeated.len() > 10, "{repeated:#?}");

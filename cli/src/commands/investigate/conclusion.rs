@@ -42,12 +42,14 @@ pub struct Finding {
     pub count: Option<u64>,
     /// The root chain, where objects are to blame.
     pub path: Vec<String>,
+    #[serde(skip)]
+    pub outline: Vec<String>,
     pub advice: Option<String>,
 }
 
 impl Finding {
     pub fn chain(&self) -> Option<String> {
-        let (last, holders) = self.path.split_last()?;
+        let (last, holders) = self.outline.split_last()?;
         let counted = format!("{} x {last}", HumanCount(self.count?));
         Some([holders, &[counted]].concat().join(" -> "))
     }

@@ -90,6 +90,7 @@ impl Case<'_> {
         for suspect in (self.evidence.growing.iter_mut()).chain(&mut self.evidence.holders) {
             if let Some(same) = named.iter().find(|it| it.id == suspect.id) {
                 suspect.path.clone_from(&same.path);
+                suspect.outline.clone_from(&same.outline);
                 suspect.display_name.clone_from(&same.display_name);
             }
         }

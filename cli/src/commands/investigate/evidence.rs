@@ -13,7 +13,7 @@ pub const CONFIRMING_SNAPSHOTS: usize = 3;
 /// time in 120.
 pub const MOST_SNAPSHOTS: usize = 5;
 /// Work in flight makes up less growth than this.
-const CLEAR_GROWTH: u64 = MB / 4;
+pub const CLEAR_GROWTH: u64 = MB / 4;
 /// In each half of the triage. Serving counters for the first time takes a process a few megabytes.
 pub const CLEAR_NATIVE_GROWTH: u64 = 3 * MB;
 pub const SLIGHT_NATIVE_GROWTH: u64 = MB;
@@ -95,6 +95,7 @@ pub struct Suspect {
     pub count: u64,
     pub retained_bytes: u64,
     pub path: Vec<String>,
+    pub outline: Vec<String>,
     pub pattern: Option<String>,
     pub advice: Option<String>,
     #[serde(default)]
@@ -187,13 +188,27 @@ impl Evidence {
         let [earlier @ .., _, last] = &self.snapshots[..] else {
             return false;
         };
-        let peak = earlier.iter().map(|snapshot| snapshot.bytes).max();
-        self.growing.is_empty() && peak.is_some_and(|peak| last.bytes <= peak + MB.max(peak / 100))
+        let bytes = |snapshot: &Snapshot| snapshot.bytes;
+        let (before, after) = match self.is_dated() {
+            true => (earlier.iter().map(bytes).max(), Some(last.bytes)),
+            // In another order, any difference would be growth.
+            false => (
+                self.snapshots.iter().map(bytes).min(),
+                self.snapshots.iter().map(bytes).max(),
+            ),
+        };
+        let is_level = |(before, after): (u64, u64)| after <= before + MB.max(before / 100);
+        self.growing.is_empty() && before.zip(after).is_some_and(is_level)
+    }
+
+    pub fn is_dated(&self) -> bool {
+        self.snapshots.iter().all(|it| it.unix_ms.is_some())
     }
 
     pub fn needs_another_snapshot(&self) -> bool {
         let is_plain = |suspect: &Suspect| suspect.is_confirmed() && suspect.is_even();
         self.snapshots.len() < MOST_SNAPSHOTS
+            && self.objection.is_none()
             && !self.heap_is_level()
             && !self.growing.first().is_some_and(is_plain)
     }

@@ -8,7 +8,7 @@ use memory_introspect::ErrorKind;
 
 use super::{
     Case,
-    evidence::{Snapshot, read},
+    evidence::{CLEAR_GROWTH, Snapshot, read},
     heap::Series,
     written_memory::is_core,
 };
@@ -135,7 +135,10 @@ impl Case<'_> {
         }
         let is_dated = loaded.iter().all(|it| it.snapshot.unix_ms.is_some());
         if !is_dated {
-            if loaded.is_sorted_by(|one, other| one.snapshot.bytes > other.snapshot.bytes) {
+            let shrinks = |one: &Loaded, next: &Loaded| {
+                one.snapshot.bytes > next.snapshot.bytes + CLEAR_GROWTH / 2
+            };
+            if loaded.is_sorted_by(shrinks) {
                 let reason = "The files do not say when they were taken, and each heap is smaller \
                               than the one before, as a leak's would be in reverse.";
                 return Err((reason.to_owned(), "Give the oldest first."));

@@ -19,6 +19,7 @@ fn plain(kind: &str, growth: Growth, bytes: Option<u64>, message: String, advice
         bytes,
         count: None,
         path: Vec::new(),
+        outline: Vec::new(),
         advice: Some(advice.to_owned()),
     }
 }
@@ -63,6 +64,7 @@ pub fn of_suspect(suspect: &Suspect, evidence: &Evidence) -> Finding {
         bytes: Some(suspect.retained_bytes),
         count: Some(suspect.count),
         path: suspect.path.clone(),
+        outline: suspect.outline.clone(),
         advice,
     }
 }
@@ -77,6 +79,7 @@ fn explaining(finding: Finding, suspect: Option<&Suspect>, evidence: &Evidence) 
         growth: held.growth,
         count: held.count,
         path: held.path,
+        outline: held.outline,
         ..finding
     }
 }

@@ -135,8 +135,7 @@ impl<'a> Journal<'a> {
         match &outcome {
             Ok((_, evidence)) => self.steps[index].evidence = Some(shortened(evidence)),
             Err(failure) => {
-                self.console
-                    .note(&format!("   Failed: {}", failure.message));
+                self.console.note("   That failed.");
                 self.steps[index].error = Some(failure.message.clone());
             }
         }

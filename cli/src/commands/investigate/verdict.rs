@@ -48,7 +48,11 @@ impl Ruling {
 }
 
 pub fn draw(evidence: &Evidence) -> Conclusion {
-    let ruling = rule(evidence);
+    let mut ruling = rule(evidence);
+    if evidence.snapshots.len() > 1 && !evidence.is_dated() {
+        ruling.message += " The files do not say when they were taken, so they were read as one \
+                           process's, oldest first.";
+    }
     let suspects = evidence.suspects().take(LISTED_SUSPECTS);
     let others = [
         findings::blocked_finalizer(evidence),
@@ -115,10 +119,10 @@ fn by_growth(evidence: &Evidence) -> Option<Ruling> {
         let whole = evidence
             .heap_bytes()
             .saturating_sub(evidence.snapshots.first()?.bytes);
-        let message = format!(
-            "{} A cache that is still filling would look the same.",
-            heap_course(&evidence.snapshots)
-        );
+        let mut message = heap_course(&evidence.snapshots);
+        if matches!(&*cause.kind, "collection" | "holder" | "duplicateStrings") {
+            message += " A cache that is still filling would look the same.";
+        }
         return (whole <= 10 * gained + MB)
             .then(|| Ruling::on(Verdict::Cause, cause, &message, None));
     }

@@ -9,6 +9,7 @@ use crate::{
 fn heap(megabytes: &[u64]) -> Evidence {
     let snapshot = |size: &u64| Snapshot {
         bytes: size * MB,
+        unix_ms: Some(0),
         ..Snapshot::default()
     };
     Evidence {
@@ -66,6 +67,14 @@ fn no_leak_takes_two_comparisons_of_a_level_heap() {
     assert_eq!(verdict(&heap(&[50, 50, 90])), Verdict::CouldNotTell);
     assert_eq!(verdict(&heap(&[50, 52, 50])), Verdict::NoLeak);
     assert_eq!(verdict(&heap(&[10, 50, 50, 50])), Verdict::NoLeak);
+}
+
+#[test]
+fn files_without_times_may_be_a_leak_out_of_order() {
+    let mut shuffled = heap(&[90, 10, 50]);
+    assert_eq!(verdict(&shuffled), Verdict::NoLeak);
+    shuffled.snapshots[0].unix_ms = None;
+    assert_eq!(verdict(&shuffled), Verdict::CouldNotTell);
 }
 
 #[test]
