@@ -7,7 +7,8 @@ use crate::support::run;
 
 #[test]
 fn files_are_compared_only_as_a_series_of_one_process() {
-    let (leaking, other) = (patient("buffers"), patient("gen2"));
+    // The leak starts last: two files show only growth that is a tenth of the heap.
+    let (other, leaking) = (patient("gen2"), patient("buffers"));
     let folder = tempfile::tempdir().unwrap();
     let collect = |verb: &str, fixture: &Fixture, name: &str| {
         let file = folder.path().join(name);
