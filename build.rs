@@ -3,6 +3,13 @@
 use std::{env, error::Error, path::PathBuf};
 
 fn main() -> Result<(), Box<dyn Error>> {
+    // The one platform where a runtime's memory is read.
+    println!("cargo::rustc-check-cfg=cfg(linux_x64)");
+    if env::var("CARGO_CFG_TARGET_OS")? == "linux" && env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64"
+    {
+        println!("cargo::rustc-cfg=linux_x64");
+    }
+
     println!("cargo::rerun-if-changed=src/ffi/mod.rs");
     println!("cargo::rerun-if-changed=cbindgen.toml");
     let header = cbindgen::Builder::new()

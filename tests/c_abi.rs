@@ -22,6 +22,8 @@ fn the_library_exports_the_headers_functions_and_nothing_else() {
         .args(["-D", "--defined-only"])
         .arg(native_library()));
     let exported = symbols.lines().filter_map(|line| line.rsplit(' ').next());
+    // The runtime calls this one, when the library attaches as a profiler.
+    let declared = declared.chain(["DllGetClassObject"]);
     assert_eq!(exported.collect::<BTreeSet<_>>(), declared.collect());
 }
 

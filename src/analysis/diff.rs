@@ -1,8 +1,8 @@
 //! How each type changed between two snapshots.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
-use super::{Summary, Total};
+use super::{Summary, Total, paths::plain_name};
 use crate::{
     error::Warning,
     heap::{Type, type_name},
@@ -20,7 +20,7 @@ pub(crate) struct TypeChange<'a> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Identity<'a> {
     Id(u64),
-    Name(&'a str, &'a str),
+    Name(Cow<'a, str>, &'a str),
 }
 
 pub(crate) fn diff<'a>(
@@ -28,9 +28,12 @@ pub(crate) fn diff<'a>(
     after: &'a Summary,
 ) -> (Vec<TypeChange<'a>>, Option<Warning>) {
     let by_id = shares_type_ids(before, after);
+    // Only memory tells the outer type of a nested one, so its names differ from a walk's.
+    let is_mixed = before.is_from_memory() != after.is_from_memory();
     let identity = |entry: &'a Type| match entry.id {
         Some(id) if by_id => Identity::Id(id),
-        _ => Identity::Name(&entry.name, entry.assembly()),
+        _ if is_mixed => Identity::Name(plain_name(&entry.name).into(), entry.assembly()),
+        _ => Identity::Name(entry.name.as_str().into(), entry.assembly()),
     };
     let mut groups = BTreeMap::<Identity<'_>, [Vec<usize>; 2]>::new();
     for (side, summary) in [before, after].into_iter().enumerate() {
@@ -86,7 +89,9 @@ fn shares_type_ids(before: &Summary, after: &Summary) -> bool {
     let (mut agreeing, mut differing) = (0, 0);
     for (entry, _) in &after.types {
         match entry.id.and_then(|id| named.get(&id)) {
-            Some(name) if *name == entry.name => agreeing += 1,
+            Some(name) if *name == entry.name || plain_name(name) == plain_name(&entry.name) => {
+                agreeing += 1
+            }
             Some(name) if type_name::is_unnamed(name) || type_name::is_unnamed(&entry.name) => {
                 agreeing += 1
             }

@@ -47,6 +47,11 @@ impl Summary {
         self.types.iter().map(|entry| entry.1).sum()
     }
 
+    /// Whether a dump or a frozen copy was its source, which alone know field names.
+    pub fn is_from_memory(&self) -> bool {
+        self.types.iter().any(|entry| !entry.0.fields.is_empty())
+    }
+
     pub fn has_unnamed_types(&self) -> bool {
         self.types
             .iter()

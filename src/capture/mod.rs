@@ -6,6 +6,8 @@ mod dump;
 mod gc_figures;
 mod heap;
 mod selection;
+#[cfg(linux_x64)]
+mod snapshot;
 mod trace;
 mod turns;
 
@@ -15,8 +17,10 @@ pub(crate) use counters::{CounterOptions, collect_counters};
 pub(crate) use doctor::{Checkup, Status, check_process};
 pub(crate) use dump::{DumpOptions, collect_dump};
 pub(crate) use gc_figures::GcFigures;
-pub(crate) use heap::{HeapOptions, collect_graph, drain_heap_walk, save_heap_walk};
+pub(crate) use heap::{HeapCapture, HeapOptions, collect_graph, drain_heap_walk, save_heap_walk};
 pub(crate) use selection::{PROFILES, Selection, StoppingEvent, Until};
+#[cfg(linux_x64)]
+pub(crate) use snapshot::class_object as profiler_class_object;
 pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};
 
 use crate::{

@@ -15,6 +15,7 @@ use super::Memory;
 use crate::{
     error::{Error, ErrorKind, Result},
     limits,
+    os::read_at,
 };
 
 type Header = elf::FileHeader64<LE>;
@@ -227,11 +228,7 @@ impl Extent {
             &mut buffer[..length],
             self.offset.saturating_add(address - self.start),
         );
-        #[cfg(unix)]
-        let read = std::os::unix::fs::FileExt::read_at(file, buffer, offset);
-        #[cfg(windows)]
-        let read = std::os::windows::fs::FileExt::seek_read(file, buffer, offset);
-        read.unwrap_or(0)
+        read_at(file, buffer, offset)
     }
 }
 

@@ -1,32 +1,43 @@
-//! The graph of a dump: what a heap walk would list, and the names that only memory can tell.
+//! The graph of a runtime's memory: what a heap walk would list, and the names that only memory can tell.
 
 use rustc_hash::FxHashMap;
 
 use super::{
     Object, Runtime, Walker,
-    model::{Field, Generation, Handle, Query, StackRoot, Static, Storage},
+    model::{Field, Generation, Handle, Query, Static, Storage},
+    stacks,
 };
 use crate::{
     budget::Budget,
     context::{Context, Phase},
-    error::Result,
+    error::{Error, ErrorKind, Result},
     heap::{FieldId, Graph, GraphBuilder, RootKind, type_name},
 };
+
+/// The flags of a MethodTable that say "collectible": one before .NET 8, the other since.
+const MAY_BE_COLLECTIBLE: u32 = 0x1020_0000;
 
 /// Live objects only, in address order.
 pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) -> Result<Graph> {
     runtime.require_heap()?;
     context.enter(Phase::Walking);
     let (cancel, layout) = (&context.cancel, &runtime.layout);
+    if runtime.is_copy() && layout.is_inside_gc {
+        return Err(unsound("It was made inside a garbage collection."));
+    }
     let mut builder = GraphBuilder::with_fields(budget);
     add_roots(runtime, &mut builder, context)?;
-    let stack_roots: Vec<StackRoot> = runtime.ask(&Query::StackRoots, cancel)?;
-    let mut on_stacks: Vec<u64> = stack_roots.iter().map(|root| root.pointer).collect();
-    on_stacks.sort_unstable_by(|one, other| other.cmp(one));
+    let mut on_stacks = stacks::pointers(runtime, cancel)?;
 
     let (mut walker, mut offsets) = (Walker::new(runtime), Offsets::default());
+    // For each type, the object that keeps it loaded, or 0.
+    let mut loaders = Vec::new();
+    let mut bytes = 0;
     for segment in &layout.segments {
         walker.walk(segment, cancel, |walker, object| {
+            if object.type_index as usize == loaders.len() {
+                loaders.push(loader_of(runtime, object.method_table, context)?);
+            }
             if object.method_table == layout.free_type {
                 return Ok(());
             }
@@ -48,8 +59,21 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
                     builder.field_reference(target, offsets.id_of(&object, offset))
                 })?;
             }
+            if let Some(&loader @ 1..) = loaders.get(object.type_index as usize) {
+                count += 1;
+                builder.field_reference(loader, 0)?;
+            }
             builder.object(object.address, object.method_table, object.size, count)
         })?;
+        if runtime.is_copy() && walker.warning().is_some() {
+            return Err(unsound("Part of its heap could not be read as objects."));
+        }
+        bytes += segment.end - segment.start;
+        context.advance(builder.objects(), bytes);
+    }
+    let nowhere = layout.segments.last().map_or(0, |last| last.end + 8);
+    if runtime.is_copy() {
+        builder.lead_dangling_references_to(nowhere)?;
     }
 
     context.enter(Phase::Resolving);
@@ -64,8 +88,12 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
         _ => (type_name::unnamed(table), String::new()),
     };
     let mut graph = builder.finish(describe, cancel)?.without_garbage(cancel)?;
+    if runtime.is_copy() && graph.types.iter().any(|entry| entry.id == Some(0)) {
+        return Err(unsound("A live object referred to what is no object."));
+    }
     name_fields(&mut graph, tables, &offsets, runtime, context)?;
-    graph.origin = runtime.origin();
+    graph.origin = runtime.origin().clone();
+    graph.origin.warnings.extend(stacks::warning(runtime));
     graph.origin.warnings.extend(walker.warning());
     graph
         .origin
@@ -74,7 +102,22 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
     Ok(graph)
 }
 
+fn unsound(why: &str) -> Error {
+    Error::new(ErrorKind::Inconsistent, why)
+}
+
+#[cold]
+fn loader_of(runtime: &Runtime, table: u64, context: &Context) -> Result<u64> {
+    if runtime.memory().u32(table).unwrap_or(0) & MAY_BE_COLLECTIBLE == 0 {
+        return Ok(0);
+    }
+    let loader: Option<u64> = runtime.ask(&Query::Loader(table), &context.cancel)?;
+    Ok(loader.unwrap_or(0))
+}
+
 fn add_roots(runtime: &Runtime, builder: &mut GraphBuilder, context: &Context) -> Result<()> {
+    // First, as some of the records that lead to statics are not frozen in a copy.
+    let statics: Vec<Static> = runtime.ask(&Query::Statics, &context.cancel)?;
     for handle in runtime.ask::<Vec<Handle>>(&Query::Handles, &context.cancel)? {
         match handle.kind {
             Handle::DEPENDENT => builder.dependent_handle(handle.object, handle.secondary)?,
@@ -86,7 +129,7 @@ fn add_roots(runtime: &Runtime, builder: &mut GraphBuilder, context: &Context) -
             _ => builder.root(handle.object, RootKind::StrongHandle, None)?,
         }
     }
-    for found in runtime.ask::<Vec<Static>>(&Query::Statics, &context.cancel)? {
+    for found in statics {
         let kind = found
             .thread
             .map_or(RootKind::Static, |_| RootKind::ThreadStatic);

@@ -18,8 +18,8 @@ use object::{
 use super::{Memory, core_file::CoreFile};
 use crate::error::{Error, ErrorKind, Result};
 
-pub(super) const RUNTIME_LIBRARY: &str = "libcoreclr.so";
-pub(super) const DAC_LIBRARY: &str = "libmscordaccore.so";
+pub(crate) const RUNTIME_LIBRARY: &str = "libcoreclr.so";
+pub(crate) const DAC_LIBRARY: &str = "libmscordaccore.so";
 const USUAL_ROOTS: [&str; 4] = [
     "/usr/share/dotnet",
     "/usr/lib/dotnet",

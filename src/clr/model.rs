@@ -18,6 +18,8 @@ pub(crate) enum Query {
     Statics,
     /// The [`Module`]s.
     Modules,
+    /// For the MethodTable of a collectible type, the object that keeps it loaded.
+    Loader(u64),
     /// For an array, its elements' `CorElementType` and the address of the first.
     Array(u64),
     /// The MethodTable of an EEClass, if it is one.
@@ -66,6 +68,8 @@ pub(crate) struct Thread {
     pub is_finalizer: bool,
     pub allocation: (u64, u64),
     pub last_exception_handle: u64,
+    /// From where it last left managed code, up to the base of its stack.
+    pub managed_stack: Option<(u64, u64)>,
 }
 
 /// Ranges of pointers to objects.

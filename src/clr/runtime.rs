@@ -1,4 +1,4 @@
-//! An open dump: its memory, its heap's layout, and answers from the DAC.
+//! An open dump or frozen copy: its memory, its heap's layout, and answers from the DAC.
 
 use std::{
     path::{Path, PathBuf},
@@ -14,7 +14,8 @@ use super::{
     Memory,
     core_file::CoreFile,
     helper::Helper,
-    installs::{self, Install},
+    image::Image,
+    installs,
     model::{Field, Generation, Layout, Query, Segment, TypeInfo},
 };
 use crate::{
@@ -27,9 +28,11 @@ use crate::{
 const LEAST_HEAP_SHARE: f64 = 0.9;
 
 pub(crate) struct Runtime {
-    core: CoreFile,
+    image: Image,
+    /// These two are empty for a copy, whose helper cannot be started again.
     path: PathBuf,
-    install: Install,
+    runtime_dir: PathBuf,
+    origin: Origin,
     /// Started again after it has failed.
     helper: Mutex<Option<Helper>>,
     pub layout: Layout,
@@ -40,39 +43,75 @@ impl Runtime {
     pub fn open(path: &Path, runtime_dir: Option<&Path>, cancel: &Cancel) -> Result<Self> {
         let open = || {
             let core = CoreFile::open(path)?;
-            let mut runtime = Self {
-                install: installs::find(&core, runtime_dir)?,
-                core,
-                path: path.to_owned(),
-                helper: Mutex::default(),
-                layout: Layout::default(),
-                types: Mutex::default(),
+            let install = installs::find(&core, runtime_dir)?;
+            let written = path.metadata().and_then(|file| file.modified()).ok();
+            let origin = Origin {
+                pid: core.pid,
+                runtime_version: install.version,
+                unix_ms: written.and_then(|time| {
+                    Some(time.duration_since(UNIX_EPOCH).ok()?.as_millis() as i64)
+                }),
+                ..Origin::default()
             };
-            runtime.layout = runtime.ask(&Query::Layout, cancel)?;
-            Ok(runtime)
+            let helper = Helper::start(path, &install.folder, cancel)?;
+            Ok(Self {
+                path: path.to_owned(),
+                runtime_dir: install.folder,
+                ..Self::new(Image::Dump(core), helper, origin, cancel)?
+            })
         };
         open().map_err(|error: Error| error.in_file(path))
     }
 
+    #[cfg(linux_x64)]
+    pub fn of_copy(
+        memory: std::fs::File,
+        helper: Helper,
+        origin: Origin,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        Self::new(Image::Copy(memory), helper, origin, cancel)
+    }
+
+    fn new(image: Image, helper: Helper, origin: Origin, cancel: &Cancel) -> Result<Self> {
+        let mut runtime = Self {
+            image,
+            path: PathBuf::new(),
+            runtime_dir: PathBuf::new(),
+            origin,
+            helper: Mutex::new(Some(helper)),
+            layout: Layout::default(),
+            types: Mutex::default(),
+        };
+        runtime.layout = runtime.ask(&Query::Layout, cancel)?;
+        if runtime.layout.is_inside_gc {
+            let message = "The dump was taken inside a garbage collection, while objects were \
+                moving. Figures from its heap may be incomplete or wrong: capture it again.";
+            (runtime.origin.warnings).push(Warning::new("insideGc", message));
+        }
+        Ok(runtime)
+    }
+
     pub fn memory(&self) -> &dyn Memory {
-        &self.core
+        &self.image
+    }
+
+    /// A copy can be taken again, so no fault in one is put up with.
+    pub fn is_copy(&self) -> bool {
+        self.image.is_copy()
     }
 
     /// As `memory`, and from the mapped files where the dump leaves them out.
     pub fn read_image(&self, address: u64, buffer: &mut [u8]) -> usize {
-        match self.core.read_some(address, buffer) {
-            0 => self
-                .core
-                .read_mapped_file(address, buffer, &self.install.folder),
-            count => count,
-        }
+        self.image
+            .read_with_files(address, buffer, &self.runtime_dir)
     }
 
     pub fn ask<T: DeserializeOwned>(&self, query: &Query, cancel: &Cancel) -> Result<T> {
         let mut slot = self.helper.lock();
         let mut helper = slot
             .take()
-            .map_or_else(|| Helper::start(&self.path, &self.install.folder), Ok)?;
+            .map_or_else(|| Helper::start(&self.path, &self.runtime_dir, cancel), Ok)?;
         let answer = helper.ask(query, cancel)?;
         *slot = Some(helper);
         answer.map_err(Error::malformed)
@@ -125,7 +164,7 @@ impl Runtime {
             .map(|segment| (segment.end - segment.start) as f64)
             .sum();
         let present: f64 = collected
-            .map(|segment| self.core.present(segment.start, segment.end) as f64)
+            .map(|segment| self.image.present(segment.start, segment.end) as f64)
             .sum();
         if present > size * LEAST_HEAP_SHARE {
             return Ok(());
@@ -135,25 +174,7 @@ impl Runtime {
         Err(Error::new(ErrorKind::NoHeap, message))
     }
 
-    pub fn warnings(&self) -> Vec<Warning> {
-        let message = "The dump was taken inside a garbage collection, while objects were moving. \
-            Figures from its heap may be incomplete or wrong: capture it again.";
-        self.layout
-            .is_inside_gc
-            .then(|| Warning::new("insideGc", message))
-            .into_iter()
-            .collect()
-    }
-
-    pub fn origin(&self) -> Origin {
-        let written = self.path.metadata().and_then(|file| file.modified()).ok();
-        Origin {
-            pid: self.core.pid,
-            runtime_version: self.install.version.clone(),
-            unix_ms: written
-                .and_then(|time| Some(time.duration_since(UNIX_EPOCH).ok()?.as_millis() as i64)),
-            warnings: self.warnings(),
-            ..Origin::default()
-        }
+    pub fn origin(&self) -> &Origin {
+        &self.origin
     }
 }

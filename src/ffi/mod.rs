@@ -5,6 +5,9 @@
 
 mod arguments;
 mod handles;
+/// cbindgen:ignore
+#[cfg(linux_x64)]
+mod profiler;
 
 use std::{
     ffi::{c_char, c_void},

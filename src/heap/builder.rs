@@ -32,6 +32,7 @@ pub(crate) struct GraphBuilder {
     recent_shapes: Box<[RecentShape; RECENT_SHAPES]>,
     declared_edges: u32,
     has_fields: bool,
+    nowhere: Option<u32>,
     roots: Vec<(u64, RootKind, Option<String>)>,
     dependent_handles: Column<[u64; 2]>,
     charge: Charge,
@@ -46,6 +47,7 @@ impl GraphBuilder {
             recent_shapes: Box::new([None; RECENT_SHAPES]),
             declared_edges: 0,
             has_fields: false,
+            nowhere: None,
             roots: Vec::new(),
             dependent_handles: Column::new(budget),
             charge: budget.charge(),
@@ -123,6 +125,17 @@ impl GraphBuilder {
         self.reference(target & ((1 << FIELD_SHIFT) - 1) | u64::from(field) << FIELD_SHIFT)
     }
 
+    /// Adds a last object, of type id 0, for the references that would else be dropped. Whether
+    /// anything live has one then shows in whether that object is live.
+    pub fn lead_dangling_references_to(&mut self, address: u64) -> Result<()> {
+        self.nowhere = Some(self.graph.node_count());
+        self.object(address, 0, 0, 0)
+    }
+
+    pub fn objects(&self) -> u64 {
+        self.graph.node_count().into()
+    }
+
     pub fn root(&mut self, address: u64, kind: RootKind, name: Option<String>) -> Result<()> {
         let text = name.as_ref().map_or(0, String::len);
         self.charge.grow_for::<Root>(text)?;
@@ -156,7 +169,7 @@ impl GraphBuilder {
         graph.edge_fields =
             Column::zeroed(if self.has_fields { received } else { 0 }, &graph.budget)?;
         let edges = (&mut *graph.edges, &mut *graph.edge_fields);
-        let kept = resolve_edges(&mut graph.edge_ends, edges, &index, cancel)?;
+        let kept = resolve_edges(&mut graph.edge_ends, edges, (&index, self.nowhere), cancel)?;
         graph.edges.shrink_to(kept)?;
         graph.edge_fields.shrink_to(kept)?;
 
@@ -189,6 +202,17 @@ impl GraphBuilder {
         graph.seal()?;
         Ok(graph)
     }
+}
+
+pub(crate) fn check_node_limit(objects: u64, cap: Option<u64>) -> Result<()> {
+    let Some(cap) = cap.filter(|&cap| objects > cap) else {
+        return Ok(());
+    };
+    let message = format!(
+        "The heap has {objects} objects, more than the cap of {cap}. Raise MaxNodeCount \
+         (--max-nodes)."
+    );
+    Err(Error::new(ErrorKind::NodeLimit, message))
 }
 
 pub(super) fn too_large() -> Error {

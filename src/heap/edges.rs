@@ -15,12 +15,15 @@ const PARALLEL_NODES: usize = if cfg!(test) { 16 } else { 1 << 18 };
 /// Where there are `fields`, an address carries its field in the byte that it never uses.
 pub(super) const FIELD_SHIFT: u32 = 56;
 
+/// The nodes by address, and the one that stands for all other addresses.
+type Lookup<'a> = (&'a AddressIndex<'a>, Option<u32>);
+
 /// `edges` holds each address as two halves. Returns how many edges are left at its start, and at
 /// that of `fields`, which is empty or has room for each.
 pub(super) fn resolve_edges(
     edge_ends: &mut [u32],
     (edges, fields): (&mut [u32], &mut [FieldId]),
-    index: &AddressIndex<'_>,
+    index: Lookup<'_>,
     cancel: &Cancel,
 ) -> Result<usize> {
     if edge_ends.len() < PARALLEL_NODES {
@@ -61,7 +64,7 @@ fn resolve_part(
     edge_ends: &mut [u32],
     first_edge: u32,
     (edges, fields): (&mut [u32], &mut [FieldId]),
-    index: &AddressIndex<'_>,
+    (index, nowhere): Lookup<'_>,
     cancel: &Cancel,
 ) -> Result<usize> {
     let (mut read, mut kept) = (0, 0);
@@ -74,7 +77,7 @@ fn resolve_part(
         cancel.check_at(node)?;
         while read < (*end - first_edge) as usize {
             let address = u64::from(edges[2 * read]) | u64::from(edges[2 * read + 1]) << 32;
-            if let Some(target) = index.find(address & mask) {
+            if let Some(target) = index.find(address & mask).or(nowhere) {
                 if let Some(field) = fields.get_mut(kept) {
                     *field = (address >> FIELD_SHIFT) as FieldId;
                 }

@@ -3,9 +3,11 @@
 pub(crate) mod memory;
 mod output_file;
 pub(crate) mod process;
+mod read_at;
 pub(crate) mod thread_cpu;
 pub(crate) mod volume;
 mod write_behind;
 
 pub(crate) use output_file::OutputFile;
+pub(crate) use read_at::read_at;
 pub(crate) use write_behind::WriteBehind;

@@ -37,7 +37,7 @@ pub(super) fn open(mut request: Request<'_>) -> Result<Output> {
     let context = request.begin()?;
     context.enter(Phase::Reading);
     let runtime = Runtime::open(&path, runtime_dir.as_deref(), &context.cancel)?;
-    let origin = runtime.origin();
+    let origin = runtime.origin().clone();
     let output = Output::json(&json!({
         "pid": origin.pid,
         "runtimeVersion": origin.runtime_version,
@@ -61,14 +61,20 @@ pub(super) fn command(mut request: Request<'_>) -> Result<Output> {
 }
 
 pub(super) fn duplicate_strings(mut request: Request<'_>) -> Result<Output> {
+    let defaults = DuplicateOptions::default();
     let options = DuplicateOptions {
-        least_count: request.optional("minCount")?.unwrap_or(128),
-        least_bytes: request.optional("minBytes")?.unwrap_or(100 << 10),
-        shown_length: request.positive::<u16>("maxLength")?.unwrap_or(64).into(),
+        least_count: request
+            .optional("minCount")?
+            .unwrap_or(defaults.least_count),
+        least_bytes: request
+            .optional("minBytes")?
+            .unwrap_or(defaults.least_bytes),
+        shown_length: (request.positive::<u16>("maxLength")?)
+            .map_or(defaults.shown_length, Into::into),
         with_generations: request.optional("generations")?.unwrap_or(true),
         with_strings: request.optional("duplicates")?.unwrap_or(true),
     };
     request.in_dump(true, |session| {
-        Output::report(&DuplicateStrings::find(session, &options)?)
+        Output::report(&DuplicateStrings::find(session, &options, None)?)
     })
 }

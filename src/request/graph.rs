@@ -1,19 +1,20 @@
 //! Requests that make, save and list a heap graph.
 
-use std::collections::BTreeMap;
+use std::{cell::Cell, collections::BTreeMap};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Output, Request};
 use crate::{
     analysis::{Heap, Total, totals_by_type},
-    capture::{self, HeapOptions},
+    capture::{self, HeapCapture, HeapOptions},
     clr::{self, Runtime},
     context::Context,
-    error::Result,
+    error::{Error, Result, Warning},
     heap::{self, Graph, gcdump},
     os::OutputFile,
     report::TypeRow,
+    sos::{Dump, DuplicateOptions, DuplicateStrings, Session},
 };
 
 pub(super) fn heap_options(request: &mut Request<'_>) -> Result<HeapOptions> {
@@ -27,24 +28,61 @@ pub(super) fn heap_options(request: &mut Request<'_>) -> Result<HeapOptions> {
     })
 }
 
-fn graph_output(graph: Graph, context: &Context) -> Result<Output> {
+/// `result` holds the fields that only this source has.
+fn graph_output(graph: Graph, mut result: Value, context: &Context) -> Result<Output> {
     let total: Total = totals_by_type(&graph).into_iter().sum();
-    let output = Output::json(&json!({
-        "objects": graph.node_count(),
-        "references": graph.edges.len(),
-        "bytes": total.bytes,
-        "nativeBytes": graph.budget.used(),
-        "pid": graph.origin.pid,
-        "unixMs": graph.origin.unix_ms,
-    }))?;
+    result["pid"] = json!((graph.origin.pid != 0).then_some(graph.origin.pid));
+    result["unixMs"] = json!(graph.origin.unix_ms);
+    result["objects"] = graph.node_count().into();
+    result["references"] = graph.edges.len().into();
+    result["bytes"] = total.bytes.into();
+    result["nativeBytes"] = graph.budget.used().into();
+    let output = Output::json(&result)?;
     let warnings = graph.origin.warnings.clone();
     Ok(output.holding(Heap::new(graph), warnings, context))
 }
 
 pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
     let options = heap_options(&mut request)?;
+    let mode: HeapCapture = request.optional("heapCapture")?.unwrap_or_default();
+    let wants_duplicates = request.flag("duplicateStrings")?;
+    if wants_duplicates && mode == HeapCapture::Walk {
+        return Err(Error::invalid_argument(
+            "A heap walk has no strings. For duplicateStrings, set heapCapture to snapshot or auto.",
+        ));
+    }
     let context = request.begin()?;
-    graph_output(capture::collect_graph(&options, context)?, context)
+    let duplicates = Cell::new(None);
+    let inspect = |runtime, graph: &Graph| {
+        if wants_duplicates {
+            duplicates.set(Some(live_duplicates(runtime, graph, context)?));
+        }
+        Ok(())
+    };
+    let captured = capture::collect_graph(&options, mode, &inspect, context)?;
+    let mut result = json!({ "heapCapture": captured.mode, "heapCaptureReason": captured.reason });
+    match duplicates
+        .take()
+        .filter(|_| captured.mode == HeapCapture::Snapshot)
+    {
+        Some(found) => result["duplicateStrings"] = json!(found),
+        None if wants_duplicates => context.warn(Warning::new(
+            "noStrings",
+            "Duplicate strings were not looked for, as the heap was walked.",
+        )),
+        None => {}
+    }
+    graph_output(captured.graph, result, context)
+}
+
+fn live_duplicates(runtime: Runtime, graph: &Graph, context: &Context) -> Result<DuplicateStrings> {
+    let session = Session {
+        dump: &Dump::new(runtime),
+        budget: &graph.budget,
+        context,
+        wants_json: true,
+    };
+    DuplicateStrings::find(&session, &DuplicateOptions::default(), Some(graph))
 }
 
 pub(super) fn drain(mut request: Request<'_>) -> Result<Output> {
@@ -63,7 +101,7 @@ pub(super) fn load(mut request: Request<'_>) -> Result<Output> {
     } else {
         heap::load(&path, &budget, context)?
     };
-    graph_output(graph, context)
+    graph_output(graph, json!({}), context)
 }
 
 pub(super) fn save(mut request: Request<'_>) -> Result<Output> {

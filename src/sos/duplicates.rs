@@ -14,7 +14,7 @@ use crate::{
     clr::{Object, Walker, Window, field_at, model::Generation},
     column::Column,
     error::Result,
-    heap::type_name,
+    heap::{Graph, type_name},
     report::{
         Report,
         text::{Align, Table, grouped},
@@ -27,6 +27,18 @@ pub(crate) struct DuplicateOptions {
     pub shown_length: usize,
     pub with_generations: bool,
     pub with_strings: bool,
+}
+
+impl Default for DuplicateOptions {
+    fn default() -> Self {
+        Self {
+            least_count: 128,
+            least_bytes: 100 << 10,
+            shown_length: 64,
+            with_generations: true,
+            with_strings: true,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -78,8 +90,25 @@ fn content_hash(walker: &mut Walker<'_>, string: &Object) -> Option<u64> {
     Some(hasher.finish())
 }
 
+/// Tells whether each object of a walk is in `graph`. Without a graph, all count.
+fn filter(graph: Option<&Graph>) -> impl FnMut(&Object) -> bool {
+    let mut next = 0;
+    move |object| {
+        graph.is_none_or(|graph| {
+            let is_next = next < graph.node_count() && graph.addresses.get(next) == object.address;
+            next += u32::from(is_next);
+            is_next
+        })
+    }
+}
+
 impl DuplicateStrings {
-    pub fn find(session: &Session<'_>, options: &DuplicateOptions) -> Result<Self> {
+    /// With `live`, the graph of the same memory, garbage is left out.
+    pub fn find(
+        session: &Session<'_>,
+        options: &DuplicateOptions,
+        live: Option<&Graph>,
+    ) -> Result<Self> {
         let layout = &session.runtime().layout;
         let mut generations = BTreeMap::<Generation, GenerationFigures>::new();
         // For each distinct string its first copy and its count; for each copy its address and string.
@@ -91,7 +120,11 @@ impl DuplicateStrings {
             Column::<[u64; 2]>::new(session.budget),
             session.budget.charge(),
         );
+        let mut counts = filter(live);
         session.walk(|walker, segment, object| {
+            if !counts(&object) {
+                return Ok(());
+            }
             let figures = generations.entry(segment.generation).or_default();
             figures.heap_bytes += if object.method_table == layout.free_type {
                 0
@@ -123,7 +156,7 @@ impl DuplicateStrings {
                 && count >= options.least_count.max(2)
                 && count * first.size >= options.least_bytes
         };
-        let holders = holders(session, &copies, |index| is_listed(&distinct[index]))?;
+        let holders = holders(session, live, &copies, |index| is_listed(&distinct[index]))?;
         let listed = distinct
             .iter()
             .enumerate()
@@ -152,6 +185,7 @@ impl DuplicateStrings {
 /// For each listed string, the field that refers to its copies most often, and how often.
 fn holders(
     session: &Session<'_>,
+    live: Option<&Graph>,
     copies: &[[u64; 2]],
     is_listed: impl Fn(usize) -> bool,
 ) -> Result<FxHashMap<usize, (String, u64)>> {
@@ -163,7 +197,11 @@ fn holders(
         FxHashMap::<(usize, u64, Option<u64>), u64>::default(),
         session.budget.charge(),
     );
+    let mut is_live = filter(live);
     session.walk(|walker, _, object| {
+        if !is_live(&object) {
+            return Ok(());
+        }
         walker.references(&object, |offset, target| {
             let copy = copies
                 .binary_search_by_key(&target, |copy| copy[0])

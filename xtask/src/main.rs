@@ -2,6 +2,7 @@
 
 mod bench;
 mod release;
+mod web_load;
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};

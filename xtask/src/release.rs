@@ -4,7 +4,7 @@ use std::env::consts::EXE_SUFFIX;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use harness::{Solution, cargo, native_library_name, target_dir};
+use harness::{HELPER, Solution, cargo, native_library_name, target_dir};
 
 use crate::run;
 
@@ -18,14 +18,20 @@ pub fn solution() -> Result<Solution> {
         .args(["--lib", "--crate-type", "cdylib", "--target-dir"])
         .arg(&folder))?;
     let library = folder.join("release").join(native_library_name());
-    Ok(Solution::new("release", library).built())
+    let helper = program(HELPER)?;
+    Ok(Solution::new("release", library, helper).built())
 }
 
 /// Builds the CLI and returns its path.
 pub fn cli() -> Result<PathBuf> {
+    program("dotnet-introspect")
+}
+
+fn program(name: &str) -> Result<PathBuf> {
+    // With the whole workspace selected, the two programs share one build of the library.
     run(cargo()
-        .args(["build", "--release", "--package", "dotnet-introspect"])
+        .args(["build", "--release", "--workspace", "--bin", name])
         .arg("--target-dir")
         .arg(target_dir()))?;
-    Ok(target_dir().join(format!("release/dotnet-introspect{EXE_SUFFIX}")))
+    Ok(target_dir().join(format!("release/{name}{EXE_SUFFIX}")))
 }

@@ -58,14 +58,17 @@ internal static class OwnHeap
     {
         GC.Collect();
         RunFinalizers();
-        MemoryGraphResult result = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue })
+
+        // A snapshot names fields and their classes. On .NET 6 it could take a stale word on a stack for a holder.
+        HeapCaptureMode mode = Environment.Version.Major > 6 ? HeapCaptureMode.Auto : HeapCaptureMode.Walk;
+        MemoryGraphResult result = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, HeapCapture = mode })
             .CollectMemoryGraphAsync(Environment.ProcessId, cancellationToken).GetAwaiter().GetResult();
         if (!result.Success)
         {
             throw result.Exception;
         }
 
-        // A second walk is as good as a first. Any other warning, known today or not, means that something is missing.
+        // A second try is as good as a first. Any other warning, known today or not, means that something is missing.
         if (result.Warnings.FirstOrDefault(warning => warning.Kind != "retried") is { } gap)
         {
             result.Dispose();

@@ -107,7 +107,11 @@ internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<R
 
     private static bool IsClosure(string typeName) => typeName.Contains("c__DisplayClass", StringComparison.Ordinal);
 
-    private bool StartsAtScope(RootPath path) => path is { RootKind: HeapRootKind.Stack, Path.Count: > 2 } && scopeNames.Contains(path.Path[1]);
+    private bool StartsAtScope(RootPath path) => path is { RootKind: HeapRootKind.Stack, Path.Count: > 2 } && Array.Exists(scopeNames, name => IsStepOf(name, path.Path[1]));
+
+    /// <summary>A snapshot adds the field to the name of the type.</summary>
+    private static bool IsStepOf(string? typeName, string step) =>
+        typeName is not null && (step == typeName || (step.StartsWith($"{typeName}.", StringComparison.Ordinal) && !step.AsSpan(typeName.Length + 1).Contains('.')));
 
     // Variables of outer blocks are in further closures, which the body's own refers to.
     private bool IsOwnVariable(RootPath path) =>

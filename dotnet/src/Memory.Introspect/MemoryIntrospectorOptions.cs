@@ -18,6 +18,12 @@ public sealed class MemoryIntrospectorOptions
     /// </summary>
     public int MaxNodeCount { get; set; } = 10_000_000;
 
+    /// <summary>How heaps are captured. The default is <see cref="HeapCaptureMode.Walk"/>.</summary>
+    public HeapCaptureMode HeapCapture { get; set; }
+
+    /// <summary>Whether to fill <see cref="MemoryGraphResult.DuplicateStrings"/>. Only a snapshot can, so <see cref="HeapCapture"/> must allow one.</summary>
+    public bool FindDuplicateStrings { get; set; }
+
     /// <summary>A hint that the heap has millions of objects. It never changes the result.</summary>
     public bool ExpectLargeGraph { get; set; }
 
@@ -50,6 +56,16 @@ public sealed class MemoryIntrospectorOptions
         if (copy.Timeout < TimeSpan.Zero && copy.Timeout != System.Threading.Timeout.InfiniteTimeSpan)
         {
             throw Arguments.OutOfRange(nameof(Timeout), copy.Timeout, "must not be negative");
+        }
+
+        if (copy.HeapCapture is < HeapCaptureMode.Walk or > HeapCaptureMode.Auto)
+        {
+            throw Arguments.OutOfRange(nameof(HeapCapture), copy.HeapCapture, "must be Walk, Snapshot or Auto");
+        }
+
+        if (copy is { FindDuplicateStrings: true, HeapCapture: HeapCaptureMode.Walk })
+        {
+            throw Arguments.OutOfRange(nameof(HeapCapture), copy.HeapCapture, $"must be Snapshot or Auto for {nameof(FindDuplicateStrings)}");
         }
 
         Arguments.RequirePositive(copy.MaxNodeCount, nameof(MaxNodeCount));

@@ -2,6 +2,7 @@
 
 mod file;
 mod listener;
+mod mode;
 mod sessions;
 
 use std::{
@@ -11,6 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use self::mode::{HeapCapture, Inspector, collect_graph};
 use self::{
     file::WalkFile,
     sessions::{Attempt, Walked},
@@ -42,7 +44,7 @@ pub(crate) struct HeapOptions {
     pub budget_bytes: Option<u64>,
 }
 
-pub(crate) fn collect_graph(options: &HeapOptions, context: &Context) -> Result<Graph> {
+fn walk_graph(options: &HeapOptions, context: &Context) -> Result<Graph> {
     let finish = |walk: WalkReader, info: &ProcessInfo| {
         let mut graph = walk.finish(&context.cancel)?;
         graph.origin.process_name.clone_from(&info.entry_assembly);

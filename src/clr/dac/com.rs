@@ -5,21 +5,10 @@
 
 use std::ffi::c_void;
 
+pub(super) use crate::clr::Iid;
+
 const MOST_ARGUMENTS: usize = 12;
 const LONGEST_NAME: usize = 4096;
-
-/// An interface id, written as a number in the order of its text.
-pub(super) struct Iid(pub u128);
-
-impl Iid {
-    pub fn bytes(&self) -> [u8; 16] {
-        let mut bytes = self.0.to_be_bytes();
-        [0..4, 4..6, 6..8]
-            .into_iter()
-            .for_each(|part| bytes[part].reverse());
-        bytes
-    }
-}
 
 /// Room for any of the DAC's result structures, read by byte offset.
 pub(super) struct Record([u64; 64]);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Dac;
+use super::{Dac, com::out};
 use crate::clr::model::{FinalizerQueue, Generation, Layout, Segment, Thread};
 
 const GENERATIONS: [Generation; 5] = [
@@ -54,6 +54,14 @@ impl Dac {
             let Some(data) = (unsafe { self.sos.record(17, &[address]) }) else {
                 break;
             };
+            let (mut base, mut limit, mut frame) = (0u64, 0u64, 0u64);
+            // SAFETY: slot 19 is `GetStackLimits`.
+            unsafe {
+                self.sos.call(
+                    19,
+                    &[address, out(&mut base), out(&mut limit), out(&mut frame)],
+                )
+            };
             threads.push(Thread {
                 address,
                 managed_id: data.u32(0),
@@ -63,6 +71,7 @@ impl Dac {
                 is_finalizer: address == store.u64(32),
                 allocation: (data.u64(16), data.u64(24)),
                 last_exception_handle: data.u64(88),
+                managed_stack: (limit..base).contains(&frame).then_some((frame, base)),
             });
             address = data.u64(96);
         }

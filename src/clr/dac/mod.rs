@@ -12,7 +12,9 @@ mod types;
 use std::{
     cell::RefCell,
     ffi::c_void,
-    io::{self, Write},
+    fs::File,
+    io::{self, BufRead, BufReader, Write},
+    os::fd::AsFd,
     path::Path,
 };
 
@@ -26,12 +28,14 @@ use self::{
 };
 use super::{
     core_file::CoreFile,
+    image::Image,
     installs::{DAC_LIBRARY, RUNTIME_LIBRARY},
     model::Query,
 };
 
 const DATA_PROCESS: Iid = Iid(0x5c552ab6_fc09_4cb3_8e36_22fa03c798b7);
 const SOS: Iid = Iid(0x436f00f2_b42a_4b9f_870c_e73db66ae930);
+const SOS_6: Iid = Iid(0x11206399_4b66_4edb_98ea_85654e59ad45);
 const SOS_8: Iid = Iid(0xc12f35a9_e55c_4520_a894_b3dc5165dfce);
 const SOS_14: Iid = Iid(0x9aa22aca_6dc6_4a0c_b4e0_70d2416b9837);
 
@@ -42,13 +46,26 @@ struct Dac {
     target: &'static Target,
     process: Interface,
     sos: Interface,
+    sos6: Option<Interface>,
     sos8: Interface,
     /// From .NET 9 on, which keeps statics in another way.
     sos14: Option<Interface>,
     metadata: RefCell<FxHashMap<u64, Option<Interface>>>,
 }
 
-pub(super) fn serve(dump: &Path, runtime_dir: &Path) {
+pub(super) enum Subject<'a> {
+    Dump(&'a Path),
+    /// Its memory is the standard input.
+    Copy {
+        runtime_base: u64,
+    },
+}
+
+fn file_of(stream: impl AsFd) -> io::Result<File> {
+    stream.as_fd().try_clone_to_owned().map(File::from)
+}
+
+pub(super) fn serve(subject: Subject<'_>, runtime_dir: &Path) {
     // SAFETY: the limit is valid to read. A crash is reported, and needs no core file of its own.
     unsafe {
         libc::setrlimit(
@@ -59,23 +76,36 @@ pub(super) fn serve(dump: &Path, runtime_dir: &Path) {
             },
         )
     };
-    let dac = Dac::load(dump, runtime_dir);
-    for line in io::stdin().lines().map_while(Result::ok) {
+    let dac = Dac::load(subject, runtime_dir);
+    let Ok(socket) = file_of(io::stdout()) else {
+        return;
+    };
+    for line in BufReader::new(&socket).lines().map_while(Result::ok) {
         let query = serde_json::from_str(&line).map_err(|error| error.to_string());
         let answer = query.and_then(|query| dac.as_ref().map_err(String::clone)?.answer(query));
-        if writeln!(io::stdout(), "{}", json!(answer)).is_err() {
+        if (&socket)
+            .write_all(format!("{}\n", json!(answer)).as_bytes())
+            .is_err()
+        {
             break;
         }
     }
 }
 
 impl Dac {
-    fn load(dump: &Path, runtime_dir: &Path) -> Answer<Self> {
-        let core = CoreFile::open(dump).map_err(|error| error.to_string())?;
-        let (base, _) = core
-            .library(RUNTIME_LIBRARY)
-            .ok_or("The dump has changed.")?;
-        let target = Target::leak(core, base, runtime_dir.to_owned());
+    fn load(subject: Subject<'_>, runtime_dir: &Path) -> Answer<Self> {
+        let (image, base) = match subject {
+            Subject::Dump(path) => {
+                let core = CoreFile::open(path).map_err(|error| error.to_string())?;
+                let (base, _) = (core.library(RUNTIME_LIBRARY)).ok_or("The dump has changed.")?;
+                (Image::Dump(core), base)
+            }
+            Subject::Copy { runtime_base } => {
+                let memory = file_of(io::stdin()).map_err(|error| error.to_string())?;
+                (Image::Copy(memory), runtime_base)
+            }
+        };
+        let target = Target::leak(image, base, runtime_dir.to_owned());
         let path = runtime_dir.join(DAC_LIBRARY);
         let process = create_process(&path, target).map_err(|error| {
             format!(
@@ -92,6 +122,7 @@ impl Dac {
             target,
             process,
             sos,
+            sos6: sos.query(&SOS_6),
             sos8,
             sos14: sos.query(&SOS_14),
             metadata: RefCell::default(),
@@ -111,6 +142,7 @@ impl Dac {
                 .collect(),
             Query::Handles => json!(self.handles().ok_or_else(|| unreadable("GC handles"))?),
             Query::StackRoots => json!(self.stack_roots()),
+            Query::Loader(table) => json!(self.loader(table)),
             Query::Array(address) => json!(self.array(address)),
             Query::TypeOfClass(class) => json!(self.type_of_class(class)),
             Query::Methods(table) => {

@@ -46,6 +46,10 @@ impl Dac {
             {
                 continue;
             }
+            // Where these are is kept in memory that a fork does not freeze, and a GC changes it.
+            if self.target.image.is_copy() && self.loader(table).is_some() {
+                continue;
+            }
             for field in self.declared_fields(table).unwrap_or_default() {
                 let owners: Vec<Option<&Thread>> = match field.storage {
                     _ if !is_on_gc_heap(&field) => continue,

@@ -1,13 +1,12 @@
-//! The `ICLRDataTarget` through which the DAC reads the dump.
+//! The `ICLRDataTarget` through which the DAC reads the memory.
 
 use std::{cell::RefCell, path::PathBuf, slice};
 
 use rustc_hash::FxHashMap;
 
 use super::com::Iid;
-use crate::clr::{Memory, core_file::CoreFile};
+use crate::clr::image::Image;
 
-const IUNKNOWN: Iid = Iid(0x00000000_0000_0000_C000_000000000046);
 const DATA_TARGET: Iid = Iid(0x3E11CCEE_D08B_43E5_AF01_32717A64DA03);
 const OK: i32 = 0;
 const FAILED: i32 = 0x8000_4005_u32 as i32;
@@ -24,7 +23,7 @@ const CONTEXT_HAS_CONTROL_AND_INTEGER: u32 = 0x0010_0003;
 #[repr(C)]
 pub(super) struct Target {
     methods: &'static [*const (); 14],
-    pub core: CoreFile,
+    pub image: Image,
     runtime_base: u64,
     runtime_dir: PathBuf,
     /// The DAC reads a few bytes at a time.
@@ -33,7 +32,7 @@ pub(super) struct Target {
 
 impl Target {
     /// It lives as long as the DAC, which is as long as the process.
-    pub fn leak(core: CoreFile, runtime_base: u64, runtime_dir: PathBuf) -> &'static Self {
+    pub fn leak(image: Image, runtime_base: u64, runtime_dir: PathBuf) -> &'static Self {
         let mut methods = [unsupported as *const (); 14];
         methods[..7].copy_from_slice(&[
             query_interface as *const (),
@@ -47,7 +46,7 @@ impl Target {
         methods[11] = thread_context as *const ();
         Box::leak(Box::new(Self {
             methods: Box::leak(Box::new(methods)),
-            core,
+            image,
             runtime_base,
             runtime_dir,
             pages: RefCell::default(),
@@ -79,12 +78,9 @@ impl Target {
 
     fn read_page(&self, start: u64) -> Vec<u8> {
         let mut page = vec![0; PAGE];
-        let length = match self.core.read_some(start, &mut page) {
-            0 => self
-                .core
-                .read_mapped_file(start, &mut page, &self.runtime_dir),
-            length => length,
-        };
+        let length = self
+            .image
+            .read_with_files(start, &mut page, &self.runtime_dir);
         page.truncate(length);
         page
     }
@@ -100,7 +96,7 @@ extern "C" fn query_interface(
     iid: &[u8; 16],
     found: &mut Option<&'static Target>,
 ) -> i32 {
-    *found = [IUNKNOWN.bytes(), DATA_TARGET.bytes()]
+    *found = [Iid::UNKNOWN.bytes(), DATA_TARGET.bytes()]
         .contains(iid)
         .then_some(this);
     found.map_or(NO_INTERFACE, |_| OK)
@@ -157,9 +153,17 @@ unsafe extern "C" fn thread_context(
     size: u32,
     context: *mut u8,
 ) -> i32 {
-    let found = this.core.threads.iter().find(|(id, _)| *id == thread);
-    let Some((_, registers)) =
-        found.filter(|_| size as usize >= CONTEXT_RAX + 8 * REGISTER_ORDER.len())
+    let registers = match &this.image {
+        Image::Dump(core) => core
+            .threads
+            .iter()
+            .find(|(id, _)| *id == thread)
+            .map(|found| found.1),
+        // Given no registers, the DAC starts from where a suspended thread left managed code.
+        Image::Copy(_) => Some([0; 27]),
+    };
+    let Some(registers) =
+        registers.filter(|_| size as usize >= CONTEXT_RAX + 8 * REGISTER_ORDER.len())
     else {
         return FAILED;
     };

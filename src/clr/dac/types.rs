@@ -61,6 +61,13 @@ impl Dac {
         unsafe { self.sos.record(37, &[table]) }
     }
 
+    /// The object that keeps a collectible type loaded.
+    pub(super) fn loader(&self, table: u64) -> Option<u64> {
+        // SAFETY: slot 3 is `GetMethodTableCollectibleData`.
+        let data = unsafe { self.sos6?.record(3, &[table]) }.filter(|data| data.u32(8) != 0)?;
+        Some(self.target.u64(data.u64(0)).unwrap_or(0))
+    }
+
     pub(super) fn type_of_class(&self, class: u64) -> Option<u64> {
         // SAFETY: slot 41 is `GetMethodTableForEEClass`.
         Some(unsafe { self.sos.record(41, &[class]) }?.u64(0))

@@ -72,14 +72,7 @@ impl Assembly {
         describe: impl FnMut(u64) -> (String, String),
         cancel: &Cancel,
     ) -> Result<Graph> {
-        if self.objects > self.max_nodes {
-            let message = format!(
-                "The heap has {} objects, more than the cap of {}. Raise MaxNodeCount \
-                 (--max-nodes).",
-                self.objects, self.max_nodes
-            );
-            return Err(Error::new(ErrorKind::NodeLimit, message));
-        }
+        crate::heap::check_node_limit(self.objects, Some(self.max_nodes))?;
         let needed = GraphBuilder::bytes_needed(self.objects, self.references);
         let built = (self.builder).and_then(|builder| builder.finish(describe, cancel));
         built.map_err(|error| {

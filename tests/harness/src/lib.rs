@@ -17,7 +17,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub use fixture::{Fixture, FixtureBuilder};
-pub use native::{cargo, cli, cli_path, native_library, native_library_name};
+pub use native::{
+    HELPER, cargo, cli, cli_path, native_helper, native_library, native_library_name,
+};
 pub use npm::npm_package;
 pub use process::{output_within, run};
 pub use solution::{App, Solution, app, assembly, solution, test_projects};

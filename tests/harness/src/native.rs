@@ -12,6 +12,9 @@ use crate::{executable_dir, once, profile_dir, root, run, say};
 
 const CLI: &str = "dotnet-introspect";
 
+/// The file name of the program that the runtime's data access library runs in.
+pub const HELPER: &str = "memory-introspect-helper";
+
 /// A `cargo` command in the checkout.
 pub fn cargo() -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
@@ -46,6 +49,12 @@ pub fn native_library() -> PathBuf {
         path
     };
     PATH.get_or_init(locate).clone()
+}
+
+/// The helper program that is built along with the shared library.
+pub fn native_helper() -> PathBuf {
+    native_library();
+    profile_dir().join(HELPER)
 }
 
 /// The CLI's executable, up to date.

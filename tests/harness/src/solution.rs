@@ -8,12 +8,14 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 use crate::toolchain::offline_nuget_config;
-use crate::{dotnet, dotnet_path, names_in, native_library, once, root, run, say, target_dir};
+use crate::{
+    dotnet, dotnet_path, names_in, native_helper, native_library, once, root, run, say, target_dir,
+};
 
 /// The solution as the tests use it, built and up to date.
 pub fn solution() -> &'static Solution {
     static SOLUTION: OnceLock<Solution> = OnceLock::new();
-    SOLUTION.get_or_init(|| Solution::new("test", native_library()).built())
+    SOLUTION.get_or_init(|| Solution::new("test", native_library(), native_helper()).built())
 }
 
 /// The program that the C# project `name` builds.
@@ -40,6 +42,7 @@ pub fn test_projects() -> Vec<String> {
 pub struct Solution {
     output: PathBuf,
     native_library: PathBuf,
+    helper: PathBuf,
 }
 
 impl Solution {
@@ -49,10 +52,11 @@ impl Solution {
     }
 
     /// Builds for different purposes do not disturb each other.
-    pub fn new(purpose: &str, native_library: PathBuf) -> Self {
+    pub fn new(purpose: &str, native_library: PathBuf, helper: PathBuf) -> Self {
         Self {
             output: target_dir().join("dotnet").join(purpose),
             native_library,
+            helper,
         }
     }
 
@@ -65,7 +69,8 @@ impl Solution {
             .current_dir(root().join("dotnet"))
             .env("Configuration", "Release")
             .env("ArtifactsPath", &self.output)
-            .env("NativeLibraryPath", &self.native_library);
+            .env("NativeLibraryPath", &self.native_library)
+            .env("NativeHelperPath", &self.helper);
         if let Some(config) = offline_nuget_config() {
             command.env("RestoreConfigFile", config);
         }
@@ -79,6 +84,7 @@ impl Solution {
             root().join(".editorconfig"),
             root().join("Cargo.toml"),
             self.native_library.clone(),
+            self.helper.clone(),
             dotnet_path(),
         ];
         once::when_stale(&self.output, &inputs, || {

@@ -37,6 +37,15 @@ impl Run {
         })
     }
 
+    /// For a process that stays, and prints its own figures.
+    pub fn printing(stdout: String) -> Self {
+        Self {
+            seconds: 0.0,
+            peak_bytes: 0.0,
+            stdout,
+        }
+    }
+
     /// A number from the JSON object that the command printed.
     pub fn figure(&self, name: &str) -> Result<f64> {
         serde_json::from_str::<Value>(&self.stdout)?[name]

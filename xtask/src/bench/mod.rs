@@ -5,6 +5,7 @@ mod heap;
 mod leaks;
 mod measure;
 mod profile;
+mod snapshot;
 mod table;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("heap", heap::run),
     ("leaks", leaks::run),
     ("profile", profile::run),
+    ("snapshot", snapshot::run),
 ];
 
 #[derive(clap::Args)]

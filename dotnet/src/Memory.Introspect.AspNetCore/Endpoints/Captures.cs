@@ -11,7 +11,7 @@ internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherM
     private const int UsualSeconds = 5;
 
     // The budget bounds a capture, so there is no cap on objects.
-    private MemoryIntrospector Introspector => MemoryIntrospector.Create(new() { MemoryBudgetInMB = options.MemoryBudgetInMB, MaxNodeCount = int.MaxValue });
+    private MemoryIntrospector Introspector => MemoryIntrospector.Create(new() { MemoryBudgetInMB = options.MemoryBudgetInMB, MaxNodeCount = int.MaxValue, HeapCapture = options.HeapCapture });
 
     public PlannedCapture Heap(IQueryCollection parameters)
     {
@@ -29,6 +29,7 @@ internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherM
                 {
                     CopyFields(graph.Analysis("reportHeap", null), writer, cancellation);
                     CopyFields(graph.Analysis("findLeaks", null), writer, cancellation, only: "suspects");
+                    writer.WriteString("heapCapture", result.HeapCapture is HeapCaptureMode.Snapshot ? "snapshot" : "walk");
                     WriteWarnings(result, writer);
                 }),
                 _ => Reply.Download("heap", "gcdump", graph.SaveToDisk),

@@ -9,6 +9,9 @@ public sealed class MemoryIntrospectEndpointOptions
     /// <summary>The longest profile that a request may ask for, from 1 second to 1 hour. The default is 1 minute.</summary>
     public TimeSpan MaxProfileDuration { get; set; } = TimeSpan.FromMinutes(1);
 
+    /// <inheritdoc cref="MemoryIntrospectorOptions.HeapCapture"/>
+    public HeapCaptureMode HeapCapture { get; set; }
+
     /// <inheritdoc cref="MemoryIntrospectorOptions.MemoryBudgetInMB"/>
     public int? MemoryBudgetInMB { get; set; }
 
@@ -21,6 +24,11 @@ public sealed class MemoryIntrospectEndpointOptions
         if (MaxProfileDuration.TotalSeconds is < 1 or > 3600)
         {
             yield return $"{nameof(MaxProfileDuration)} must be from 1 second to 1 hour.";
+        }
+
+        if (!Enum.IsDefined(HeapCapture))
+        {
+            yield return $"{nameof(HeapCapture)} must be Walk, Snapshot or Auto.";
         }
 
         if (MemoryBudgetInMB <= 0)

@@ -22,7 +22,15 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
     public void Investigate(MemoryUsageResult reading, CancellationToken stopping)
     {
         HeapFolder.Capture files = folder.BeginCapture();
-        if (reading.ResidentBytes >= _tooFullAt || !TryGraph(files, stopping))
+        if (options.HeapCapture is HeapCaptureMode.Snapshot)
+        {
+            // Streaming would cost the long pause that this mode was chosen to avoid.
+            if (!TryGraph(files, stopping))
+            {
+                GiveUp("A snapshot does not fit, and the mode Snapshot allows no heap walk.", reading);
+            }
+        }
+        else if (reading.ResidentBytes >= _tooFullAt || !TryGraph(files, stopping))
         {
             _tooFullAt = Math.Min(_tooFullAt, reading.ResidentBytes);
             Stream(files, reading, stopping);
@@ -111,8 +119,7 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
         stopping.ThrowIfCancellationRequested();
         if (walk is not { Totals: { } totals })
         {
-            monitor.Failed(why);
-            logger.NothingFits(why, HeapLog.Figures(reading), journal.LastSuspect);
+            GiveUp(why, reading);
             return;
         }
 
@@ -123,6 +130,12 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
         logger.TypesOfWalk(grown.Length > 0 ? "The types that grew" : "The largest types", string.Join("; ", shown.Select(HeapLog.Describe)));
         _lastWalk?.Dispose();
         _lastWalk = walk;
+    }
+
+    private void GiveUp(string why, MemoryUsageResult reading)
+    {
+        monitor.Failed(why);
+        logger.NothingFits(why, HeapLog.Figures(reading), journal.LastSuspect);
     }
 
     private void Warn(IEnumerable<CaptureWarning> warnings)

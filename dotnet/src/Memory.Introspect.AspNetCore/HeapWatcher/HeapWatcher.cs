@@ -17,7 +17,7 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IHostEn
     private void Watch(CancellationToken stopping)
     {
         HeapWatcherOptions options = settings.Value;
-        var introspector = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, MemoryBudgetInMB = options.MemoryBudgetInMB });
+        var introspector = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, MemoryBudgetInMB = options.MemoryBudgetInMB, HeapCapture = options.HeapCapture });
         string? directory = string.IsNullOrWhiteSpace(options.Directory) ? null : options.Directory;
         using var folder = new HeapFolder(directory ?? Path.Combine(Path.GetTempPath(), $"{environment.ApplicationName}-heap"), options.DiskQuotaBytes, monitor, logger);
         using var journal = new HeapJournal(folder, options, logger);

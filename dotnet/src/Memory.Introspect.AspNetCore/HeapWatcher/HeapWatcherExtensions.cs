@@ -43,6 +43,7 @@ public static class HeapWatcherExtensions
                 (options.Cooldown >= TimeSpan.Zero, "Cooldown must not be negative"),
                 (options.MaxCapturesPerDay > 0, "MaxCapturesPerDay must be more than 0"),
                 (options.DiskQuotaBytes > 0, "DiskQuotaBytes must be more than 0"),
+                (Enum.IsDefined(options.HeapCapture), "HeapCapture must be Walk, Snapshot or Auto"),
                 (options.MemoryBudgetInMB is null or > 0, "MemoryBudgetInMB must be more than 0"),
                 (options.IgnoredSuspectIds?.All(id => !string.IsNullOrWhiteSpace(id)) ?? true, "IgnoredSuspectIds must not hold a blank id"),
             ];

@@ -30,6 +30,9 @@ public sealed class HeapWatcherOptions
     /// <summary>The most that the watcher's captures keep on disk. The oldest go first. The default is 2 GB.</summary>
     public long DiskQuotaBytes { get; set; } = 2L << 30;
 
+    /// <inheritdoc cref="MemoryIntrospectorOptions.HeapCapture"/>
+    public HeapCaptureMode HeapCapture { get; set; }
+
     /// <inheritdoc cref="MemoryIntrospectorOptions.MemoryBudgetInMB"/>
     public int? MemoryBudgetInMB { get; set; }
 

@@ -4,7 +4,7 @@ namespace Memory.Introspect;
 
 public sealed partial class MemoryIntrospector
 {
-    /// <summary>Captures the managed heap of a process. The process does a full GC, and is paused while its heap is walked.</summary>
+    /// <summary>Captures the managed heap of a process. By default it does a full GC, and is paused while its heap is walked: see <see cref="MemoryIntrospectorOptions.HeapCapture"/>.</summary>
     /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
     /// <param name="cancellationToken">Ends the capture with <see cref="CaptureResult.Cancelled"/>.</param>
     /// <returns>The whole heap, or the reason why there is none. The task completes without the thread pool.</returns>
@@ -26,12 +26,11 @@ public sealed partial class MemoryIntrospector
             writer.WriteNumber("maxNodes", _options.MaxNodeCount);
             writer.WriteBoolean("expectLargeGraph", _options.ExpectLargeGraph);
             writer.WriteNumber("bufferMb", _options.CircularBufferSizeInMB);
-            if (_options.MemoryBudgetInMB is { } budget)
-            {
-                writer.WriteNumber("budgetMb", budget);
-            }
+            writer.WriteOptional("budgetMb", _options.MemoryBudgetInMB);
+            writer.WriteString("heapCapture", _options.HeapCapture switch { HeapCaptureMode.Snapshot => "snapshot", HeapCaptureMode.Auto => "auto", _ => "walk" });
+            writer.WriteBoolean("duplicateStrings", _options.FindDuplicateStrings);
         });
         bool isOfThisProcess = processId == Environment.ProcessId && _options.DiagnosticPort is null;
-        return Jobs.RunAsync(request, outcome => new MemoryGraphResult(outcome, _options.MemoryBudgetInMB, isOfThisProcess), progress, cancellationToken);
+        return Jobs.RunAsync(request, outcome => new MemoryGraphResult(outcome, _options, isOfThisProcess), progress, cancellationToken);
     }
 }

@@ -1,0 +1,223 @@
+//! The frozen copy: a child process that holds our memory as it was, and starts the helper.
+//!
+//! The copy signals no exit, and the helper is its child and not ours. So the app gets no SIGCHLD,
+//! and no `wait` of the app's finds either.
+
+use std::{
+    env,
+    ffi::{CString, OsString, c_char, c_int, c_void},
+    fs::File,
+    io, mem,
+    os::{
+        fd::AsRawFd,
+        unix::{ffi::OsStringExt, net::UnixStream},
+    },
+    ptr, thread,
+    time::{Duration, Instant},
+};
+
+use libc::pid_t;
+
+use super::unavailable;
+use crate::error::{Error, Result};
+
+/// Asks the copy to end its helper and then itself.
+const END_SIGNAL: c_int = libc::SIGUSR2;
+const END_PATIENCE: Duration = Duration::from_secs(5);
+const LAUNCH_STACK_WORDS: usize = 1024;
+
+/// All that the copy needs, made ahead: it cannot allocate, since another thread may have held the
+/// allocator's lock.
+pub(super) struct Plan {
+    /// What `arguments` and `environment` point to.
+    _texts: Vec<CString>,
+    arguments: Vec<*const c_char>,
+    environment: Vec<*const c_char>,
+    our_socket: UnixStream,
+    helpers_socket: UnixStream,
+    parent: pid_t,
+}
+
+impl Plan {
+    pub fn new(command: Vec<OsString>) -> Result<Self> {
+        let words = command.len();
+        // The DAC may need this to find the C++ library. Nothing else of the app's is passed on.
+        let search_path = env::var_os("LD_LIBRARY_PATH")
+            .map(|folders| OsString::from_iter(["LD_LIBRARY_PATH=".into(), folders]));
+        let texts = command.into_iter().chain(search_path);
+        let texts = texts.map(|text| CString::new(text.into_vec()));
+        let texts: Vec<CString> = texts.collect::<Result<_, _>>().map_err(Error::internal)?;
+        let list = |texts: &[CString]| {
+            let pointers = texts.iter().map(|text| text.as_ptr());
+            pointers.chain([ptr::null()]).collect()
+        };
+        let (our_socket, helpers_socket) = UnixStream::pair()
+            .map_err(|error| unavailable(format_args!("no socket can be made: {error}.")))?;
+        Ok(Self {
+            arguments: list(&texts[..words]),
+            environment: list(&texts[words..]),
+            _texts: texts,
+            our_socket,
+            helpers_socket,
+            parent: std::process::id() as pid_t,
+        })
+    }
+
+    /// Makes only system calls. The C library's `fork` would take locks and run the app's handlers.
+    pub fn fork(&self) -> io::Result<FrozenCopy> {
+        // SAFETY: the sets are valid to read and write. The child has every signal blocked from its
+        // first instruction, so no handler of the app's runs in it, and it never returns.
+        unsafe {
+            let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+            let forked =
+                match libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) {
+                    0 => self.be_the_copy(),
+                    -1 => Err(io::Error::last_os_error()),
+                    pid => Ok(FrozenCopy { pid: pid as pid_t }),
+                };
+            libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+            forked
+        }
+    }
+
+    /// # Safety
+    /// Only for the child of `fork`, as it closes every descriptor.
+    unsafe fn be_the_copy(&self) -> ! {
+        // SAFETY: these are plain system calls, on memory that is valid for each. The helper's
+        // first steps run on `stack`, which this process does not touch until they are over.
+        unsafe {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as usize);
+            if libc::getppid() != self.parent {
+                libc::_exit(1);
+            }
+            libc::dup2(self.helpers_socket.as_raw_fd(), 1);
+            libc::fcntl(1, libc::F_SETFD, 0);
+            libc::close(0);
+            close_from(2);
+            libc::prctl(libc::PR_SET_NAME, c"mi-frozen-copy".as_ptr());
+
+            let score = libc::open(c"/proc/self/oom_score_adj".as_ptr(), libc::O_WRONLY);
+            libc::write(score, c"1000".as_ptr().cast(), 4);
+            libc::close(score);
+
+            // The lowest free numbers are the helper's standard input and error.
+            if libc::open(c"/proc/self/mem".as_ptr(), libc::O_RDONLY) != 0 {
+                libc::_exit(1);
+            }
+            libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY);
+            // Where the app ignores SIGCHLD, the helper's id would be free for reuse at its exit.
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            let mut stack = [0u128; LAUNCH_STACK_WORDS];
+            let helper = libc::clone(
+                become_the_helper,
+                stack.as_mut_ptr_range().end.cast(),
+                libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD,
+                ptr::from_ref(self).cast_mut().cast(),
+            );
+            close_from(0);
+
+            let (mut awaited, mut signal) = (mem::zeroed(), mem::zeroed::<libc::siginfo_t>());
+            libc::sigaddset(&mut awaited, END_SIGNAL);
+            while libc::sigwaitinfo(&awaited, &mut signal) < 0 || signal.si_pid() != self.parent {}
+            if helper > 0 {
+                libc::kill(helper, libc::SIGKILL);
+                libc::waitpid(helper, ptr::null_mut(), 0);
+            }
+            libc::_exit(0)
+        }
+    }
+}
+
+extern "C" fn become_the_helper(plan: *mut c_void) -> c_int {
+    // SAFETY: `be_the_copy` passes its plan, whose lists end in a null pointer.
+    unsafe {
+        let plan = &*plan.cast::<Plan>();
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as usize);
+        let arguments = plan.arguments.as_ptr();
+        libc::execve(*arguments, arguments, plan.environment.as_ptr())
+    }
+}
+
+/// # Safety
+/// Nothing may use those descriptors afterwards.
+unsafe fn close_from(first: u32) {
+    // SAFETY: the caller gives the descriptors up, and the limit is valid to write.
+    unsafe {
+        // Linux has this call from 5.9 on.
+        if libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) != 0 {
+            let mut limit: libc::rlimit = mem::zeroed();
+            libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+            for descriptor in first as c_int..limit.rlim_cur.min(1 << 20) as c_int {
+                libc::close(descriptor);
+            }
+        }
+    }
+}
+
+/// Ended and reaped on drop. It also dies with the thread that forked it.
+pub(super) struct FrozenCopy {
+    /// It stays the copy's until we reap it.
+    pid: pid_t,
+}
+
+impl FrozenCopy {
+    /// The copy, and the socket on which its helper answers.
+    pub fn adopt(forked: io::Result<Self>, plan: Plan) -> Result<(Self, UnixStream)> {
+        let copy = forked.map_err(|error| {
+            unavailable(format_args!(
+                "the system refused to fork: {error}. Check the limits on processes and on \
+                 committed memory."
+            ))
+        })?;
+        Ok((copy, plan.our_socket))
+    }
+
+    pub fn proc_file(&self, name: &str) -> String {
+        format!("/proc/{}/{name}", self.pid)
+    }
+
+    /// Reading this shares the pages on, where `process_vm_readv` would copy each.
+    pub fn memory(&self) -> Result<File> {
+        File::open(self.proc_file("mem"))
+            .map_err(|error| unavailable(format_args!("the copy cannot be read: {error}.")))
+    }
+
+    /// Whether it still has its memory.
+    pub fn is_whole(&self) -> bool {
+        std::fs::read(self.proc_file("statm")).is_ok_and(|sizes| !sizes.starts_with(b"0 "))
+    }
+
+    pub fn end(&self) {
+        self.signal(END_SIGNAL);
+    }
+
+    fn signal(&self, signal: c_int) {
+        // SAFETY: the call touches no memory, and the id is our unreaped child's.
+        unsafe { libc::kill(self.pid, signal) };
+    }
+
+    fn reap(&self, flags: c_int) -> bool {
+        // SAFETY: the status may be null.
+        match unsafe { libc::waitpid(self.pid, ptr::null_mut(), libc::__WALL | flags) } {
+            -1 => io::Error::last_os_error().kind() != io::ErrorKind::Interrupted,
+            reaped => reaped != 0,
+        }
+    }
+}
+
+impl Drop for FrozenCopy {
+    fn drop(&mut self) {
+        self.end();
+        let asked = Instant::now();
+        while !self.reap(libc::WNOHANG) {
+            if asked.elapsed() > END_PATIENCE {
+                self.signal(libc::SIGKILL);
+                while !self.reap(0) {}
+                return;
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! A heap graph from a frozen copy of this process, read while the process runs on.
+//!
+//! The runtime is suspended only for the fork. `docs/snapshots.md` has the costs and the limits.
+
+mod copy;
+mod growth;
+mod host;
+mod profiler;
+
+use std::{thread, time::Duration};
+
+use parking_lot::Mutex;
+
+pub(crate) use self::profiler::class_object;
+use self::{
+    copy::{FrozenCopy, Plan},
+    growth::Growth,
+    host::Host,
+};
+use super::heap::{HeapOptions, Inspector};
+use crate::{
+    budget::{Budget, MB},
+    clr::{self, Helper, Runtime},
+    context::{Context, Phase},
+    error::{Error, ErrorKind, Result, Warning},
+    heap::{self, Graph},
+    os::{memory, process},
+};
+
+const ATTEMPTS: u32 = 6;
+/// Doubles with each attempt, so that a long background collection can end.
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(20);
+const TURN_POLL_INTERVAL: Duration = Duration::from_millis(20);
+const HELPER_BYTES: u64 = 32 * MB;
+
+/// One at a time: two copies would double the cost, and suspensions must not overlap.
+static TURN: Mutex<()> = Mutex::new(());
+
+/// `inspect` sees the copy's memory beside the graph, before both are known to be sound.
+pub(crate) fn take(
+    options: &HeapOptions,
+    inspect: Inspector<'_>,
+    context: &Context,
+) -> Result<Graph> {
+    context.enter(Phase::Connecting);
+    let _turn = loop {
+        context.cancel.check()?;
+        if let Some(turn) = TURN.try_lock_for(TURN_POLL_INTERVAL) {
+            break turn;
+        }
+    };
+    let host = Host::examine(options, context)?;
+    let mut attempt = 1;
+    let graph = loop {
+        match read_a_copy(&host, options, inspect, context) {
+            Err(error) if error.kind() == ErrorKind::Inconsistent && attempt < ATTEMPTS => {
+                thread::sleep(FIRST_RETRY_DELAY * (1 << (attempt - 1)));
+                attempt += 1;
+            }
+            Err(error) if error.kind() == ErrorKind::Inconsistent => {
+                let message = format!(
+                    "None of {ATTEMPTS} snapshots was sound. The last one's fault: {error} Try \
+                     again, or use the mode Walk."
+                );
+                return Err(Error::new(ErrorKind::Inconsistent, message));
+            }
+            read => break read?,
+        }
+    };
+    if attempt > 1 {
+        let message = format!(
+            "The process was copied {attempt} times, as a background collection or an unloading \
+             assembly disturbed the earlier copies."
+        );
+        context.warn(Warning::new("retried", message));
+    }
+    heap::check_node_limit(graph.node_count().into(), options.max_nodes)?;
+    Ok(graph)
+}
+
+fn read_a_copy(
+    host: &Host,
+    options: &HeapOptions,
+    inspect: Inspector<'_>,
+    context: &Context,
+) -> Result<Graph> {
+    let cancel = &context.cancel;
+    cancel.check()?;
+    let pid = std::process::id();
+    // A container may kill all of its processes together, so no budget reaches past its limit.
+    let limit = (options.budget_bytes).unwrap_or_else(|| memory::default_budget(None));
+    let budget = Budget::new(limit.min(memory::headroom(pid)));
+    // The page tables, and what the app can rewrite between two looks at the copy.
+    let mut reserve = budget.charge();
+    reserve.grow(HELPER_BYTES + process::resident_bytes(pid).unwrap_or(0) / 16)?;
+
+    let words = Helper::command_for_copy(&host.helper, &host.runtime_dir, host.runtime_base);
+    let plan = Plan::new(words)?;
+    let unloads = profiler::unloads();
+    let (forked, pause) = profiler::while_suspended(options.timeout, cancel, || plan.fork())?;
+    context.add_pause(pause);
+    let (copy, socket) = FrozenCopy::adopt(forked, plan)?;
+    let origin = host.origin(pause);
+
+    let read = Growth::watch_during(&copy, &budget, || {
+        let helper = Helper::greet(None, socket, &host.helper, options.timeout, cancel)?;
+        let runtime = Runtime::of_copy(copy.memory()?, helper, origin, cancel)?;
+        let graph = clr::live_graph(&runtime, &budget, context)?;
+        inspect(runtime, &graph)?;
+        Ok(graph)
+    });
+    cancel.check()?;
+    // The runtime keeps types in shared memory, which a fork does not freeze.
+    let is_disturbed = profiler::unloads() != unloads;
+    match read {
+        Err(error) if error.kind() == ErrorKind::OverBudget => Err(error),
+        _ if is_disturbed => Err(unsound("An assembly was unloaded while it was read.")),
+        // Reading a copy that was killed gives no error, only nothing.
+        _ if !copy.is_whole() => Err(unsound("It was ended from outside while it was read.")),
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidFile | ErrorKind::NoHeap) => {
+            Err(unsound("The runtime's own records could not be read."))
+        }
+        read => read,
+    }
+}
+
+fn unsound(why: &str) -> Error {
+    Error::new(ErrorKind::Inconsistent, why)
+}
+
+fn unavailable(why: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Unsupported,
+        format!("A snapshot cannot be taken: {why}"),
+    )
+}

@@ -1,0 +1,67 @@
+//! Steady requests to the web fixture. Latency counts from when each was due, so that a stall of
+//! the server is not hidden by the requests that it kept from being sent.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, ensure};
+
+const CONNECTIONS: usize = 4;
+/// On each connection, which makes 1,000 requests a second in all.
+const INTERVAL: Duration = Duration::from_millis(4);
+
+/// Sends requests while `work` runs, and for at least `least`. The latencies come sorted.
+pub fn latencies_during<T>(
+    address: &str,
+    least: Duration,
+    work: impl FnOnce() -> T,
+) -> Result<(T, Vec<Duration>)> {
+    struct RaiseOnDrop<'a>(&'a AtomicBool);
+    impl Drop for RaiseOnDrop<'_> {
+        fn drop(&mut self) {
+            self.0.store(true, Ordering::Relaxed);
+        }
+    }
+
+    let is_done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let clients = [(); CONNECTIONS].map(|()| scope.spawn(|| send(address, least, &is_done)));
+        let done = RaiseOnDrop(&is_done);
+        let made = work();
+        drop(done);
+        let mut latencies = Vec::new();
+        for client in clients {
+            latencies.extend(client.join().map_err(|_| anyhow!("a client panicked"))??);
+        }
+        latencies.sort_unstable();
+        Ok((made, latencies))
+    })
+}
+
+fn send(address: &str, least: Duration, is_done: &AtomicBool) -> Result<Vec<Duration>> {
+    let mut connection = BufReader::new(TcpStream::connect(address)?);
+    connection.get_ref().set_nodelay(true)?;
+    let (start, mut latencies) = (Instant::now(), Vec::new());
+    for id in 0.. {
+        if INTERVAL * id >= least && is_done.load(Ordering::Relaxed) {
+            break;
+        }
+        let due = start + INTERVAL * id;
+        thread::sleep(due.saturating_duration_since(Instant::now()));
+        let request = format!("GET /orders/{id} HTTP/1.1\r\nHost: {address}\r\n\r\n");
+        connection.get_mut().write_all(request.as_bytes())?;
+        let mut reply = String::new();
+        while !reply.ends_with("\r\n0\r\n\r\n") {
+            let is_open = connection.read_line(&mut reply)? > 0;
+            ensure!(
+                is_open && reply.starts_with("HTTP/1.1 200"),
+                "the server said {reply:?}"
+            );
+        }
+        latencies.push(due.elapsed());
+    }
+    Ok(latencies)
+}
