@@ -20,7 +20,6 @@ use crate::{
 /// A runtime that is well answers in a millisecond.
 const ANSWER_LIMIT: Duration = Duration::from_secs(10);
 const OLDEST_RUNTIME: u32 = 6;
-const SNAPSHOT_RUNTIMES: [u32; 4] = [6, 8, 9, 10];
 const LEAST_HEADROOM: u64 = 64 * MB;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -273,7 +272,7 @@ impl Patient {
                 remedy,
             )
         };
-        if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        if !cfg!(linux_x64) {
             return lacking("they need Linux x64", "Use an ordinary heap capture.");
         }
         let (Some(major), Some(environment)) = (major, &self.environment) else {
@@ -285,7 +284,8 @@ impl Patient {
         };
         let has_dac = files::runtime_folder(self.pid)
             .and_then(|folder| files::reach(self.pid, &folder.join("libmscordaccore.so")));
-        if !SNAPSHOT_RUNTIMES.contains(&major) {
+        let reserve = super::heap::snapshot_reserve(process::resident_bytes(self.pid).unwrap_or(0));
+        if !super::heap::SNAPSHOT_RUNTIMES.contains(&major) {
             lacking(
                 "they need .NET 6, 8, 9 or 10",
                 "Use an ordinary heap capture.",
@@ -299,13 +299,13 @@ impl Patient {
             let remedy =
                 "Publish it as other than a self-contained single file, with all of the runtime.";
             lacking("it has no libmscordaccore.so beside libcoreclr.so", remedy)
-        } else if self.headroom().is_some_and(|(_, is_enough)| !is_enough) {
+        } else if reserve > memory::default_budget(Some(self.pid)) {
             note(
                 "Memory may be too short for a snapshot.",
                 "Raise the process's memory limit.",
             )
         } else {
-            passed("The process can take snapshots of itself.")
+            passed("The process can take snapshots of itself, while it has no other profiler.")
         }
     }
 }

@@ -31,7 +31,7 @@ pub(super) fn heap_options(request: &mut Request<'_>) -> Result<HeapOptions> {
 /// `result` holds the fields that only this source has.
 fn graph_output(graph: Graph, mut result: Value, context: &Context) -> Result<Output> {
     let total: Total = totals_by_type(&graph).into_iter().sum();
-    result["pid"] = json!((graph.origin.pid != 0).then_some(graph.origin.pid));
+    result["pid"] = graph.origin.pid.into();
     result["unixMs"] = json!(graph.origin.unix_ms);
     result["objects"] = graph.node_count().into();
     result["references"] = graph.edges.len().into();

@@ -2,6 +2,7 @@
 
 mod bench;
 mod release;
+mod soak;
 mod web_load;
 
 use std::path::PathBuf;
@@ -27,6 +28,8 @@ enum Task {
     Pack,
     /// Measure speed and memory against their targets
     Bench(bench::Options),
+    /// Make a thousand captures in one process, and check that nothing builds up
+    Soak(soak::Options),
 }
 
 fn main() -> ExitCode {
@@ -40,7 +43,7 @@ fn main() -> ExitCode {
 }
 
 fn perform(task: Task) -> Result<()> {
-    if !matches!(task, Task::Test { .. }) {
+    if !matches!(task, Task::Test { .. } | Task::Soak(_)) {
         harness::use_latest_runtime_only();
     }
     match task {
@@ -49,6 +52,7 @@ fn perform(task: Task) -> Result<()> {
         Task::Lint => lint(),
         Task::Pack => pack(),
         Task::Bench(options) => bench::run(&options),
+        Task::Soak(options) => soak::run(&options),
     }
 }
 

@@ -28,7 +28,7 @@ internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<R
 
         string?[] scopeNames = [graph.Find(typeof(TestVariable[]))?.DisplayName, scope is null ? null : graph.Find(scope.GetType())?.DisplayName];
         return [.. watched.Zip(markers, (one, marker) => marker.References is [HeapNode node]
-            ? new Survivor(one, node.Type.DisplayName, graph.PathsToRootWithout(node, marker.Type, null, cancellationToken), scopeNames)
+            ? new Survivor(one, node.Type.DisplayName, [.. graph.PathsToRootWithout(node, marker.Type, null, cancellationToken).Where(IsOfTheApp)], scopeNames)
             : new Survivor(one, one.Type.ToString(), [], scopeNames))];
     }
 
@@ -104,6 +104,9 @@ internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<R
         values.Clear();
         return variables;
     }
+
+    /// <summary>A snapshot gives a root to what the runtime keeps for good.</summary>
+    private static bool IsOfTheApp(RootPath path) => path.RootKind is not HeapRootKind.Other;
 
     private static bool IsClosure(string typeName) => typeName.Contains("c__DisplayClass", StringComparison.Ordinal);
 

@@ -16,7 +16,7 @@ internal static class BudgetTests
         Ordered.Add(new Orders.Item());
         string message = Verdict.Leak(options => LeakAssert.AtMostInstancesAsync<Orders.Item>(7, options));
         Assert.Contains("Orders+Item has 8 live instances, over its budget of 7.", message);
-        Assert.Contains("8 held by static Ordered", message);
+        Assert.Contains("8 held by static Memory.Introspect.Testing.Tests.BudgetTests.Ordered", message);
         Verdict.Lacks("Stocked", message);
     }
 

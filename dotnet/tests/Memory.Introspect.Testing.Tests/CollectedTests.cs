@@ -18,7 +18,7 @@ internal static class CollectedTests
 
         Assert.Contains("1 of 2 watched objects", leak.Message);
         Assert.Contains("Widget \"kept\" is held by:", leak.Message);
-        Assert.Contains("static Pinned -> List<", leak.Message);
+        Assert.Contains("CollectedTests.Pinned -> List<", leak.Message);
         Assert.Contains("Likely: a long-lived collection", leak.Message);
         Array.ForEach(["Recent", "freed", "Marker", "stack"], part => Verdict.Lacks(part, leak.Message));
         Assert.Contains($"Heap: {leak.HeapPath}", leak.Message);
@@ -35,8 +35,8 @@ internal static class CollectedTests
             Task.Run(() => Verdict.Leak(options => LeakAssert.CollectedAsync(watch => holder.Add(watch.Add(new Widget())), options)));
 
         (Task<string> pinned, Task<string> recent) = (Fail(Pinned), Fail(Recent));
-        Assert.Contains("static Pinned", pinned.Result);
-        Assert.Contains("static Recent", recent.Result);
+        Assert.Contains("CollectedTests.Pinned", pinned.Result);
+        Assert.Contains("CollectedTests.Recent", recent.Result);
         Verdict.Lacks("Recent", pinned.Result);
         Verdict.Lacks("Pinned", recent.Result);
         Verdict.Lacks("Marker", pinned.Result + recent.Result);
@@ -52,7 +52,7 @@ internal static class CollectedTests
             return LeakAssert.CollectedAsync(watch => { publisher.Changed += (kept = watch.Add(new Widget())).Redraw; }, options);
         });
 
-        Assert.Contains("the test's variable -> Publisher -> Action -> Widget", message);
+        Assert.Contains("the test's variable -> CollectedTests.Publisher.Changed -> Action._target -> ", message);
         Assert.Contains("Likely: subscribed to an event", message);
         Verdict.Lacks("held only", message);
     }
@@ -85,7 +85,7 @@ internal static class CollectedTests
         File.WriteAllText(folder["file"], "");
         MemoryLeakException leak = Verdict.Throws<MemoryLeakException>(() =>
             LeakAssert.CollectedAsync(watch => Pinned.Add(watch.Add(new Widget())), new() { Directory = folder["file"] }));
-        Assert.Contains("static Pinned", leak.Message);
+        Assert.Contains("CollectedTests.Pinned", leak.Message);
         Assert.Contains("The heap was not saved", leak.Message);
         Assert.True(leak is { HeapPath: null, PagePath: null });
     }

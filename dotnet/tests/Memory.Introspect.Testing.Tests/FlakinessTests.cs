@@ -42,7 +42,7 @@ internal static class FlakinessTests
 
             string message = leaking.GetAwaiter().GetResult();
             Assert.Contains("1 of 1 watched objects stayed alive", message);
-            Assert.Contains("static ThemeChanged -> EventHandler -> ViewModel", message);
+            Assert.Contains(Environment.Version.Major > 6 ? "ViewModelChecks.ThemeChanged -> EventHandler._target -> " : "static ThemeChanged -> EventHandler -> ViewModel", message);
             Verdict.Lacks("Marker", message);
         }
 

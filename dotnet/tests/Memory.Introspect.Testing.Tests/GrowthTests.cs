@@ -15,7 +15,7 @@ internal static class GrowthTests
             _entries.Add(new AuditEntry());
         }, options));
 
-        Assert.True(Regex.IsMatch(message, @"\+1\.0 AuditEntry, \+24 B a call, held by static _entries \(id "), message);
+        Assert.True(Regex.IsMatch(message, @"\+1\.0 AuditEntry, \+24 B a call, held by static \S*GrowthTests\._entries \(id "), message);
         Assert.Equal(1, Regex.Matches(message, " a call").Count);
     }
 

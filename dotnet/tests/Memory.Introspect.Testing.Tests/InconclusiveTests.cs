@@ -13,7 +13,7 @@ internal static class InconclusiveTests
         AssertAllInconclusive("with diagnostics enabled");
     }
 
-    [Test]
+    [Test(Environment = "DOTNET_EnableDiagnostics_Profiler=0")]
     public static async Task Types_without_names_are_inconclusive()
     {
         // While a listener holds the keyword, the runtime names each type once only.

@@ -1,4 +1,6 @@
 using System.Diagnostics;
+using System.Reflection;
+using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Runtime.Versioning;
@@ -9,12 +11,15 @@ namespace Memory.Introspect.Tests;
 [SupportedOSPlatform("linux")]
 internal static class SnapshotTests
 {
+    private const int SetFilter = 22;
+    private const int NoNewPrivileges = 38;
+
     private static readonly MemoryIntrospectorOptions Snapshot = new() { HeapCapture = HeapCaptureMode.Snapshot };
     private static readonly MemoryIntrospectorOptions Auto = new() { HeapCapture = HeapCaptureMode.Auto };
     private static Invoice[]? _invoices;
 
     [Test(AllRuntimes = true)]
-    public static void ASnapshotCountsWhatAWalkCountsAndForcesNoGC()
+    public static void A_snapshot_counts_what_a_walk_counts_and_forces_no_GC()
     {
         KnownHeap.Build();
         MakeInvoices();
@@ -37,7 +42,7 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void FieldsAndTheirClassesAreNamedAlsoInTheSavedFile()
+    public static void Fields_and_their_classes_are_named_also_in_the_saved_file()
     {
         MakeInvoices();
         using var folder = new TempFolder();
@@ -50,7 +55,28 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void DuplicateStringsAreOfLiveObjectsOnly()
+    public static async Task An_app_reads_a_dump_through_the_same_helper()
+    {
+        KnownHeap.Build();
+        using var folder = new TempFolder();
+        Assert.True((await MemoryIntrospector.Create().DumpAsync(Environment.ProcessId, folder["core"], Dumper.CollectionType.Heap)).Success);
+        using var graph = MemoryGraph.Load(folder["core"]);
+        KnownHeap.AssertExact(graph);
+    }
+
+    [Test(AllRuntimes = true)]
+    public static void An_object_of_a_collectible_type_keeps_its_loader_alive()
+    {
+        var assembly = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Plugin"), AssemblyBuilderAccess.RunAndCollect);
+        object? item = Activator.CreateInstance(assembly.DefineDynamicModule("Plugin").DefineType("Plugin.Item").CreateType()!);
+        using MemoryGraphResult result = Self.Capture(Snapshot);
+        HeapNode node = Assert.Succeeded(result).Nodes.Single(node => node.Type.Name == "Plugin.Item");
+        Assert.Equal("System.Reflection.LoaderAllocator", node.References.Single().Type.Name);
+        GC.KeepAlive(item);
+    }
+
+    [Test]
+    public static void Duplicate_strings_are_of_live_objects_only()
     {
         MakeInvoices();
         using MemoryGraphResult result = Self.Capture(new() { HeapCapture = HeapCaptureMode.Snapshot, FindDuplicateStrings = true });
@@ -62,7 +88,7 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void AnotherProcessIsRefusedOrWalkedWithTheReason()
+    public static void Another_process_is_refused_or_walked_with_the_reason()
     {
         using var fixture = new FixtureProcess("heap");
         Assert.Contains("only copy itself", Assert.Failed(MemoryIntrospectionErrorKind.Unsupported, MemoryIntrospector.Create(Snapshot).CollectMemoryGraphAsync(fixture.Id).Result));
@@ -74,7 +100,7 @@ internal static class SnapshotTests
     }
 
     [Test(Environment = "DOTNET_EnableDiagnostics_Profiler=0")]
-    public static void ARefusedAttachFailsASnapshotAndMakesAutoWalk()
+    public static void A_forbidden_profiler_fails_a_snapshot_and_makes_auto_walk()
     {
         Assert.Contains("DOTNET_EnableDiagnostics_Profiler", Assert.Failed(MemoryIntrospectionErrorKind.Unsupported, Self.Capture(Snapshot)));
         using MemoryGraphResult walked = Self.Capture(Auto);
@@ -83,7 +109,20 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void AnotherProfilerIsNamedAsTheReason()
+    public static void A_refused_fork_leaves_the_app_running()
+    {
+        // A filter of system calls, which this thread passes on to the job's: clone with no flags fails.
+        const ulong Load = 0x20, JumpIfEqual = 0x15, Return = 0x06, Clone = 56, Allow = 0x7fff_0000, Refuse = 0x0005_0001;
+        ulong[] filter = [Load, JumpIfEqual | (3ul << 24) | (Clone << 32), Load | (16ul << 32), JumpIfEqual | (1ul << 24), Return | (Refuse << 32), Return | (Allow << 32)];
+        var pinned = GCHandle.Alloc(filter, GCHandleType.Pinned);
+        Assert.Equal(0, Prctl(NoNewPrivileges, 1, null, 0, 0));
+        Assert.Equal(0, Prctl(SetFilter, 2, [filter.Length, pinned.AddrOfPinnedObject()], 0, 0));
+        Assert.Contains("refused to fork", Assert.Failed(MemoryIntrospectionErrorKind.Unsupported, Self.Capture(Snapshot)));
+        Assert.Succeeded(Self.Capture(Auto));
+    }
+
+    [Test]
+    public static void Another_profiler_is_named_as_the_reason()
     {
         // A second copy of our library has the export that marks a profiler.
         using var folder = new TempFolder();
@@ -93,7 +132,7 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void TheNodeCapAndTheBudgetHold()
+    public static void The_node_cap_and_the_budget_hold()
     {
         KnownHeap.Build();
         Assert.Failed(MemoryIntrospectionErrorKind.NodeLimit, Self.Capture(new() { HeapCapture = HeapCaptureMode.Auto, MaxNodeCount = 100 }));
@@ -103,7 +142,7 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void PagesThatTheAppRewritesCountAgainstTheBudget()
+    public static void Pages_that_the_app_rewrites_count_against_the_budget()
     {
         KnownHeap.Build(links: 2_000_000);
         byte[] pages = new byte[400 * Self.MB];
@@ -125,7 +164,7 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void TheAppGetsNoSignalAndKeepsItsHandlersDescriptorsAndChildren()
+    public static void The_app_gets_no_signal_and_keeps_its_handlers_descriptors_and_children()
     {
         using Process child = Process.Start(new ProcessStartInfo("sh", "-c \"read line; exit 7\"") { RedirectStandardInput = true })!;
         int signals = 0;
@@ -144,7 +183,7 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void TheCopyHoldsNoDescriptorIsKilledFirstAndDiesWithItsParent()
+    public static void The_copy_holds_no_descriptor_is_killed_first_and_dies_with_its_parent()
     {
         using Process host = Dotnet.Start(Dotnet.Setting("MEMORY_INTROSPECT_FIXTURE"), "stall", "--objects", "3000000");
         Assert.Equal("ready", host.StandardOutput.ReadLine());
@@ -172,10 +211,13 @@ internal static class SnapshotTests
     }
 
     [Test(AllRuntimes = true, Environment = "DOTNET_gcServer=1")]
-    public static void SnapshotsUnderLoadAndServerGCAreExactAndLeaveNoProcess() => Stress();
+    public static void Snapshots_under_load_and_server_GC_are_exact_and_leave_no_process() => Stress();
 
     [Test]
-    public static void SnapshotsUnderLoadAndWorkstationGCAreExactAndLeaveNoProcess() => Stress();
+    public static void Snapshots_under_load_and_workstation_GC_are_exact_and_leave_no_process() => Stress();
+
+    [DllImport("libc", EntryPoint = "prctl")]
+    private static extern int Prctl(int option, nint second, nint[]? third, nint fourth, nint fifth);
 
     private static void Stress()
     {

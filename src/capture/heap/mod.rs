@@ -12,7 +12,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(crate) use self::mode::{HeapCapture, Inspector, collect_graph};
+pub(crate) use self::mode::{
+    HeapCapture, Inspector, SNAPSHOT_RUNTIMES, collect_graph, snapshot_reserve,
+};
 use self::{
     file::WalkFile,
     sessions::{Attempt, Walked},

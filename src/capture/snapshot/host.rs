@@ -1,6 +1,7 @@
 //! Whether this process can copy itself, and what reading the copy needs to know of it.
 
 use std::{
+    env,
     ffi::CString,
     fs,
     path::{Path, PathBuf},
@@ -10,15 +11,13 @@ use std::{
 use super::{profiler, unavailable};
 use crate::{
     cancel::Cancel,
-    capture::{HeapOptions, Peer, block_on},
+    capture::{HeapOptions, Peer, block_on, heap::SNAPSHOT_RUNTIMES},
     clr::{self, DAC_LIBRARY, HelperProgram, RUNTIME_LIBRARY},
     context::Context,
     error::{ErrorKind, Result},
     heap::Origin,
     ipc::{ProcessInfo, Target},
 };
-
-const TESTED_RUNTIMES: [u32; 4] = [6, 8, 9, 10];
 
 pub(super) struct Host {
     pub runtime_dir: PathBuf,
@@ -36,6 +35,14 @@ impl Host {
         }
         if cfg!(target_env = "musl") {
             return Err(unavailable("it has not been tested with musl."));
+        }
+        // The runtime itself heeds this only for profilers that load at its start.
+        let variables = ["DOTNET", "COMPlus"].map(|it| format!("{it}_EnableDiagnostics_Profiler"));
+        if let Some(name) = (variables.iter()).find(|name| env::var(name).is_ok_and(|it| it == "0"))
+        {
+            return Err(unavailable(format_args!(
+                "{name}=0 forbids the profiler that it needs."
+            )));
         }
         if fs::read_link("/proc/self").ok() != Some(pid.to_string().into()) {
             return Err(unavailable("/proc is not of this PID namespace."));
@@ -98,7 +105,7 @@ async fn attach(options: &HeapOptions, library: &Path) -> Result<ProcessInfo> {
     };
     let info = peer.within_timeout("connecting", ProcessInfo::ask(&peer.endpoint));
     let info = info.await?;
-    if !TESTED_RUNTIMES.contains(&info.major_version()) {
+    if !SNAPSHOT_RUNTIMES.contains(&info.major_version()) {
         return Err(unavailable(format_args!(
             "it has been tested on .NET 6, 8, 9 and 10, and this is {}.",
             info.runtime_version
@@ -115,8 +122,7 @@ async fn attach(options: &HeapOptions, library: &Path) -> Result<ProcessInfo> {
             refused => {
                 let why = refused.map_or_else(|error| error.to_string(), |()| String::new());
                 return Err(unavailable(format_args!(
-                    "the runtime does not let a profiler attach. Check \
-                     DOTNET_EnableDiagnostics_Profiler. {why}"
+                    "the runtime did not let its profiler attach. {why}"
                 )));
             }
         }

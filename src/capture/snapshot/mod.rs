@@ -17,9 +17,9 @@ use self::{
     growth::Growth,
     host::Host,
 };
-use super::heap::{HeapOptions, Inspector};
+use super::heap::{HeapOptions, Inspector, snapshot_reserve};
 use crate::{
-    budget::{Budget, MB},
+    budget::Budget,
     clr::{self, Helper, Runtime},
     context::{Context, Phase},
     error::{Error, ErrorKind, Result, Warning},
@@ -31,7 +31,6 @@ const ATTEMPTS: u32 = 6;
 /// Doubles with each attempt, so that a long background collection can end.
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(20);
 const TURN_POLL_INTERVAL: Duration = Duration::from_millis(20);
-const HELPER_BYTES: u64 = 32 * MB;
 
 /// One at a time: two copies would double the cost, and suspensions must not overlap.
 static TURN: Mutex<()> = Mutex::new(());
@@ -90,9 +89,8 @@ fn read_a_copy(
     // A container may kill all of its processes together, so no budget reaches past its limit.
     let limit = (options.budget_bytes).unwrap_or_else(|| memory::default_budget(None));
     let budget = Budget::new(limit.min(memory::headroom(pid)));
-    // The page tables, and what the app can rewrite between two looks at the copy.
     let mut reserve = budget.charge();
-    reserve.grow(HELPER_BYTES + process::resident_bytes(pid).unwrap_or(0) / 16)?;
+    reserve.grow(snapshot_reserve(process::resident_bytes(pid).unwrap_or(0)))?;
 
     let words = Helper::command_for_copy(&host.helper, &host.runtime_dir, host.runtime_base);
     let plan = Plan::new(words)?;

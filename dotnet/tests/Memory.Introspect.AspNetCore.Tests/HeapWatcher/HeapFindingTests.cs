@@ -32,6 +32,16 @@ internal static class HeapFindingTests
     }
 
     [Test]
+    public static void A_watcher_that_takes_snapshots_logs_the_holders_class()
+    {
+        using var folder = new TempFolder();
+        WatchedApp.Leak(20_000);
+        using var app = new WatchedApp(folder.Root, options => (options.ThresholdBytes, options.HeapCapture) = (1 << 20, HeapCaptureMode.Snapshot));
+        Assert.Eventually(() => app.Lines("Leak suspect").Length > 0 ? null : app.Log);
+        Assert.Contains("WatchedApp.Receipts", app.Lines("Leak suspect")[0]);
+    }
+
+    [Test]
     public static void Native_growth_is_said_to_be_outside_the_GC_heap_and_gives_no_suspect()
     {
         const int Bytes = 300 << 20;
