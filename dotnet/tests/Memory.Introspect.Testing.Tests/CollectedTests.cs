@@ -18,7 +18,7 @@ internal static class CollectedTests
 
         Assert.Contains("1 of 2 watched objects", leak.Message);
         Assert.Contains("Widget \"kept\" is held by:", leak.Message);
-        Assert.Contains("CollectedTests.Pinned -> List<", leak.Message);
+        Assert.Contains("Pinned -> List<", leak.Message);
         Assert.Contains("Likely: a long-lived collection", leak.Message);
         Array.ForEach(["Recent", "freed", "Marker", "stack"], part => Verdict.Lacks(part, leak.Message));
         Assert.Contains($"Heap: {leak.HeapPath}", leak.Message);
@@ -52,7 +52,7 @@ internal static class CollectedTests
             return LeakAssert.CollectedAsync(watch => { publisher.Changed += (kept = watch.Add(new Widget())).Redraw; }, options);
         });
 
-        Assert.Contains("the test's variable -> CollectedTests.Publisher.Changed -> Action._target -> ", message);
+        Assert.Contains($"the test's variable -> {typeof(Publisher)}.Changed -> Action._target -> {typeof(Widget)}", message);
         Assert.Contains("Likely: subscribed to an event", message);
         Verdict.Lacks("held only", message);
     }

@@ -15,7 +15,7 @@ internal static class GrowthTests
             _entries.Add(new AuditEntry());
         }, options));
 
-        Assert.True(Regex.IsMatch(message, @"\+1\.0 AuditEntry, \+24 B a call, held by static \S*GrowthTests\._entries \(id "), message);
+        Assert.True(Regex.IsMatch(message, @"\+1\.0 \S*AuditEntry, \+24 B a call, held by static \S*GrowthTests\._entries \(id "), message);
         Assert.Equal(1, Regex.Matches(message, " a call").Count);
     }
 
@@ -29,7 +29,7 @@ internal static class GrowthTests
         }
 
         string message = Verdict.Leak(Check);
-        Assert.Contains("held by AuditLog -> List<", message);
+        Assert.Contains($"held by {typeof(AuditLog)}.Entries -> List<", message);
         await Check(new GrowthCheckOptions().Ignore(Regex.Match(message, @"\(id (\w+)\)").Groups[1].Value, "Trimmed each night"));
     }
 
@@ -46,7 +46,7 @@ internal static class GrowthTests
             }, options);
         }
 
-        Assert.Contains("+1.0 AuditEntry", Verdict.Leak(Check));
+        Assert.Contains($"+1.0 {typeof(AuditEntry)}", Verdict.Leak(Check));
         await Check(new() { WarmUpCalls = 500 });
     }
 

@@ -10,7 +10,7 @@ internal static class InconclusiveTests
     public static async Task Without_diagnostics_only_a_check_that_needs_no_heap_has_a_verdict()
     {
         await LeakAssert.CollectedAsync(watch => watch.Add(new object()));
-        AssertAllInconclusive("with diagnostics enabled");
+        AssertAllInconclusive("DOTNET_EnableDiagnostics=0");
     }
 
     [Test(Environment = "DOTNET_EnableDiagnostics_Profiler=0")]

@@ -29,7 +29,7 @@ internal static class SnapshotTests
         Assert.Equal(collections, GC.CollectionCount(0));
         Assert.Equal(HeapCaptureMode.Snapshot, snapshot.HeapCapture);
         Assert.True(snapshot.Pause > TimeSpan.Zero);
-        Assert.Equal(Environment.Version.Major == 6 ? "scannedStacks" : "", string.Join(' ', snapshot.Warnings.Select(warning => warning.Kind)));
+        Assert.Equal(Environment.Version.Major == 6 ? "scannedStacks" : "", string.Join(' ', snapshot.Warnings.Select(warning => warning.Kind).Where(kind => kind != "retried")));
 
         using MemoryGraphResult walk = Self.Capture();
         Assert.Equal(HeapCaptureMode.Walk, walk.HeapCapture);

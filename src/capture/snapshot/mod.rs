@@ -27,7 +27,7 @@ use crate::{
     os::{memory, process},
 };
 
-const ATTEMPTS: u32 = 6;
+const ATTEMPTS: usize = 6;
 /// Doubles with each attempt, so that a long background collection can end.
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(20);
 const TURN_POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -49,28 +49,25 @@ pub(crate) fn take(
         }
     };
     let host = Host::examine(options, context)?;
-    let mut attempt = 1;
+    let mut faults = Vec::new();
     let graph = loop {
         match read_a_copy(&host, options, inspect, context) {
-            Err(error) if error.kind() == ErrorKind::Inconsistent && attempt < ATTEMPTS => {
-                thread::sleep(FIRST_RETRY_DELAY * (1 << (attempt - 1)));
-                attempt += 1;
-            }
-            Err(error) if error.kind() == ErrorKind::Inconsistent => {
-                let message = format!(
-                    "None of {ATTEMPTS} snapshots was sound. The last one's fault: {error} Try \
-                     again, or use the mode Walk."
-                );
-                return Err(Error::new(ErrorKind::Inconsistent, message));
-            }
+            Err(error) if error.kind() == ErrorKind::Inconsistent => faults.push(error.to_string()),
             read => break read?,
         }
+        if faults.len() == ATTEMPTS {
+            faults.dedup();
+            return Err(unsound(&format!(
+                "None of {ATTEMPTS} copies of the process was sound. {} Try again, or use the mode Walk.",
+                faults.join(" ")
+            )));
+        }
+        thread::sleep(FIRST_RETRY_DELAY * (1 << (faults.len() - 1)));
     };
-    if attempt > 1 {
-        let message = format!(
-            "The process was copied {attempt} times, as a background collection or an unloading \
-             assembly disturbed the earlier copies."
-        );
+    if let [first, ..] = &faults[..] {
+        let copies = faults.len() + 1;
+        let message =
+            format!("The process was copied {copies} times. The first was unsound: {first}");
         context.warn(Warning::new("retried", message));
     }
     heap::check_node_limit(graph.node_count().into(), options.max_nodes)?;

@@ -1,6 +1,7 @@
 //! The helper process's side: loads the DAC, and answers each [`Query`] with it.
 
 mod com;
+mod fields;
 mod layout;
 mod methods;
 mod roots;

@@ -50,9 +50,10 @@ impl Dac {
             if self.target.image.is_copy() && self.loader(table).is_some() {
                 continue;
             }
-            for field in self.declared_fields(table).unwrap_or_default() {
+            for found in self.declared_fields(table).unwrap_or_default() {
+                let field = found.field;
                 let owners: Vec<Option<&Thread>> = match field.storage {
-                    _ if !is_on_gc_heap(&field) => continue,
+                    _ if found.is_in_image || !is_on_gc_heap(&field) => continue,
                     Storage::Instance => continue,
                     Storage::Static => vec![None],
                     Storage::ThreadStatic => threads.iter().map(Some).collect(),
@@ -76,7 +77,8 @@ impl Dac {
 
     fn static_name(&self, field: &Field) -> String {
         let class = type_name::display(&self.type_name(field.declaring_type).unwrap_or_default());
-        format!("{class}.{}", self.field_name(field).unwrap_or_default())
+        let (name, _) = self.field_name(field).unwrap_or_default();
+        format!("{class}.{name}")
     }
 
     /// No list has the instantiations of generic types, so the loader's heap is searched for what

@@ -1,17 +1,16 @@
-//! Modules, types and fields, with their names.
+//! Modules and types, with their names.
 
 use super::{
     Dac,
-    com::{self, Iid, Interface, Record, out},
+    com::{Iid, Interface, Record},
 };
 use crate::{
-    clr::model::{Field, Module, Storage, TypeInfo},
+    clr::model::{Module, TypeInfo},
     heap::type_name,
 };
 
 const METADATA_IMPORT: Iid = Iid(0x7DAC8207_D3AE_4C75_9B67_92801A497D44);
 const MOST_ASSEMBLIES: usize = 1 << 16;
-const DEEPEST_INHERITANCE: usize = 256;
 
 impl Dac {
     pub(super) fn domain(&self) -> Option<u64> {
@@ -82,7 +81,13 @@ impl Dac {
 
     pub(super) fn type_name(&self, table: u64) -> Option<String> {
         // SAFETY: slot 36 is `GetMethodTableName`.
-        unsafe { self.sos.name(36, table) }.map(|name| type_name::from_qualified(&name))
+        let mut name = unsafe { self.sos.name(36, table) }?;
+        // The DAC says this of every type that was emitted, as proxies and mocks are.
+        if name == "<Unloaded Type>" {
+            let data = self.type_data(table)?;
+            name = super::tokens::name(self.metadata(data.u64(8))?, data.u32(48))?;
+        }
+        Some(type_name::from_qualified(&name))
     }
 
     pub(super) fn type_info(&self, table: u64) -> Option<TypeInfo> {
@@ -108,82 +113,5 @@ impl Dac {
             attributes: data.u32(52),
             contains_pointers: data.u32(64) != 0,
         })
-    }
-
-    pub(super) fn fields(&self, table: u64) -> Vec<Field> {
-        let parent =
-            |table: &u64| Some(self.type_data(*table)?.u64(24)).filter(|&parent| parent != 0);
-        let classes: Vec<u64> = std::iter::successors(Some(table), parent)
-            .take(DEEPEST_INHERITANCE)
-            .collect();
-        let mut fields: Vec<Field> = classes
-            .iter()
-            .rev()
-            .filter_map(|&class| self.declared_fields(class))
-            .flatten()
-            .collect();
-        for field in &mut fields {
-            field.name = self.field_name(field).unwrap_or_default();
-            if field.storage == Storage::Static {
-                field.address = self.static_address(field, None);
-            }
-        }
-        fields
-    }
-
-    /// How many instance fields a type has, its base classes' included; how many statics; and
-    /// its first field.
-    pub(super) fn field_counts(&self, table: u64) -> Option<(u16, u16, u64)> {
-        // SAFETY: slot 39 is `GetMethodTableFieldData`.
-        let data = unsafe { self.sos.record(39, &[table]) }?;
-        Some((data.u16(0), data.u16(2), data.u64(8)))
-    }
-
-    pub(super) fn field_data(&self, address: u64) -> Option<Record> {
-        // SAFETY: slot 42 is `GetFieldDescData`.
-        unsafe { self.sos.record(42, &[address]) }
-    }
-
-    /// Without names and addresses, which cost more.
-    pub(super) fn declared_fields(&self, table: u64) -> Option<Vec<Field>> {
-        let (instance, statics, mut address) = self.field_counts(table)?;
-        let inherited = self
-            .field_counts(self.type_data(table)?.u64(24))
-            .map_or(0, |counts| counts.0);
-        let mut fields = Vec::new();
-        for _ in 0..u32::from(instance.saturating_sub(inherited)) + u32::from(statics) {
-            let Some(data) = self.field_data(address) else {
-                break;
-            };
-            fields.push(Field {
-                name: String::new(),
-                token: data.u32(28),
-                declaring_type: table,
-                field_type: data.u64(8),
-                element_type: data.u32(0) as u8,
-                storage: match (data.u32(44), data.u32(52)) {
-                    (1.., _) => Storage::ThreadStatic,
-                    (_, 1..) => Storage::Static,
-                    _ => Storage::Instance,
-                },
-                offset: data.u32(40),
-                address: None,
-            });
-            address = data.u64(56);
-        }
-        Some(fields)
-    }
-
-    pub(super) fn field_name(&self, field: &Field) -> Option<String> {
-        let metadata = self.metadata(self.type_data(field.declaring_type)?.u64(8))?;
-        let mut name = [0u16; 1024];
-        // SAFETY: slot 57 is `GetFieldProps`, and takes null for each result that is not wanted.
-        unsafe {
-            metadata.call(
-                57,
-                &[field.token.into(), 0, out(&mut name), name.len() as u64],
-            )?
-        };
-        Some(com::text(&name))
     }
 }

@@ -1,7 +1,6 @@
 using System.IO.Compression;
 using System.Text;
 using System.Text.Json.Nodes;
-using Microsoft.AspNetCore.Builder;
 using static System.Net.HttpStatusCode;
 
 namespace Memory.Introspect.AspNetCore.Tests;
@@ -33,7 +32,7 @@ internal static class EndpointCaptureTests
     public static async Task The_configured_snapshot_mode_names_the_holders_class()
     {
         Parcels.AddRange(Enumerable.Range(0, 321).Select(_ => new Parcel(new byte[50_000])));
-        using var app = new DiagApp(app => app.MapMemoryIntrospect("/diag").AllowAnonymous(), null, "--MemoryIntrospect:Endpoints:HeapCapture=Snapshot");
+        using var app = DiagApp.Open("--MemoryIntrospect:Endpoints:HeapCapture=Snapshot");
         JsonNode report = JsonNode.Parse(await app.FetchAsync("POST /diag/heap?format=json"))!;
         Assert.Equal("snapshot", (string)report["heapCapture"]!);
         Assert.Contains("EndpointCaptureTests.Parcels", report["suspects"]![0]!["path"]!.ToJsonString());
