@@ -6,6 +6,8 @@ use std::{
 };
 
 use super::process;
+#[cfg(not(target_os = "linux"))]
+use super::system::available_bytes;
 
 /// Names a folder of cgroup files to read in place of the process's own.
 const CGROUP_VARIABLE: &str = "MEMORY_INTROSPECT_CGROUP";
@@ -42,8 +44,13 @@ pub(crate) fn headroom(pid: u32) -> u64 {
 }
 
 fn available() -> u64 {
-    let meminfo = fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    figure(&meminfo, "MemAvailable:").map_or(ASSUMED_AVAILABLE, |kb| kb << 10)
+    available_bytes().unwrap_or(ASSUMED_AVAILABLE)
+}
+
+#[cfg(target_os = "linux")]
+fn available_bytes() -> Option<u64> {
+    let meminfo = fs::read_to_string("/proc/meminfo").ok()?;
+    figure(&meminfo, "MemAvailable:").map(|kb| kb << 10)
 }
 
 /// The tightest limit over the process's cgroup and its ancestors.

@@ -4,6 +4,10 @@ pub(crate) mod memory;
 mod output_file;
 pub(crate) mod process;
 mod read_at;
+#[cfg(not(target_os = "linux"))]
+#[cfg_attr(target_os = "macos", path = "system/macos.rs")]
+#[cfg_attr(windows, path = "system/windows.rs")]
+mod system;
 pub(crate) mod thread_cpu;
 pub(crate) mod volume;
 mod write_behind;

@@ -9,10 +9,17 @@ use std::{fs, io, path::PathBuf};
 
 pub(crate) use self::environment::Environment;
 use super::memory::figure;
+#[cfg(target_os = "macos")]
+pub(crate) use super::system::start_ticks;
+#[cfg(not(target_os = "linux"))]
+pub(crate) use super::system::{arguments, is_alive, resident_bytes};
 
 /// The process's number in `/proc`. A PID namespace that has not mounted its own `/proc` sees other
 /// processes under its ids there, and can find only this one.
 pub(crate) fn proc_id(pid: u32) -> Option<u32> {
+    if !cfg!(target_os = "linux") {
+        return None;
+    }
     let own = fs::read_link("/proc/self").ok()?.to_str()?.parse().ok()?;
     match pid == std::process::id() {
         true => Some(own),
@@ -31,6 +38,9 @@ pub(super) fn proc_text(pid: u32, file: &str) -> Option<String> {
 
 /// Every process in `/proc`.
 pub(crate) fn all() -> Vec<u32> {
+    if !cfg!(target_os = "linux") {
+        return Vec::new();
+    }
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let id = |entry: fs::DirEntry| entry.file_name().to_str()?.parse().ok();
     entries.filter_map(id).collect()
@@ -88,7 +98,7 @@ fn stat_field(pid: u32, number: usize) -> Option<String> {
 }
 
 /// A process that has ended but is not yet reaped does not count.
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 pub(crate) fn is_alive(pid: u32) -> bool {
     let Ok(signed @ 1..) = libc::pid_t::try_from(pid) else {
         return false;
@@ -99,30 +109,13 @@ pub(crate) fn is_alive(pid: u32) -> bool {
     exists && !matches!(stat_field(pid, 3).as_deref(), Some("Z" | "X"))
 }
 
-#[cfg(windows)]
-pub(crate) fn is_alive(pid: u32) -> bool {
-    use windows_sys::Win32::{
-        Foundation::{CloseHandle, ERROR_ACCESS_DENIED, GetLastError, WAIT_TIMEOUT},
-        System::Threading::{OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject},
-    };
-    // SAFETY: no pointers are passed, and the handle is closed once, only if it was opened.
-    unsafe {
-        let process = OpenProcess(PROCESS_SYNCHRONIZE, 0, pid);
-        if process.is_null() {
-            return GetLastError() == ERROR_ACCESS_DENIED;
-        }
-        let running = WaitForSingleObject(process, 0) == WAIT_TIMEOUT;
-        CloseHandle(process);
-        running
-    }
-}
-
 /// When it started, in clock ticks since boot. The runtime puts this in its socket's name.
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 pub(crate) fn start_ticks(pid: u32) -> Option<u64> {
     stat_field(pid, 22)?.parse().ok()
 }
 
+#[cfg(target_os = "linux")]
 pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
     figure(&proc_text(pid, "status")?, "VmRSS:").map(|kb| kb << 10)
 }
@@ -134,6 +127,7 @@ pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
     Some((bytes("VmRSS:")?, bytes("RssFile:")?))
 }
 
+#[cfg(target_os = "linux")]
 pub(crate) fn arguments(pid: u32) -> Option<Vec<String>> {
     let text = proc_text(pid, "cmdline")?;
     Some(text.split_terminator('\0').map(str::to_owned).collect())
@@ -173,4 +167,32 @@ pub(crate) fn child_cpu_ticks(parent: u32, name: &str) -> u64 {
         .filter(|&pid| proc_text(pid, "comm").is_some_and(|own| own.trim_end() == name))
         .filter_map(|pid| Some(number(pid, 14)? + number(pid, 15)?))
         .sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn the_system_gives_our_own_program_and_size() {
+        let (pid, program) = (std::process::id(), std::env::current_exe().unwrap());
+        assert!(is_alive(pid));
+        let named = PathBuf::from(&arguments(pid).unwrap()[0]);
+        assert_eq!(named.file_name(), program.file_name());
+        assert!((1 << 20..1 << 36).contains(&resident_bytes(pid).unwrap()));
+    }
+
+    #[test]
+    fn a_process_that_has_ended_is_not_alive_even_before_it_is_reaped() {
+        let mut lister = Command::new(std::env::current_exe().unwrap());
+        let mut child = lister.arg("--list").stdout(Stdio::null()).spawn().unwrap();
+        let has_ended = (0..3000).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            !is_alive(child.id())
+        });
+        child.wait().unwrap();
+        assert!(has_ended);
+    }
 }

@@ -10,7 +10,7 @@ pub(crate) struct Volume {
 }
 
 impl Volume {
-    #[cfg(target_os = "linux")]
+    #[cfg(unix)]
     #[allow(clippy::unnecessary_cast, reason = "the types differ by platform")]
     pub fn of(folder: &Path) -> Option<Self> {
         use std::{ffi::CString, mem::MaybeUninit, os::unix::ffi::OsStrExt};
@@ -29,12 +29,15 @@ impl Volume {
                 0 => u64::MAX,
                 _ => (facts.f_bavail as u64).saturating_mul(facts.f_bsize as u64),
             },
-            is_in_memory: matches!(facts.f_type as u32, TMPFS | RAMFS),
+            is_in_memory: cfg!(target_os = "linux") && matches!(facts.f_type as u32, TMPFS | RAMFS),
         })
     }
 
-    #[cfg(not(target_os = "linux"))]
-    pub fn of(_folder: &Path) -> Option<Self> {
-        None
+    #[cfg(windows)]
+    pub fn of(folder: &Path) -> Option<Self> {
+        Some(Self {
+            free: super::system::free_bytes(folder)?,
+            is_in_memory: false,
+        })
     }
 }

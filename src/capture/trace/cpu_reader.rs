@@ -7,7 +7,7 @@ use crate::{
     error::Result,
     events::cpu::{PROFILER_THREAD, Reading},
     nettrace::Sink,
-    os::thread_cpu::{ThreadClocks, Usage, event_clock_ns, own_cpu_time},
+    os::thread_cpu::{ThreadClocks, Usage, event_ticks, own_cpu_time},
 };
 
 pub(super) struct CpuReader {
@@ -65,7 +65,7 @@ impl CpuReader {
 
 fn insert(usage: Usage, splice: &mut Splice<'_, impl Sink>) {
     let reading = Reading {
-        time: event_clock_ns(),
+        time: event_ticks(),
         is_survey: usage.is_survey,
         unowned_ns: usage.unowned_ns,
         used_ns: usage.used_ns,

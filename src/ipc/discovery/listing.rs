@@ -1,6 +1,6 @@
 //! The .NET processes, and the one that has a given name.
 
-use std::path::Path;
+use std::{env::consts::EXE_SUFFIX, path::Path};
 
 use serde::Serialize;
 
@@ -43,7 +43,8 @@ fn describe(pid: u32) -> ListedProcess {
 fn program_name(arguments: &[String]) -> String {
     let file_name = |path: &str| {
         let name = Path::new(path).file_name().unwrap_or_default();
-        name.to_string_lossy().into_owned()
+        let name = name.to_string_lossy();
+        name.strip_suffix(EXE_SUFFIX).unwrap_or(&name).to_owned()
     };
     let program = file_name(arguments.first().map_or("", String::as_str));
     let app = arguments.iter().find_map(|path| path.strip_suffix(".dll"));

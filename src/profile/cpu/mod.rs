@@ -220,7 +220,8 @@ impl CpuTimes {
 /// For a thread that never has a managed stack. Linux keeps 15 bytes of its name.
 fn row_of(thread_name: &str) -> StackId {
     match thread_name {
-        ".NET Server GC" | ".NET BGC" | ".NET Background" => StackId::GC_THREADS,
+        ".NET Server GC" | ".NET BGC" => StackId::GC_THREADS,
+        name if name.starts_with(".NET Background") => StackId::GC_THREADS,
         name if name.starts_with(".NET Tiered") => StackId::JIT_THREADS,
         _ => StackId::NATIVE_THREADS,
     }

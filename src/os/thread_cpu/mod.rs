@@ -3,13 +3,17 @@
 //! Only threads that ran lately are read each time. The process's own clock shows when another one
 //! has woken, and then all are read.
 
-use std::{
-    fs::{self, File},
-    io::{Read, Seek},
-    time::{Duration, Instant},
-};
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod clocks;
+
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+
+use self::clocks::{Clock, Process, ThreadId};
+pub(crate) use self::clocks::{event_ticks, own_cpu_time};
 
 /// Each holds a descriptor of the host's.
 const MOST_WATCHED: usize = 64;
@@ -37,13 +41,12 @@ struct Thread {
     own_id: u32,
     total_ns: u64,
     /// Its open clock, and when it last ran.
-    watch: Option<(File, Instant)>,
+    watch: Option<(Clock, Instant)>,
 }
 
 pub(crate) struct ThreadClocks {
-    pid: u32,
-    proc_id: u32,
-    threads: FxHashMap<u32, Thread>,
+    process: Process,
+    threads: FxHashMap<ThreadId, Thread>,
     process_ns: u64,
     unexplained_ns: i64,
     surveyed_at: Instant,
@@ -53,11 +56,8 @@ pub(crate) struct ThreadClocks {
 impl ThreadClocks {
     /// `None` where the system does not tell.
     pub fn open(pid: u32) -> Option<Self> {
-        let proc_id = super::process::proc_id(pid)?;
-        let main_thread = read_clock(&mut open_clock(proc_id, proc_id)?)?;
-        (main_thread > 0).then_some(Self {
-            pid,
-            proc_id,
+        Some(Self {
+            process: Process::open(pid)?,
             threads: FxHashMap::default(),
             process_ns: 0,
             unexplained_ns: 0,
@@ -78,7 +78,7 @@ impl ThreadClocks {
             let total = thread
                 .watch
                 .as_mut()
-                .and_then(|(clock, _)| read_clock(clock));
+                .and_then(|(clock, _)| clock.read_ns());
             usage
                 .used_ns
                 .extend(total.map(|total| thread.advance(total)));
@@ -98,18 +98,15 @@ impl ThreadClocks {
             .values()
             .filter(|thread| thread.watch.is_some())
             .count();
-        let entries = fs::read_dir(format!("/proc/{}/task", self.proc_id))
-            .into_iter()
-            .flatten();
-        for id in entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()) {
-            let Some(mut clock) = open_clock(self.proc_id, id) else {
+        for id in self.process.thread_ids() {
+            let Some(mut clock) = self.process.clock(id) else {
                 continue;
             };
-            let Some(total) = read_clock(&mut clock) else {
+            let Some(total) = clock.read_ns() else {
                 continue;
             };
             let mut thread = before.remove(&id).unwrap_or_else(|| {
-                let (own_id, name) = identity(self.proc_id, id);
+                let (own_id, name) = self.process.identity(id);
                 usage.started.push((own_id, name));
                 Thread {
                     own_id,
@@ -146,7 +143,7 @@ impl ThreadClocks {
     }
 
     fn balance(&mut self, usage: &Usage) {
-        let Some(total) = process_cpu_ns(self.pid) else {
+        let Some(total) = self.process.cpu_ns() else {
             return;
         };
         let explained: u64 = usage.used_ns.iter().map(|used| used.1).sum();
@@ -165,80 +162,50 @@ impl Thread {
     }
 }
 
-fn open_clock(pid: u32, thread: u32) -> Option<File> {
-    File::open(format!("/proc/{pid}/task/{thread}/schedstat")).ok()
+#[cfg(unix)]
+fn read_posix_clock(clock: libc::clockid_t) -> Option<Duration> {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is valid to write. A clock that does not exist is an error code.
+    let succeeded = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
+    succeeded.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
-fn read_clock(clock: &mut File) -> Option<u64> {
-    let mut text = [0; 80];
-    clock.rewind().ok()?;
-    let length = clock.read(&mut text).ok()?;
-    str::from_utf8(&text[..length])
-        .ok()?
-        .split(' ')
-        .next()?
-        .parse()
-        .ok()
-}
+#[cfg(test)]
+mod tests {
+    use std::{sync::Barrier, thread};
 
-/// A thread's id inside its own PID namespace, and its name.
-fn identity(pid: u32, thread: u32) -> (u32, String) {
-    let status = fs::read(format!("/proc/{pid}/task/{thread}/status")).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
-    let value = |key| status.lines().find_map(|line| line.strip_prefix(key));
-    let own_id = value("NSpid:").and_then(|ids| ids.split_whitespace().last()?.parse().ok());
-    (
-        own_id.unwrap_or(thread),
-        value("Name:\t").unwrap_or_default().to_owned(),
-    )
-}
+    use super::*;
 
-#[cfg(target_os = "linux")]
-mod clocks {
-    use std::time::Duration;
-
-    fn read(clock: libc::clockid_t) -> Option<Duration> {
-        let mut time = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
+    #[test]
+    fn a_busy_thread_is_charged_for_its_work_and_a_waiting_one_is_not() {
+        const WORK: Duration = Duration::from_millis(200);
+        let step = Barrier::new(3);
+        let usage = thread::scope(|scope| {
+            for (name, work) in [("busy", WORK), ("waiting", Duration::ZERO)] {
+                let step = &step;
+                let body = move || {
+                    while own_cpu_time() < work {}
+                    step.wait();
+                    step.wait();
+                };
+                let named = thread::Builder::new().name(name.into());
+                named.spawn_scoped(scope, body).unwrap();
+            }
+            step.wait();
+            let usage = ThreadClocks::open(std::process::id()).map(|mut clocks| clocks.survey());
+            step.wait();
+            usage.unwrap()
+        });
+        let used = |name| {
+            let (id, _) = usage.started.iter().find(|it| it.1 == name).unwrap();
+            let used = usage.used_ns.iter().find(|it| it.0 == *id);
+            Duration::from_nanos(used.map_or(0, |it| it.1))
         };
-        // SAFETY: `time` is valid to write. A clock that does not exist is an error code.
-        let succeeded = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
-        succeeded.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
-    }
-
-    pub fn process_cpu_ns(pid: u32) -> Option<u64> {
-        let mut clock = 0;
-        // SAFETY: `clock` is valid to write. A process that does not exist is an error code.
-        let found = unsafe { libc::clock_getcpuclockid(pid as libc::pid_t, &mut clock) } == 0;
-        Some(found.then(|| read(clock))??.as_nanos() as u64)
-    }
-
-    pub fn own_cpu_time() -> Duration {
-        read(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or_default()
-    }
-
-    /// The clock that the runtime stamps its events with.
-    pub fn event_clock_ns() -> i64 {
-        read(libc::CLOCK_MONOTONIC).unwrap_or_default().as_nanos() as i64
+        let busy = used("busy");
+        assert!((WORK * 3 / 4..WORK * 2).contains(&busy), "{busy:?}");
+        assert!(used("waiting") < WORK / 4);
     }
 }
-
-/// Without `/proc`, `ThreadClocks::open` fails before any of these is asked.
-#[cfg(not(target_os = "linux"))]
-mod clocks {
-    pub fn process_cpu_ns(_: u32) -> Option<u64> {
-        None
-    }
-
-    pub fn own_cpu_time() -> std::time::Duration {
-        std::time::Duration::ZERO
-    }
-
-    pub fn event_clock_ns() -> i64 {
-        0
-    }
-}
-
-use clocks::process_cpu_ns;
-pub(crate) use clocks::{event_clock_ns, own_cpu_time};

@@ -1,0 +1,134 @@
+//! What Windows tells of processes, memory and disks, in place of `/proc`.
+
+use std::{
+    io,
+    os::windows::{
+        ffi::OsStrExt,
+        io::{AsRawHandle, FromRawHandle, OwnedHandle},
+    },
+    path::Path,
+    ptr, slice,
+};
+
+use windows_sys::{
+    Wdk::System::Threading::{NtQueryInformationProcess, ProcessCommandLineInformation},
+    Win32::{
+        Foundation::{HANDLE, INVALID_HANDLE_VALUE, UNICODE_STRING, WAIT_TIMEOUT},
+        Storage::FileSystem::GetDiskFreeSpaceExW,
+        System::{
+            ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS},
+            SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX},
+            Threading::{
+                OpenProcess, PROCESS_NAME_WIN32, PROCESS_QUERY_LIMITED_INFORMATION,
+                PROCESS_SYNCHRONIZE, QueryFullProcessImageNameW, WaitForSingleObject,
+            },
+        },
+    },
+};
+
+/// The most characters in a path or a command line.
+const LONGEST_TEXT: usize = 1 << 15;
+
+/// # Safety
+/// `handle` is what a call that opens one has just returned.
+pub(in crate::os) unsafe fn owned(handle: HANDLE) -> Option<OwnedHandle> {
+    let is_open = !handle.is_null() && handle != INVALID_HANDLE_VALUE;
+    // SAFETY: it is open, and nothing else closes it.
+    is_open.then(|| unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+pub(in crate::os) fn open_process(pid: u32) -> Option<OwnedHandle> {
+    let access = PROCESS_QUERY_LIMITED_INFORMATION | PROCESS_SYNCHRONIZE;
+    // SAFETY: the handle is new.
+    unsafe { owned(OpenProcess(access, 0, pid)) }
+}
+
+/// A process that has ended does not count, although others may still hold it open.
+pub(crate) fn is_alive(pid: u32) -> bool {
+    match open_process(pid) {
+        // SAFETY: the handle is open.
+        Some(process) => unsafe { WaitForSingleObject(process.as_raw_handle(), 0) == WAIT_TIMEOUT },
+        None => io::Error::last_os_error().kind() == io::ErrorKind::PermissionDenied,
+    }
+}
+
+pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
+    let (process, mut counters) = (open_process(pid)?, PROCESS_MEMORY_COUNTERS::default());
+    let size = size_of_val(&counters) as u32;
+    // SAFETY: the handle is open, and `counters` has `size` bytes.
+    let succeeded = unsafe { K32GetProcessMemoryInfo(process.as_raw_handle(), &mut counters, size) };
+    (succeeded != 0).then_some(counters.WorkingSetSize as u64)
+}
+
+/// Only the program, where the system does not give the command line.
+pub(crate) fn arguments(pid: u32) -> Option<Vec<String>> {
+    let process = open_process(pid)?;
+    match command_line(&process) {
+        Some(line) => Some(words_of(&line)),
+        None => Some(vec![program(&process)?]),
+    }
+}
+
+fn command_line(process: &OwnedHandle) -> Option<String> {
+    let mut buffer = vec![0_u64; (size_of::<UNICODE_STRING>() + 2 * LONGEST_TEXT) / 8];
+    let (size, buffer) = (size_of_val(&buffer[..]) as u32, buffer.as_mut_ptr());
+    let (process, class) = (process.as_raw_handle(), ProcessCommandLineInformation);
+    // SAFETY: `buffer` has `size` bytes. On success it starts with a counted string, whose
+    // characters follow in the same buffer.
+    unsafe {
+        let status = NtQueryInformationProcess(process, class, buffer.cast(), size, &mut 0);
+        let text = buffer.cast::<UNICODE_STRING>().read();
+        (status >= 0 && text.Length > 0).then(|| {
+            String::from_utf16_lossy(slice::from_raw_parts(text.Buffer, text.Length as usize / 2))
+        })
+    }
+}
+
+/// Enough to find the program and its app. An escaped quote is not told from a real one.
+fn words_of(line: &str) -> Vec<String> {
+    let mut is_quoted = false;
+    let words = line.split(|character| {
+        is_quoted ^= character == '"';
+        character == ' ' && !is_quoted
+    });
+    let words = words.filter(|word| !word.is_empty());
+    words.map(|word| word.replace('"', "")).collect()
+}
+
+fn program(process: &OwnedHandle) -> Option<String> {
+    let (mut path, mut length) = (vec![0; LONGEST_TEXT], LONGEST_TEXT as u32);
+    let (process, buffer) = (process.as_raw_handle(), path.as_mut_ptr());
+    // SAFETY: the handle is open, and `buffer` has room for `length` characters.
+    let succeeded =
+        unsafe { QueryFullProcessImageNameW(process, PROCESS_NAME_WIN32, buffer, &mut length) };
+    (succeeded != 0).then(|| String::from_utf16_lossy(&path[..length as usize]))
+}
+
+/// An allocation fails at the commit limit, even with physical memory free.
+pub(in crate::os) fn available_bytes() -> Option<u64> {
+    let mut status = MEMORYSTATUSEX {
+        dwLength: size_of::<MEMORYSTATUSEX>() as u32,
+        ..Default::default()
+    };
+    // SAFETY: `status` states its own size.
+    let succeeded = unsafe { GlobalMemoryStatusEx(&mut status) } != 0;
+    succeeded.then(|| status.ullAvailPhys.min(status.ullAvailPageFile))
+}
+
+pub(in crate::os) fn free_bytes(folder: &Path) -> Option<u64> {
+    // A network share's name must end in a separator.
+    let folder: Vec<u16> = (folder.join("").as_os_str().encode_wide().chain([0])).collect();
+    let (mut free, unwanted) = (0, ptr::null_mut());
+    // SAFETY: the path ends in a NUL, `free` is valid to write, and the rest may be null.
+    let succeeded = unsafe { GetDiskFreeSpaceExW(folder.as_ptr(), &mut free, unwanted, unwanted) };
+    (succeeded != 0).then_some(free)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quotes_keep_a_path_with_spaces_whole() {
+        let words = super::words_of(r#""C:\Program Files\dotnet.exe"  "My App.dll" -v"#);
+        assert_eq!(words, [r"C:\Program Files\dotnet.exe", "My App.dll", "-v"]);
+    }
+}
