@@ -1,77 +1,173 @@
-//! The NuGet package, used as an app outside the checkout uses it.
+//! The NuGet packages, used as apps and people outside the checkout use them.
+#![cfg(target_os = "linux")]
 
-use std::env::consts::EXE_SUFFIX;
-use std::fs;
-use std::path::Path;
-use std::process::Command;
+use std::fs::{self, Permissions};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
-use harness::{LATEST_RUNTIME, run};
+use harness::{Fixture, HELPER, run};
+use serde_json::Value;
+use tempfile::TempDir;
 
-const NUGET_CONFIG: &str = r#"<configuration>
-  <packageSources><clear /><add key="packed" value="../feed" /></packageSources>
-</configuration>"#;
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-const PROGRAM: &str = r#"
-using Memory.Introspect;
+/// A folder outside the checkout, whose NuGet sources have our packages.
+struct Outside(TempDir);
 
-var kept = Enumerable.Range(0, 1234).Select(_ => new Marker()).ToArray();
-using var result = await MemoryIntrospector.Create().CollectMemoryGraphAsync(Environment.ProcessId);
-if (!result.Success) throw result.Exception;
-result.SaveToDisk(args[0]);
-using var saved = MemoryGraph.Load(args[0]);
-Console.WriteLine($"markers: {saved.Types.Single(type => type.DisplayName == "Marker").Count}");
-GC.KeepAlive(kept);
+impl Outside {
+    fn new() -> Self {
+        let outside = Self(tempfile::tempdir().unwrap());
+        // An SDK that lacks the older targeting packs needs its usual sources for them.
+        let others = harness::offline_nuget_config().map_or("", |_| "<clear />");
+        let feed = harness::packages();
+        let source = format!(r#"<add key="packed" value="{}" />"#, feed.display());
+        let config = format!(
+            "<configuration><packageSources>{others}{source}</packageSources></configuration>"
+        );
+        fs::write(outside.path("nuget.config"), config).unwrap();
+        outside
+    }
 
-class Marker { }
-"#;
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
 
-fn write_app(folder: &Path) {
-    let version = env!("CARGO_PKG_VERSION");
-    let project = format!(
-        r#"<Project Sdk="Microsoft.NET.Sdk">
-  <PropertyGroup>
-    <OutputType>Exe</OutputType>
-    <TargetFramework>net{LATEST_RUNTIME}.0</TargetFramework>
-    <ImplicitUsings>enable</ImplicitUsings>
-  </PropertyGroup>
-  <ItemGroup><PackageReference Include="Memory.Introspect.Native" Version="[{version}]" /></ItemGroup>
-</Project>"#
-    );
-    fs::create_dir(folder).unwrap();
-    fs::write(folder.join("App.csproj"), project).unwrap();
-    fs::write(folder.join("nuget.config"), NUGET_CONFIG).unwrap();
-    fs::write(folder.join("Program.cs"), PROGRAM).unwrap();
+    fn dotnet(&self, words: &str) -> Command {
+        let mut command = harness::dotnet();
+        // The shared cache would serve an earlier package of the same version.
+        command.env("NUGET_PACKAGES", self.path("packages"));
+        command.current_dir(&self.0).args(words.split(' '));
+        command
+    }
+
+    fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(self.path(name));
+        command.env("DOTNET_ROOT", harness::dotnet_root());
+        command.env("DOTNET_LTTNG", "0").current_dir(&self.0);
+        command
+    }
 }
 
-fn assert_captures_itself(app: &mut Command, file: &Path) {
-    let output = run(app.arg(file));
-    assert_eq!(output.lines().last(), Some("markers: 1234"), "{output}");
+fn forbid_executing(file: &Path) {
+    fs::set_permissions(file, Permissions::from_mode(0o644)).unwrap();
+}
+
+fn assert_uses_all_packages(app: &mut Command, runtime: u32) {
+    let capture = if cfg!(linux_x64) { "Snapshot" } else { "Walk" };
+    let output = run(app.arg(capture));
+    let expected = [
+        &format!("runtime: {runtime}"),
+        "Walk: 1234 markers",
+        &format!("{capture}: 1234 markers"),
+        "leak check: names Marker",
+        "endpoint: names Marker",
+    ];
+    assert_eq!(output.lines().collect::<Vec<_>>(), expected);
 }
 
 #[test]
-fn an_app_restores_the_package_and_captures_itself_when_run_and_when_published() {
-    let scratch = tempfile::tempdir().unwrap();
-    let path = |name: &str| scratch.path().join(name);
-    harness::solution().pack(&path("feed"));
-    write_app(&path("app"));
-    let dotnet = |verb: &str| {
-        let mut command = harness::dotnet();
-        // The shared cache would serve an earlier package of the same version.
-        command.env("NUGET_PACKAGES", path("packages"));
-        command.current_dir(path("app"));
-        command.args([verb, "--configuration", "Release"]);
+fn an_app_uses_the_three_library_packages_on_8_and_10_as_built_and_as_a_single_file() {
+    let outside = Outside::new();
+    fs::create_dir(outside.path("app")).unwrap();
+    for name in ["App.csproj", "Program.cs"] {
+        let source = harness::root().join("tests/package_app").join(name);
+        fs::copy(source, outside.path("app").join(name)).unwrap();
+    }
+    let build = |words: &str| run(outside.dotnet(words).env("PackedVersion", VERSION));
+    build("build app --configuration Release");
+    for runtime in [8, 10] {
+        let app = format!("app/bin/Release/net{runtime}.0/App");
+        assert_uses_all_packages(&mut outside.program(&app), runtime);
+    }
+
+    // One keeps its native files beside it, and the other unpacks them when it starts.
+    for (runtime, embeds) in [(8, false), (10, true)] {
+        build(&format!(
+            "publish app --framework net{runtime}.0 --use-current-runtime --output single{runtime} \
+             -p:PublishSingleFile=true -p:IncludeNativeLibrariesForSelfExtract={embeds}"
+        ));
+    }
+    for folder in ["app", "packages"] {
+        fs::remove_dir_all(outside.path(folder)).unwrap();
+    }
+    assert!(!outside.path("single10").join(HELPER).exists());
+    if cfg!(linux_x64) {
+        forbid_executing(&outside.path("single8").join(HELPER));
+    }
+    for runtime in [8, 10] {
+        let mut app = outside.program(&format!("single{runtime}/App"));
+        app.env("DOTNET_BUNDLE_EXTRACT_BASE_DIR", outside.path("unpacked"));
+        assert_uses_all_packages(&mut app, runtime);
+    }
+}
+
+#[test]
+fn the_installed_tool_captures_a_heap_and_behaves_as_the_cli_does() {
+    let outside = Outside::new();
+    let install = format!("tool install Memory.Introspect.Native.Tool --version {VERSION}");
+    run(outside.dotnet(&install).args(["--tool-path", "tools"]));
+    let fixture = Fixture::builder("heap").args(["--objects", "1000"]).start();
+    let pid = fixture.pid().to_string();
+
+    let mut collect = outside.dotnet("introspect gcdump collect -p");
+    collect.env("PATH", outside.path("tools"));
+    run(collect.args([&pid, "-o", "my \"heap\".gcdump"]));
+    let saved = outside.path("my \"heap\".gcdump").metadata().unwrap();
+    assert_eq!(saved.permissions().mode() & 0o777, 0o600);
+
+    fs::create_dir(outside.path("temp")).unwrap();
+    let tool = |words: &str| {
+        let mut command = outside.program("tools/dotnet-introspect");
+        command.env("TMPDIR", outside.path("temp"));
+        command.args(words.split(' '));
         command
     };
-
-    assert_captures_itself(dotnet("run").arg("--"), &path("run.gcdump"));
-
-    run(dotnet("publish").args(["--no-build", "--output", "../published"]));
-    // What was published must carry the native library itself.
-    for folder in ["app", "packages"] {
-        fs::remove_dir_all(path(folder)).unwrap();
+    let report = run(tool("gcdump report --json").arg("my \"heap\".gcdump"));
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert!(report["objects"].as_u64().unwrap() >= 1000);
+    for (words, code) in [("no-such-command", 2), ("gcdump report absent.gcdump", 3)] {
+        let output = tool(words).output().unwrap();
+        assert_eq!(output.status.code(), Some(code));
+        assert!(output.stdout.is_empty() && output.stderr.starts_with(b"error: "));
     }
-    let mut published = Command::new(path(&format!("published/App{EXE_SUFFIX}")));
-    published.env("DOTNET_ROOT", harness::dotnet_path().parent().unwrap());
-    published.env("DOTNET_LTTNG", "0");
-    assert_captures_itself(&mut published, &path("published.gcdump"));
+    assert_an_interrupt_ends_a_trace(tool("trace collect -v -o cpu.nettrace -p").arg(&pid));
+    run(&mut tool("trace report cpu.nettrace"));
+
+    // As it is for every user but the one who installed it.
+    let package = format!("memory.introspect.native.tool/{VERSION}");
+    let store = format!("tools/.store/{package}/{package}/tools/net6.0/any/runtimes");
+    let native = outside
+        .path(&store)
+        .join(harness::host_rid())
+        .join("native");
+    forbid_executing(&native.join("dotnet-introspect"));
+    run(tool("dump collect --type Heap -o heap.dmp -p").arg(&pid));
+    if cfg!(linux_x64) {
+        assert_reads_commands_from_its_input(&mut tool("dump analyze heap.dmp"));
+    }
+    let left: Vec<_> = outside.path("temp").read_dir().unwrap().collect();
+    assert!(left.is_empty(), "{left:?}");
+}
+
+fn assert_an_interrupt_ends_a_trace(collect: &mut Command) {
+    let collect = collect.stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut child = collect.spawn().unwrap();
+    let mut phases = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(phases.any(|line| line.unwrap().starts_with("recording")));
+    // SAFETY: the call takes no pointers, and the child has not been reaped.
+    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) };
+    assert!(child.wait().unwrap().success());
+}
+
+fn assert_reads_commands_from_its_input(analyze: &mut Command) {
+    let analyze = analyze.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = analyze.spawn().unwrap();
+    let mut input = child.stdin.take().unwrap();
+    input.write_all(b"dumpheap -stat\n").unwrap();
+    drop(input);
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success());
+    assert!(String::from_utf8_lossy(&output.stdout).contains("System.String"));
 }

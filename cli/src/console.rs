@@ -146,7 +146,8 @@ impl Console {
         self.print(result, &(printable(line) + "\n"))
     }
 
-    fn print(&self, mut result: Value, text: &str) -> Outcome {
+    /// Prints `result` with `--json`, and else `text` as it is.
+    pub fn print(&self, mut result: Value, text: &str) -> Outcome {
         let written = if self.json {
             result["warnings"] = json!(*self.warnings.borrow());
             match self.json_lines.get() {

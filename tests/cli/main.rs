@@ -1,6 +1,7 @@
 //! The CLI, and through it the library, against real .NET processes and real files.
 
 mod browser;
+mod completions;
 mod containers;
 mod counters;
 mod cpu_profile;

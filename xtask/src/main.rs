@@ -1,6 +1,8 @@
 //! The project's own commands. Each one sets up what it needs, .NET included.
 
 mod bench;
+mod pack;
+mod platform;
 mod release;
 mod soak;
 mod web_load;
@@ -25,7 +27,9 @@ enum Task {
     /// Check the formatting and lints of the Rust and C# code
     Lint,
     /// Write the NuGet packages to artifacts/
-    Pack,
+    Pack(pack::Options),
+    /// Write only the native files of the packages, to artifacts/runtimes
+    Natives(pack::Platforms),
     /// Measure speed and memory against their targets
     Bench(bench::Options),
     /// Make a thousand captures in one process, and check that nothing builds up
@@ -43,14 +47,15 @@ fn main() -> ExitCode {
 }
 
 fn perform(task: Task) -> Result<()> {
-    if !matches!(task, Task::Test { .. } | Task::Soak(_)) {
+    if !matches!(task, Task::Test { .. } | Task::Soak(_) | Task::Natives(_)) {
         harness::use_latest_runtime_only();
     }
     match task {
         Task::Demo => demo(),
         Task::Test { filter } => test(filter.as_deref()),
         Task::Lint => lint(),
-        Task::Pack => pack(),
+        Task::Pack(options) => pack::pack(&options),
+        Task::Natives(platforms) => pack::natives(&platforms),
         Task::Bench(options) => bench::run(&options),
         Task::Soak(options) => soak::run(&options),
     }
@@ -88,12 +93,6 @@ fn lint() -> Result<()> {
         .dotnet()
         .args(["format", "--verify-no-changes", "--no-restore"])
         .arg(Solution::file()))
-}
-
-fn pack() -> Result<()> {
-    release::solution()?.pack(&artifacts());
-    println!("Wrote the packages to {}", artifacts().display());
-    Ok(())
 }
 
 fn artifacts() -> PathBuf {

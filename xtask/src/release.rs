@@ -1,37 +1,54 @@
 //! Optimized builds, as users get them.
 
-use std::env::consts::EXE_SUFFIX;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use harness::{HELPER, Solution, cargo, native_library_name, target_dir};
+use harness::{HELPER, Solution, target_dir};
 
+use crate::platform::{CLI, Platform};
 use crate::run;
 
-/// Builds the C# projects around the optimized native library.
+/// Builds the C# projects around this machine's optimized native library.
 pub fn solution() -> Result<Solution> {
+    let host = Platform::host();
+    let helper = programs(&host, &[HELPER])?.remove(0);
+    Ok(Solution::new("release", library(&host)?, helper).built())
+}
+
+/// Builds this machine's CLI and returns its path.
+pub fn cli() -> Result<PathBuf> {
+    Ok(programs(&Platform::host(), &[CLI])?.remove(0))
+}
+
+/// Builds the shared library and returns its path.
+pub fn library(platform: &Platform) -> Result<PathBuf> {
     // Building the rlib as well would drop link-time optimization. The CLI needs the rlib, and in
     // one folder each of the two builds would undo the other.
     let folder = target_dir().join("cdylib");
-    run(cargo()
-        .args(["rustc", "--release", "--package", "memory-introspect"])
+    run(platform
+        .cargo("rustc")
+        .args(["--release", "--package", "memory-introspect"])
         .args(["--lib", "--crate-type", "cdylib", "--target-dir"])
         .arg(&folder))?;
-    let library = folder.join("release").join(native_library_name());
-    let helper = program(HELPER)?;
-    Ok(Solution::new("release", library, helper).built())
+    Ok(output_folder(platform, &folder).join(platform.library()))
 }
 
-/// Builds the CLI and returns its path.
-pub fn cli() -> Result<PathBuf> {
-    program("dotnet-introspect")
-}
-
-fn program(name: &str) -> Result<PathBuf> {
-    // With the whole workspace selected, the two programs share one build of the library.
-    run(cargo()
-        .args(["build", "--release", "--workspace", "--bin", name])
+/// Builds the programs and returns their paths.
+pub fn programs(platform: &Platform, names: &[&str]) -> Result<Vec<PathBuf>> {
+    // With both packages selected, all programs share one build of the library.
+    run(platform
+        .cargo("build")
+        .args(["--release", "--package", "memory-introspect"])
+        .args(["--package", CLI])
+        .args(names.iter().flat_map(|name| ["--bin", name]))
         .arg("--target-dir")
         .arg(target_dir()))?;
-    Ok(target_dir().join(format!("release/{name}{EXE_SUFFIX}")))
+    let folder = output_folder(platform, &target_dir());
+    let path = |name: &&str| folder.join(platform.program_file(name));
+    Ok(names.iter().map(path).collect())
+}
+
+fn output_folder(platform: &Platform, target_dir: &Path) -> PathBuf {
+    let of_target = target_dir.join(platform.target.unwrap_or_default());
+    of_target.join("release")
 }

@@ -1,6 +1,7 @@
 //! One file a command.
 
 mod analyze;
+mod completions;
 mod counters;
 mod doctor;
 mod dstrings;
@@ -52,6 +53,8 @@ pub enum Command {
     Router(router::Router),
     /// Serve these diagnostics to an agent, as Model Context Protocol tools over stdio
     Mcp(mcp::Mcp),
+    /// Print a script that lets a shell complete commands and flags
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -60,6 +63,7 @@ impl Command {
             Self::Ps => ps(console),
             Self::Doctor(command) => command.run(console),
             Self::Dump(command) => command.run(console),
+            Self::Completions(command) => command.run(console),
             Self::Counters(command) => command.run(console),
             Self::Gcdump(command) => command.run(console),
             Self::Investigate(command) => command.run(console),

@@ -117,14 +117,14 @@ internal static class FailureTests
     }
 
     /// <summary>Runs again from a copy of the app that lacks the library, and does its checks there.</summary>
-    [Test]
+    [Test(AllRuntimes = true)]
     public static void A_missing_native_library_is_named_with_its_platform()
     {
         if (Directory.GetFiles(AppContext.BaseDirectory, "*memory_introspect*").Length == 0)
         {
             var error = Assert.Throws<MemoryIntrospectionException>(() => MemoryIntrospector.Create());
             Assert.Equal(MemoryIntrospectionErrorKind.Unsupported, error.Kind);
-            Assert.Contains($"for {System.Runtime.InteropServices.RuntimeInformation.RuntimeIdentifier} is missing", error.Message);
+            Assert.True(System.Text.RegularExpressions.Regex.IsMatch(error.Message, "for linux(-musl)?-(x64|arm64) is missing"), error.Message);
             return;
         }
 

@@ -12,9 +12,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(crate) use self::mode::{
-    HeapCapture, Inspector, SNAPSHOT_RUNTIMES, collect_graph, snapshot_reserve,
-};
+#[cfg(linux_x64)]
+pub(crate) use self::mode::Inspector;
+pub(crate) use self::mode::{HeapCapture, SNAPSHOT_RUNTIMES, collect_graph, snapshot_reserve};
 use self::{
     file::WalkFile,
     sessions::{Attempt, Walked},

@@ -24,10 +24,10 @@ pub(crate) struct HelperProgram(PathBuf);
 
 impl HelperProgram {
     pub fn find() -> Result<Self> {
-        if THIS_ONE_SERVES.load(Ordering::Relaxed)
-            && let Ok(program) = env::current_exe()
-        {
-            return Ok(Self(program));
+        if THIS_ONE_SERVES.load(Ordering::Relaxed) {
+            // A program that was replaced, or that runs from memory, has no other name.
+            let named = env::current_exe().ok().filter(|program| program.is_file());
+            return Ok(Self(named.unwrap_or_else(|| "/proc/self/exe".into())));
         }
         let path = library_path().unwrap_or_default().with_file_name(FILE_NAME);
         if path.is_absolute() && path.is_file() {

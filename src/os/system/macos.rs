@@ -73,6 +73,7 @@ fn setting<const SIZE: usize>(name: &CStr) -> Option<[u8; SIZE]> {
     let (mut value, mut length) = ([0; SIZE], SIZE);
     let buffer = value.as_mut_ptr().cast();
     // SAFETY: the name ends in a NUL, and `buffer` has `length` bytes.
-    let code = unsafe { libc::sysctlbyname(name.as_ptr(), buffer, &mut length, ptr::null_mut(), 0) };
+    let code =
+        unsafe { libc::sysctlbyname(name.as_ptr(), buffer, &mut length, ptr::null_mut(), 0) };
     (code == 0 && length == SIZE).then_some(value)
 }

@@ -56,7 +56,8 @@ pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
     let (process, mut counters) = (open_process(pid)?, PROCESS_MEMORY_COUNTERS::default());
     let size = size_of_val(&counters) as u32;
     // SAFETY: the handle is open, and `counters` has `size` bytes.
-    let succeeded = unsafe { K32GetProcessMemoryInfo(process.as_raw_handle(), &mut counters, size) };
+    let succeeded =
+        unsafe { K32GetProcessMemoryInfo(process.as_raw_handle(), &mut counters, size) };
     (succeeded != 0).then_some(counters.WorkingSetSize as u64)
 }
 

@@ -75,10 +75,7 @@ impl ThreadClocks {
         }
         let mut usage = Usage::default();
         for thread in self.threads.values_mut() {
-            let total = thread
-                .watch
-                .as_mut()
-                .and_then(|(clock, _)| clock.read_ns());
+            let total = thread.watch.as_mut().and_then(|(clock, _)| clock.read_ns());
             usage
                 .used_ns
                 .extend(total.map(|total| thread.advance(total)));

@@ -110,8 +110,10 @@ fn used_ns(handle: HANDLE, read_cycles: ReadCycles, read_times: ReadTimes) -> Op
     }
     let [mut start, mut end, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: the four times are valid to write. A bad handle is an error code.
-    let succeeded = unsafe { read_times(handle, &mut start, &mut end, &mut kernel, &mut user) } != 0;
-    let ticks = |time: FILETIME| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime);
+    let succeeded =
+        unsafe { read_times(handle, &mut start, &mut end, &mut kernel, &mut user) } != 0;
+    let ticks =
+        |time: FILETIME| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime);
     succeeded.then(|| (ticks(kernel) + ticks(user)) * 100)
 }
 
@@ -148,7 +150,8 @@ fn name_of(thread: &OwnedHandle) -> Option<String> {
         // Windows Server 2016 does not have it in kernel32, where an import would look.
         let library = GetModuleHandleW(w!("kernelbase.dll"));
         let found = GetProcAddress(library, s!("GetThreadDescription"))?;
-        let read_name = std::mem::transmute::<unsafe extern "system" fn() -> isize, ReadName>(found);
+        let read_name =
+            std::mem::transmute::<unsafe extern "system" fn() -> isize, ReadName>(found);
         let mut text = ptr::null_mut();
         if read_name(thread.as_raw_handle(), &mut text) < 0 || text.is_null() {
             return None;

@@ -8,6 +8,7 @@ mod install;
 mod native;
 mod npm;
 mod once;
+mod packages;
 mod process;
 mod solution;
 mod toolchain;
@@ -21,9 +22,12 @@ pub use native::{
     HELPER, cargo, cli, cli_path, native_helper, native_library, native_library_name,
 };
 pub use npm::npm_package;
+pub use packages::{host_rid, pack, packages};
 pub use process::{output_within, run};
 pub use solution::{App, Solution, app, assembly, solution, test_projects};
-pub use toolchain::{dotnet, dotnet_path, dotnet_root, use_latest_runtime_only};
+pub use toolchain::{
+    dotnet, dotnet_path, dotnet_root, offline_nuget_config, use_latest_runtime_only,
+};
 
 /// The major versions of .NET that the tests cover, oldest first.
 pub const RUNTIMES: [u32; 4] = [6, 8, 9, 10];

@@ -64,16 +64,10 @@ impl Solution {
     ///
     /// They are in the environment, because `dotnet format` takes none as arguments.
     pub fn dotnet(&self) -> Command {
-        let mut command = dotnet();
+        let mut command = dotnet_building_into(&self.output);
         command
-            .current_dir(root().join("dotnet"))
-            .env("Configuration", "Release")
-            .env("ArtifactsPath", &self.output)
             .env("NativeLibraryPath", &self.native_library)
             .env("NativeHelperPath", &self.helper);
-        if let Some(config) = offline_nuget_config() {
-            command.env("RestoreConfigFile", config);
-        }
         command
     }
 
@@ -97,17 +91,6 @@ impl Solution {
         self
     }
 
-    /// Writes the NuGet packages of a [`built`](Self::built) solution to `folder`.
-    pub fn pack(&self, folder: &Path) {
-        let _lock = once::lock(&self.output.with_added_extension("pack.lock"));
-        run(self
-            .dotnet()
-            .args(["pack", "--no-build", "--configuration", "Release"])
-            .arg(Self::file())
-            .arg("--output")
-            .arg(folder));
-    }
-
     /// The program that the project `name` has built.
     pub fn app(&self, name: &str) -> App {
         let folder = self.output.join("bin").join(name).join("release");
@@ -119,6 +102,18 @@ impl Solution {
         );
         App { assembly }
     }
+}
+
+pub(crate) fn dotnet_building_into(output: &Path) -> Command {
+    let mut command = dotnet();
+    command
+        .current_dir(root().join("dotnet"))
+        .env("Configuration", "Release")
+        .env("ArtifactsPath", output);
+    if let Some(config) = offline_nuget_config() {
+        command.env("RestoreConfigFile", config);
+    }
+    command
 }
 
 /// A built C# program.

@@ -33,7 +33,7 @@ internal static unsafe class NativeMethods
         {
             throw new MemoryIntrospectionException(
                 MemoryIntrospectionErrorKind.Unsupported,
-                $"The native library {FileName} for {RuntimeInformation.RuntimeIdentifier} is missing or cannot be loaded. " +
+                $"The native library {FileName} for {Platform.Rid} is missing or cannot be loaded. " +
                 $"Deploy it with the app, or build it for this platform and put it in {AppContext.BaseDirectory}. " +
                 "The inner exception has the loader's own words.",
                 error);
