@@ -17,6 +17,7 @@ pub(crate) enum Phase {
     #[default]
     Starting,
     Connecting,
+    Listening,
     Walking,
     Recording,
     Stopping,
@@ -79,6 +80,20 @@ impl Context {
                            Read them as they arrive, or ask for fewer.";
             self.warn(Warning::new("liveDropped", message));
         }
+    }
+
+    /// Adds bytes to the column `live`. False while its reader is too far behind.
+    pub fn offer(&self, bytes: &[u8]) -> bool {
+        self.feed.lock().push(bytes)
+    }
+
+    /// The owner has let go of the job, so nothing that it hands out will be read.
+    pub fn abandon(&self) {
+        self.feed.lock().is_abandoned = true;
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.feed.lock().is_abandoned
     }
 
     pub fn read_live(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {

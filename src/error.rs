@@ -1,6 +1,6 @@
 //! The one error type, and the warnings that ride on a result that is still usable.
 
-use std::{fmt, io, path::Path};
+use std::{fmt, io, num::NonZeroU32, path::Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -54,13 +54,29 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// The code with which a runtime refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hresult: Option<NonZeroU32>,
 }
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message }
+        Self {
+            kind,
+            message,
+            hresult: None,
+        }
+    }
+
+    pub(crate) fn with_hresult(mut self, code: u32) -> Self {
+        self.hresult = NonZeroU32::new(code);
+        self
+    }
+
+    pub(crate) fn hresult(&self) -> Option<u32> {
+        self.hresult.map(NonZeroU32::get)
     }
 
     /// Bytes that break their format. The caller adds where they came from.

@@ -1,4 +1,4 @@
-//! Lines that a job hands out while it runs, as the column `live`.
+//! Lines or bytes that a job hands out while it runs, as the column `live`.
 
 use std::collections::VecDeque;
 
@@ -10,16 +10,28 @@ pub(crate) struct Feed {
     /// The offset of the first byte that is still held.
     start: u64,
     held: VecDeque<u8>,
+    /// Nobody is left to read.
+    pub is_abandoned: bool,
 }
 
 impl Feed {
     /// False if there is no room, and then no part of the line is added.
     pub fn push_line(&mut self, line: &[u8]) -> bool {
-        let has_room = self.held.len() + line.len() < FEED_BYTES
-            && self.held.try_reserve(line.len() + 1).is_ok();
+        self.push(&[line, b"\n"].concat())
+    }
+
+    /// False if there is no room for all of them.
+    pub fn push(&mut self, bytes: &[u8]) -> bool {
+        if self.is_abandoned {
+            self.held = VecDeque::new();
+            return true;
+        }
+        let needed = self.held.len() + bytes.len();
+        // Powers of two, since doubling from any other size would overshoot the limit.
+        let growth = needed.next_power_of_two() - self.held.len();
+        let has_room = needed <= FEED_BYTES && self.held.try_reserve_exact(growth).is_ok();
         if has_room {
-            self.held.extend(line);
-            self.held.push_back(b'\n');
+            self.held.extend(bytes);
         }
         has_room
     }
@@ -32,9 +44,14 @@ impl Feed {
         }
         self.held.drain(..passed as usize);
         self.start = offset;
-        let pairs = buffer.iter_mut().zip(&self.held);
-        pairs.for_each(|(to, from)| *to = *from);
-        Some(buffer.len().min(self.held.len()))
+        let (front, back) = self.held.as_slices();
+        let mut copied = 0;
+        for part in [front, back] {
+            let count = part.len().min(buffer.len() - copied);
+            buffer[copied..][..count].copy_from_slice(&part[..count]);
+            copied += count;
+        }
+        Some(copied)
     }
 }
 

@@ -15,6 +15,13 @@ pub(crate) const NETTRACE_FIELD_DEPTH: usize = 16;
 /// Values in one decoded event. Arrays of empty structs take no bytes, so size alone is no bound.
 pub(crate) const NETTRACE_EVENT_VALUES: usize = 1 << 18;
 
+/// A process's environment, in UTF-16. Linux starts none with more than 6 MB.
+pub(crate) const ENVIRONMENT_BYTES: u32 = 16 << 20;
+/// Runtimes at one port that we listen at. Each holds a descriptor.
+pub(crate) const REVERSE_RUNTIMES: usize = 512;
+/// Connections to such a port that have not yet said which runtime they are.
+pub(crate) const REVERSE_STRANGERS: usize = 64;
+
 /// Objects in a graph. C# numbers them with an `int`, and a `.gcdump` adds its folders.
 pub(crate) const GRAPH_NODES: usize = 2_000_000_000;
 /// References in a graph.
@@ -32,7 +39,7 @@ pub(crate) const EARLY_NAME_BYTES: usize = 64 << 20;
 pub(crate) const PATH_DEPTH: u32 = 100;
 /// Distinct steps in all the root paths of a heap. A large app has about 100,000.
 pub(crate) const PATH_STEPS: usize = 1 << 20;
-/// Lines of the column `live` that wait for their reader.
+/// What waits for its reader in the column `live`.
 pub(crate) const FEED_BYTES: usize = 16 << 20;
 /// The tags of a process's meters and instruments, together.
 pub(crate) const INSTRUMENT_TAG_BYTES: usize = 8 << 20;

@@ -16,7 +16,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use memory_introspect::{ErrorKind, Job};
 use serde_json::{Value, json};
 
-pub use self::stream::News;
+pub use self::stream::{News, read_lines};
 use crate::failure::{Failure, Outcome};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -28,6 +28,7 @@ pub struct Console {
     json_lines: Cell<bool>,
     verbose: bool,
     warnings: RefCell<Vec<Value>>,
+    ignored_warning: Cell<&'static str>,
     exit_code: Cell<u8>,
 }
 
@@ -50,6 +51,7 @@ impl Console {
             json_lines: Cell::new(false),
             verbose,
             warnings: RefCell::default(),
+            ignored_warning: Cell::new(""),
             exit_code: Cell::new(0),
         }
     }
@@ -63,9 +65,7 @@ impl Console {
         let job = Job::start(&request.to_string(), &inputs);
         let verdict = self.follow(&job);
         let mut report = report_of(&job);
-        for warning in report["warnings"].as_array().into_iter().flatten() {
-            self.warn(warning);
-        }
+        self.warn_of(&report);
         verdict?;
         // A recording takes Ctrl-C as its end, and what follows it should then run.
         if !report["result"]["ending"].is_null() {
@@ -111,6 +111,19 @@ impl Console {
             self.note(&format!("warning: {message}"));
             warnings.push(warning.clone());
         }
+    }
+
+    /// Prints the warnings of a job's report.
+    pub fn warn_of(&self, report: &Value) {
+        for warning in report["warnings"].as_array().into_iter().flatten() {
+            if warning["kind"] != self.ignored_warning.get() {
+                self.warn(warning);
+            }
+        }
+    }
+
+    pub fn ignore_warning(&self, kind: &'static str) {
+        self.ignored_warning.set(kind);
     }
 
     /// One line on stderr.
@@ -175,6 +188,11 @@ impl Console {
     /// The result has been printed, and says that something does not work.
     pub fn mark_failed(&self) {
         self.exit_code.set(3);
+    }
+
+    /// Passes on the exit code of an app that the command launched.
+    pub fn exit_with(&self, code: u8) {
+        self.exit_code.set(code);
     }
 
     pub fn exit_code(&self) -> ExitCode {

@@ -6,7 +6,10 @@ mod duration;
 mod failure;
 mod heap_source;
 mod html;
+mod launch;
+mod listener;
 mod output_path;
+mod subject;
 mod target;
 
 use std::process::ExitCode;
@@ -35,7 +38,8 @@ struct Cli {
 
 fn main() -> ExitCode {
     memory_introspect::serve_as_helper();
-    let cli = Cli::parse_from(commands::router::respell(std::env::args_os()));
+    let arguments = commands::router::respell(std::env::args_os());
+    let cli = Cli::parse_from(subject::respell(arguments));
     let console = Console::new(cli.json, cli.verbose);
     match cli.command.run(&console) {
         Ok(()) => console.exit_code(),

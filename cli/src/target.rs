@@ -14,7 +14,8 @@ pub struct Target {
     /// The process, by name
     #[arg(short, long)]
     name: Option<String>,
-    /// The process, by the path of its diagnostics port
+    /// The process, by a port: PATH,connect where it listens, or PATH,listen to wait for it. A bare
+    /// PATH listens in `trace collect` and `counters`, and connects elsewhere
     #[arg(long, visible_alias = "dport", value_name = "PORT")]
     diagnostic_port: Option<String>,
 }
@@ -22,6 +23,10 @@ pub struct Target {
 impl Target {
     pub fn is_given(&self) -> bool {
         self.process_id.is_some() || self.name.is_some() || self.diagnostic_port.is_some()
+    }
+
+    pub fn port(&self) -> Option<&str> {
+        self.diagnostic_port.as_deref()
     }
 
     /// `request`, aimed at this process.

@@ -1,5 +1,6 @@
 //! What to ask a runtime, and in which order.
 
+mod command;
 mod counters;
 mod doctor;
 mod dump;
@@ -8,11 +9,14 @@ mod heap;
 mod selection;
 #[cfg(linux_x64)]
 mod snapshot;
+mod startup;
+mod stream;
 mod trace;
 mod turns;
 
 use std::time::Duration;
 
+pub(crate) use command::{Command, send_command};
 pub(crate) use counters::{CounterOptions, collect_counters};
 pub(crate) use doctor::{Checkup, Status, check_process};
 pub(crate) use dump::{DumpOptions, collect_dump};
@@ -21,23 +25,14 @@ pub(crate) use heap::{HeapCapture, HeapOptions, collect_graph, drain_heap_walk, 
 pub(crate) use selection::{PROFILES, Selection, StoppingEvent, Until};
 #[cfg(linux_x64)]
 pub(crate) use snapshot::class_object as profiler_class_object;
+pub(crate) use stream::stream_events;
 pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};
 
 use crate::{
     error::{Error, ErrorKind, Result},
     events::{RUNTIME_PROVIDER, cpu::SAMPLE_PROVIDER, keyword, level},
-    ipc::{Endpoint, Provider},
+    ipc::{Endpoint, Provider, block_on},
 };
-
-/// Runs a capture on this thread. Its descriptors and timers end with it.
-fn block_on<T>(capture: impl Future<Output = Result<T>>) -> Result<T> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_io().enable_time().build().map_err(|error| {
-        let message = format!("Cannot start the capture: {error}. Check the limit on open files.");
-        Error::new(ErrorKind::Io, message)
-    })?;
-    runtime.block_on(capture)
-}
 
 fn runtime_provider(keywords: u64, level: u32) -> Provider {
     Provider {

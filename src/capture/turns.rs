@@ -10,9 +10,15 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
 
-use crate::ipc::Endpoint;
+use crate::ipc::{Endpoint, Guid};
 
-static QUEUES: Mutex<Vec<(PathBuf, Weak<Queue<()>>)>> = Mutex::new(Vec::new());
+/// One runtime can be reached in several ways, and one address of ours serves several runtimes.
+struct Key {
+    port: (PathBuf, Option<Guid>),
+    pid: Option<u32>,
+}
+
+static QUEUES: Mutex<Vec<(Key, Weak<Queue<()>>)>> = Mutex::new(Vec::new());
 
 pub(super) type Turn = OwnedMutexGuard<()>;
 
@@ -22,16 +28,18 @@ pub(super) async fn take(endpoint: &Endpoint) -> Turn {
 }
 
 fn queue_of(endpoint: &Endpoint) -> Arc<Queue<()>> {
+    let cookie = endpoint.caller.as_ref().map(|caller| caller.cookie);
+    let (port, pid) = ((endpoint.address.clone(), cookie), endpoint.pid);
     let mut queues = QUEUES.lock();
     queues.retain(|(_, queue)| queue.strong_count() > 0);
     let existing = queues
         .iter()
-        .find(|(address, _)| *address == endpoint.address);
+        .find(|(key, _)| key.port == port || (pid.is_some() && key.pid == pid));
     existing
         .and_then(|(_, queue)| queue.upgrade())
         .unwrap_or_else(|| {
             let queue = Arc::default();
-            queues.push((endpoint.address.clone(), Arc::downgrade(&queue)));
+            queues.push((Key { port, pid }, Arc::downgrade(&queue)));
             queue
         })
 }

@@ -6,6 +6,7 @@ use tokio::io::AsyncWriteExt;
 
 use super::{
     message::{Command, Reply},
+    reverse::Caller,
     transport::{self, Connection},
 };
 use crate::{
@@ -22,9 +23,31 @@ pub(crate) struct Endpoint {
     pub address: PathBuf,
     /// Unknown for a named port, whose process may be in another container.
     pub pid: Option<u32>,
+    /// Set where the runtime connects to us, and `address` is ours.
+    pub caller: Option<Caller>,
+    pub startup: Startup,
+}
+
+/// What a capture does about a runtime that may be suspended at its start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Startup {
+    /// It is known not to be.
+    Past,
+    Resume,
+    /// Another tool will resume it.
+    Leave,
 }
 
 impl Endpoint {
+    pub(super) fn new(address: PathBuf, pid: Option<u32>) -> Self {
+        Self {
+            address,
+            pid,
+            caller: None,
+            startup: Startup::Past,
+        }
+    }
+
     /// Sends `command` and reads its reply. A stream, if the command has one, follows.
     pub(super) async fn exchange(&self, command: &Command) -> Result<(Reply, Connection)> {
         let mut connection = self.send(command).await?;
@@ -34,9 +57,12 @@ impl Endpoint {
 
     pub(super) async fn send(&self, command: &Command) -> Result<Connection> {
         let bytes = command.to_bytes()?;
-        let mut connection = match transport::connect(&self.address).await {
-            Ok(connection) => connection,
-            Err(error) => return Err(self.unreachable(&error).await),
+        let mut connection = match &self.caller {
+            Some(caller) => caller.connection().await?,
+            None => match transport::connect(&self.address).await {
+                Ok(connection) => connection,
+                Err(error) => return Err(self.unreachable(&error).await),
+            },
         };
         match connection.write_all(&bytes).await {
             Ok(()) => Ok(connection),
@@ -59,6 +85,9 @@ impl Endpoint {
 
     /// The failure for a connection that ended too soon.
     pub async fn disconnected(&self) -> Error {
+        if let Some(caller) = &self.caller {
+            caller.hung_up();
+        }
         self.exited().await.unwrap_or_else(|| {
             let message = format!(
                 "The connection to {self} closed before the work was done. Check that the process \

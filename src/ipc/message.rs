@@ -11,7 +11,8 @@ const HEADER_SIZE: usize = 20;
 const REPLY_SET: u8 = 0xFF;
 const REPLY_OK: u8 = 0x00;
 
-const UNKNOWN_COMMAND: u32 = 0x8013_1385;
+pub(super) const UNKNOWN_COMMAND: u32 = 0x8013_1385;
+pub(super) const INVALID_ARGUMENT: u32 = 0x8007_0057;
 
 /// A command set in the high byte, and a command of that set in the low one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,9 +23,19 @@ pub(super) enum Opcode {
     CreateCoreDump3 = 0x0103,
     StopTracing = 0x0201,
     CollectTracing2 = 0x0203,
+    CollectTracing3 = 0x0204,
     CollectTracing4 = 0x0205,
     AttachProfiler = 0x0301,
+    StartupProfiler = 0x0302,
+    ProcessInfo = 0x0400,
+    ResumeRuntime = 0x0401,
+    Environment = 0x0402,
+    SetVariable = 0x0403,
     ProcessInfo2 = 0x0404,
+    EnablePerfMap = 0x0405,
+    DisablePerfMap = 0x0406,
+    ApplyStartupHook = 0x0407,
+    ProcessInfo3 = 0x0408,
 }
 
 pub(super) struct Command {
@@ -60,9 +71,13 @@ impl Command {
 
     /// Empty text goes as the protocol's null string.
     pub fn string(self, text: &str) -> Self {
-        if text.is_empty() {
+        self.nullable_string(Some(text).filter(|text| !text.is_empty()))
+    }
+
+    pub fn nullable_string(self, text: Option<&str>) -> Self {
+        let Some(text) = text else {
             return self.u32(0);
-        }
+        };
         let units: Vec<u16> = text.encode_utf16().chain([0]).collect();
         let mut command = self.u32(units.len() as u32);
         let bytes = units.iter().flat_map(|unit| unit.to_le_bytes());
@@ -103,6 +118,15 @@ impl Reply {
             payload,
             position: 0,
         })
+    }
+
+    /// What follows a reply on its connection, to be read in the same way.
+    pub fn continuation(payload: Vec<u8>) -> Self {
+        Self {
+            accepted: true,
+            payload,
+            position: 0,
+        }
     }
 
     pub fn is_accepted(&self) -> bool {
@@ -166,11 +190,26 @@ pub(super) fn refusal(action: &str, code: u32) -> Error {
     let (kind, reason) = match code {
         UNKNOWN_COMMAND => (ErrorKind::Unsupported, "it is too old for the command"),
         0x8013_1515 => (ErrorKind::Unsupported, "it does not support that"),
-        0x8013_135B => (ErrorKind::NotReachable, "it has not finished starting"),
+        0x8013_135B | 0x8013_1371 => (ErrorKind::NotReachable, "it has not finished starting"),
         0x8013_1384 => (ErrorKind::Protocol, "it could not read the command"),
         0x8013_136A => (ErrorKind::Unsupported, "it already has a profiler"),
+        0x8013_1386 => (
+            ErrorKind::Protocol,
+            "it speaks another version of the protocol",
+        ),
+        INVALID_ARGUMENT => (ErrorKind::InvalidArgument, "it does not accept an argument"),
+        0x8007_007A => (ErrorKind::TooLarge, "a value is too long"),
+        0x8007_000E => (ErrorKind::Protocol, "it is out of memory"),
+        0x8007_0002 | 0x8007_007E => (ErrorKind::Io, "it cannot find or load the file"),
+        0x8004_0111 => (
+            ErrorKind::Protocol,
+            "the library has no profiler with that GUID",
+        ),
+        0x8013_1368 => (ErrorKind::Unsupported, "the profiler cannot be attached"),
+        0x8013_1375 => (ErrorKind::Protocol, "the profiler chose not to load"),
+        0x8007_05B4 => (ErrorKind::Timeout, "the time for it ran out"),
         _ => (ErrorKind::Protocol, "it gave no reason"),
     };
     let message = format!("The runtime refused to {action}: {reason} (0x{code:08X}).");
-    Error::new(kind, message)
+    Error::new(kind, message).with_hresult(code)
 }

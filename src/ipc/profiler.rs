@@ -3,15 +3,14 @@
 use std::time::Duration;
 
 use super::{
-    Endpoint,
-    message::{Command, Opcode},
+    Endpoint, ProcessInfo,
+    message::{Command, INVALID_ARGUMENT, Opcode},
 };
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 
 impl Endpoint {
     /// Ends once the profiler's `InitializeForAttach` has. `clsid` is laid out as in memory, and
     /// the runtime resolves `path` in its own file system.
-    #[allow(dead_code)]
     pub async fn attach_profiler(
         &self,
         timeout: Duration,
@@ -23,7 +22,29 @@ impl Endpoint {
         let command = Command::new(Opcode::AttachProfiler).u32(timeout_ms);
         let command = command.bytes(&clsid).string(path);
         let command = command.u32(client_data.len() as u32).bytes(client_data);
-        let (reply, _) = self.exchange(&command).await?;
-        reply.succeeded("attach the profiler")
+        self.order(&command, "attach the profiler").await
+    }
+
+    /// The runtime loads it when it is resumed.
+    pub async fn set_startup_profiler(&self, clsid: [u8; 16], path: &str) -> Result<()> {
+        let too_late = || {
+            let message = "The runtime takes a startup profiler only while it is suspended at its \
+                           start. Attach the profiler instead.";
+            Error::new(ErrorKind::Unsupported, message)
+        };
+        // One that was never suspended would accept the command, and load nothing.
+        if ProcessInfo::ask(self).await?.has_surely_started() {
+            return Err(too_late());
+        }
+        let command = Command::new(Opcode::StartupProfiler).bytes(&clsid);
+        match self
+            .order(&command.string(path), "take a startup profiler")
+            .await
+        {
+            Err(error) if error.hresult() == Some(INVALID_ARGUMENT) => {
+                Err(too_late().with_hresult(INVALID_ARGUMENT))
+            }
+            answer => answer,
+        }
     }
 }

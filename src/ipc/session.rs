@@ -4,13 +4,15 @@ use tokio::io::AsyncReadExt;
 
 use super::{
     Endpoint,
-    message::{Command, Opcode},
+    message::{Command, Opcode, UNKNOWN_COMMAND},
     transport::Connection,
 };
 use crate::error::Result;
 
 const NETTRACE_FORMAT: u32 = 1;
 const MODULES_RUNDOWN_KEYWORD: u64 = 0x8;
+/// What a runtime lists when it is only told to run down.
+pub(crate) const FULL_RUNDOWN_KEYWORDS: u64 = 0x8002_0139;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Provider {
@@ -36,29 +38,29 @@ pub(crate) struct SessionConfig {
     pub rundown: Rundown,
 }
 
-impl SessionConfig {
-    /// The commands that can start this session, the most exact one first.
-    fn commands(&self) -> Vec<Command> {
-        let begin = |opcode| {
-            let command = Command::new(opcode).u32(self.buffer_mb);
-            command.u32(NETTRACE_FORMAT)
-        };
-        let mut commands = Vec::new();
-        if self.rundown == Rundown::Modules {
-            let command = begin(Opcode::CollectTracing4).u64(MODULES_RUNDOWN_KEYWORD);
-            let with_stacks = false;
-            commands.push(command.bool(with_stacks));
-        }
-        commands.push(begin(Opcode::CollectTracing2).bool(self.rundown != Rundown::None));
-        let add_providers = |command: Command| {
-            let command = command.u32(self.providers.len() as u32);
-            self.providers.iter().fold(command, |command, provider| {
-                let command = command.u64(provider.keywords).u32(provider.level);
-                command.string(&provider.name).string(&provider.arguments)
-            })
-        };
-        commands.into_iter().map(add_providers).collect()
-    }
+/// A session that starts exactly as asked, or not at all.
+pub(crate) struct StreamConfig {
+    pub providers: Vec<Provider>,
+    pub buffer_mb: u32,
+    pub rundown_keywords: u64,
+    pub stacks: bool,
+}
+
+/// The oldest command that can say it all.
+fn start_command(providers: &[Provider], buffer_mb: u32, rundown: u64, stacks: bool) -> Command {
+    let begin = |opcode| Command::new(opcode).u32(buffer_mb).u32(NETTRACE_FORMAT);
+    let command = match (rundown, stacks) {
+        (0 | FULL_RUNDOWN_KEYWORDS, true) => begin(Opcode::CollectTracing2).bool(rundown != 0),
+        (0 | FULL_RUNDOWN_KEYWORDS, false) => begin(Opcode::CollectTracing3)
+            .bool(rundown != 0)
+            .bool(stacks),
+        _ => begin(Opcode::CollectTracing4).u64(rundown).bool(stacks),
+    };
+    let command = command.u32(providers.len() as u32);
+    providers.iter().fold(command, |command, provider| {
+        let command = command.u64(provider.keywords).u32(provider.level);
+        command.string(&provider.name).string(&provider.arguments)
+    })
 }
 
 /// Dropping a session closes its stream. The runtime ends it when its next write fails.
@@ -70,18 +72,36 @@ pub(crate) struct Session {
 
 impl Session {
     pub async fn start(endpoint: &Endpoint, config: &SessionConfig) -> Result<Self> {
-        let mut commands = config.commands();
-        loop {
-            let (reply, stream) = endpoint.exchange(&commands.remove(0)).await?;
-            if reply.is_unknown_command() && !commands.is_empty() {
-                continue;
+        let start = |rundown, stacks| {
+            let command = start_command(&config.providers, config.buffer_mb, rundown, stacks);
+            Self::start_with(endpoint, command)
+        };
+        if config.rundown == Rundown::Modules {
+            match start(MODULES_RUNDOWN_KEYWORD, false).await {
+                Err(error) if error.hresult() == Some(UNKNOWN_COMMAND) => {}
+                started => return started,
             }
-            return Ok(Self {
-                endpoint: endpoint.clone(),
-                id: reply.accepted("start an event session")?.u64()?,
-                stream,
-            });
         }
+        let rundown = match config.rundown {
+            Rundown::None => 0,
+            _ => FULL_RUNDOWN_KEYWORDS,
+        };
+        start(rundown, true).await
+    }
+
+    pub async fn start_as(endpoint: &Endpoint, config: &StreamConfig) -> Result<Self> {
+        let (rundown, stacks) = (config.rundown_keywords, config.stacks);
+        let command = start_command(&config.providers, config.buffer_mb, rundown, stacks);
+        Self::start_with(endpoint, command).await
+    }
+
+    async fn start_with(endpoint: &Endpoint, command: Command) -> Result<Self> {
+        let (reply, stream) = endpoint.exchange(&command).await?;
+        Ok(Self {
+            endpoint: endpoint.clone(),
+            id: reply.accepted("start an event session")?.u64()?,
+            stream,
+        })
     }
 
     /// 0 at the end of the stream, whatever ended it. Safe to cancel.

@@ -4,7 +4,19 @@ use std::{io, path::Path};
 
 use interprocess::local_socket::{GenericFilePath, ToFsName, tokio::prelude::*};
 
+use crate::error::{Error, ErrorKind, Result};
+
 pub(crate) type Connection = LocalSocketStream;
+
+/// Runs `work` on this thread. Its descriptors and timers end with it.
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.enable_io().enable_time().build().map_err(|error| {
+        let message = format!("Cannot start the work: {error}. Check the limit on open files.");
+        Error::new(ErrorKind::Io, message)
+    })?;
+    runtime.block_on(work)
+}
 
 pub(super) async fn connect(address: &Path) -> io::Result<Connection> {
     #[cfg(unix)]

@@ -161,6 +161,7 @@ impl Job {
 
 impl Drop for Job {
     fn drop(&mut self) {
+        self.context.abandon();
         self.cancel();
     }
 }

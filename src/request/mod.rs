@@ -3,6 +3,7 @@
 //! `docs/requests.md` lists the requests.
 
 mod analysis;
+mod client;
 mod columns;
 mod counters;
 mod dump;
@@ -28,6 +29,9 @@ type Handler = fn(Request<'_>) -> Result<Output>;
 const HANDLERS: &[(&str, Handler)] = &[
     ("listProcesses", process::list),
     ("checkProcess", process::check),
+    ("sendCommand", client::send_command),
+    ("streamEvents", client::stream_events),
+    ("listen", client::listen),
     ("collectDump", dump::collect),
     ("collectCounters", counters::collect),
     ("collectGraph", graph::collect),

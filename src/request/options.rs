@@ -12,11 +12,11 @@ use crate::{
     context::Context,
     error::{Error, Result},
     heap::Graph,
-    ipc::Target,
+    ipc::{Port, Startup, Target},
     os::memory,
 };
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer is for ever, and adding this to a clock cannot overflow.
 const LONGEST_TIME: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 const DEFAULT_BUFFER_MB: u32 = 1024;
@@ -25,7 +25,8 @@ pub(super) struct Request<'a> {
     options: Map<String, Value>,
     known: Vec<&'static str>,
     inputs: &'a [Arc<Output>],
-    context: &'a Context,
+    context: &'a Arc<Context>,
+    timeout: Option<Duration>,
 }
 
 fn missing(name: &str) -> Error {
@@ -36,13 +37,14 @@ impl<'a> Request<'a> {
     pub fn new(
         options: Map<String, Value>,
         inputs: &'a [Arc<Output>],
-        context: &'a Context,
+        context: &'a Arc<Context>,
     ) -> Self {
         Self {
             options,
             known: Vec::new(),
             inputs,
             context,
+            timeout: None,
         }
     }
 
@@ -92,13 +94,26 @@ impl<'a> Request<'a> {
         self.optional_path(name)?.ok_or_else(|| missing(name))
     }
 
-    /// A port wins over a process id, which `mi_collect_graph` and its like always pass.
     pub fn target(&mut self) -> Result<Target> {
+        let target = self.named_target()?;
+        Ok(match self.optional("resumeRuntime")? {
+            None => target,
+            Some(true) => Target::Starting(target.into(), Startup::Resume),
+            Some(false) => Target::Starting(target.into(), Startup::Leave),
+        })
+    }
+
+    /// `mi_collect_graph` and its like always pass a process id. Beside a port, it only chooses
+    /// among the runtimes that connect to it.
+    fn named_target(&mut self) -> Result<Target> {
         let pid: Option<i32> = self.optional("pid")?;
         let name = self.optional("processName")?;
         let port = self.optional::<String>("diagnosticPort")?;
         match (port.filter(|port| !port.is_empty()), name, pid) {
-            (Some(port), None, _) => Ok(Target::Port(port)),
+            (Some(port), None, _) => {
+                let pid = pid.filter(|&pid| pid > 0).map(|pid| pid as u32);
+                Port::parse(&port, pid, self.timeout()?, self.context.clone()).map(Target::Port)
+            }
             (None, Some(name), None) => Ok(Target::Name(name)),
             (None, None, Some(pid @ 1..)) => Ok(Target::Pid(pid as u32)),
             (None, None, Some(pid)) => Err(Error::invalid_argument(format!(
@@ -111,7 +126,11 @@ impl<'a> Request<'a> {
     }
 
     pub fn timeout(&mut self) -> Result<Duration> {
-        Ok(self.milliseconds("timeoutMs")?.unwrap_or(DEFAULT_TIMEOUT))
+        let timeout = match self.timeout {
+            Some(taken) => taken,
+            None => self.milliseconds("timeoutMs")?.unwrap_or(DEFAULT_TIMEOUT),
+        };
+        Ok(*self.timeout.insert(timeout))
     }
 
     pub fn buffer_mb(&mut self) -> Result<u32> {

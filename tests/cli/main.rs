@@ -25,6 +25,7 @@ mod namespaces;
 mod processes;
 mod reaching;
 mod relay;
+mod reverse_ports;
 mod router_faults;
 mod router_modes;
 mod support;

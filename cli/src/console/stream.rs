@@ -36,9 +36,7 @@ impl Console {
             let verdict = job.wait_timeout(POLL_INTERVAL);
             let mut report = report_of(&job);
             let warned_before = self.warnings.borrow().len();
-            for warning in report["warnings"].as_array().into_iter().flatten() {
-                self.warn(warning);
-            }
+            self.warn_of(&report);
             let wants_more = show(News {
                 lines: read_lines(&job, &mut offset)?,
                 warned: self.warnings.borrow().len() > warned_before,
@@ -61,7 +59,7 @@ impl Console {
 }
 
 /// Lines are added whole, so the end of the column is the end of a line.
-fn read_lines(job: &Job, offset: &mut u64) -> Outcome<Vec<Value>> {
+pub fn read_lines(job: &Job, offset: &mut u64) -> Outcome<Vec<Value>> {
     let (mut bytes, mut buffer) = (Vec::new(), [0; 16 << 10]);
     loop {
         let count = job.read("live", *offset, &mut buffer)?;

@@ -8,4 +8,7 @@ public sealed class MemoryIntrospectionException : Exception
 
     /// <summary>What went wrong. Messages may change between versions; kinds do not.</summary>
     public MemoryIntrospectionErrorKind Kind { get; }
+
+    /// <summary>The code with which the runtime refused, if it did.</summary>
+    internal uint? RuntimeHResult { get; init; }
 }

@@ -33,8 +33,7 @@ public sealed partial class MemoryIntrospector
         writer.WriteNumber("timeoutMs", _timeoutMs);
         if (_options.DiagnosticPort is { } port)
         {
-            // On Windows a port is the name of a pipe, not a path.
-            writer.WriteString("diagnosticPort", OperatingSystem.IsWindows() ? port : Arguments.FullPath(port));
+            writer.WriteString("diagnosticPort", Diagnostics.DiagnosticsClient.FullPort(port));
         }
         else
         {

@@ -30,7 +30,10 @@ public sealed class MemoryIntrospectorOptions
     /// <summary>The most memory that the target's runtime may use to buffer events, which it takes only as needed. The default is 1024.</summary>
     public int CircularBufferSizeInMB { get; set; } = 1024;
 
-    /// <summary>The socket path or pipe name to connect to, in place of the one that the process id leads to.</summary>
+    /// <summary>
+    /// A socket path or pipe name, in place of the one that the process id leads to. <c>PATH</c> and <c>PATH,connect</c> connect to it, and ignore the id.
+    /// <c>PATH,listen</c> waits there for the runtime with that id, or with an id of 0 for the first, and resumes it if it is suspended.
+    /// </summary>
     public string? DiagnosticPort { get; set; }
 
     /// <summary>

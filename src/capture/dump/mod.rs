@@ -18,7 +18,7 @@ use crate::{
     cancel::Cancel,
     context::{Context, Phase},
     error::{Error, ErrorKind, Result},
-    ipc::{DumpConfig, DumpReply, ProcessInfo, Target},
+    ipc::{DumpConfig, DumpReply, Target},
     os::process,
 };
 
@@ -50,7 +50,7 @@ async fn capture(options: &DumpOptions, context: &Context) -> Result<WrittenDump
         // A dump inside one of our own heap walks would be a dump inside a GC.
         let turn = turns::take(&peer.endpoint).await;
         // A stopped runtime would obey the dump command when it wakes, long after we gave up.
-        let answer = peer.within_timeout("connecting", ProcessInfo::ask(&peer.endpoint));
+        let answer = peer.introduce(context);
         answer.await.map(|_| turn)
     };
     let _turn = tokio::select! {

@@ -96,7 +96,7 @@ async fn capture<T>(
     };
     let introduction = async {
         let turn = turns::take(&peer.endpoint).await;
-        let info = peer.within_timeout("connecting", ProcessInfo::ask(&peer.endpoint));
+        let info = peer.introduce(context);
         Ok::<_, Error>((turn, info.await?))
     };
     let (_turn, info) = tokio::select! {

@@ -9,17 +9,17 @@ mod splice;
 use std::{cell::Cell, future::pending, pin::pin, time::Duration};
 
 use serde::Serialize;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, sleep_until};
 
 pub(crate) use self::file::TraceFile;
 use self::{cpu_reader::CpuReader, early_names::EarlyNames, splice::Splice};
-use super::{Peer, block_on, turns};
+use super::{Peer, block_on, startup::FIRST_BYTES_WAIT, turns};
 use crate::{
     cancel::Cancel,
     context::{Context, Phase},
     error::{ErrorKind, Result, Warning},
     events::cpu::SAMPLE_PROVIDER,
-    ipc::{Endpoint, Rundown, Session, SessionConfig},
+    ipc::{Endpoint, Rundown, Session, SessionConfig, Startup},
     nettrace::{Reader, Sink},
 };
 
@@ -95,9 +95,13 @@ async fn start(
     config: &SessionConfig,
 ) -> Result<(Session, EarlyNames, Option<CpuReader>)> {
     let _turn = turns::take(&peer.endpoint).await;
-    // A process cannot outlive itself, so its own names can wait until the end.
+    // A process cannot outlive itself, so its own names can wait until the end. A suspended one
+    // has none yet.
     let names = match config.rundown {
-        Rundown::Full if peer.endpoint.pid != Some(std::process::id()) => {
+        Rundown::Full
+            if peer.endpoint.pid != Some(std::process::id())
+                && !peer.may_be_suspended().await? =>
+        {
             EarlyNames::ask(peer).await?
         }
         _ => EarlyNames::default(),
@@ -129,10 +133,16 @@ struct Recorder<'a, O> {
 
 impl<O: Observer> Recorder<'_, O> {
     async fn run(mut self, duration: Option<Duration>, names: EarlyNames) -> Result<Recorded> {
+        // The first reading takes new threads for the profiler's, so it comes before the app's.
+        if let Some(cpu) = &mut self.cpu {
+            cpu.read(&mut self.splice)?;
+        }
+        self.peer.resume().await?;
         let mut ending = self.until_ending(duration).await?;
         let reading_cost = self.cpu.take().map(|cpu| cpu.finish(&mut self.splice));
         if ending != Ending::ProcessExited {
             self.context.enter(Phase::Stopping);
+            self.until_streaming(ending).await?;
             match self.stop().await {
                 Err(error) if error.kind() == ErrorKind::Timeout => {
                     let message = format!("{error} The trace holds what arrived before.");
@@ -172,7 +182,7 @@ impl<O: Observer> Recorder<'_, O> {
                 None => pending().await,
             }
         });
-        let mut readings = interval(READING_INTERVAL);
+        let mut readings = interval_at(Instant::now() + READING_INTERVAL, READING_INTERVAL);
         readings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             // Biased, so that a flood of events holds up neither the end nor the readings.
@@ -195,6 +205,22 @@ impl<O: Observer> Recorder<'_, O> {
                 }
             }
         }
+    }
+
+    /// A session that is stopped before its runtime is resumed corrupts the next one's stream. One
+    /// that is only dropped ends by itself.
+    async fn until_streaming(&mut self, ending: Ending) -> Result<()> {
+        let patience = match ending {
+            Ending::Cancelled => FIRST_BYTES_WAIT,
+            _ => self.peer.timeout,
+        };
+        while self.peer.endpoint.startup != Startup::Past && !self.splice.has_header() {
+            let read = tokio::time::timeout(patience, self.session.read(&mut self.buffer)).await;
+            if !self.consume(read.map_err(|_| self.peer.never_resumed())?)? {
+                break;
+            }
+        }
+        Ok(())
     }
 
     async fn stop(&mut self) -> Result<()> {

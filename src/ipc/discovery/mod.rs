@@ -67,10 +67,7 @@ pub(super) fn locate_pid(pid: u32) -> Result<Endpoint> {
 
 pub(crate) fn find_endpoint(pid: u32) -> Result<Endpoint, (Cause, Obstacle)> {
     match process::is_alive(pid).then(|| ports::find(pid)) {
-        Some(Ok(address)) => Ok(Endpoint {
-            address,
-            pid: Some(pid),
-        }),
+        Some(Ok(address)) => Ok(Endpoint::new(address, Some(pid))),
         Some(Err(reason)) if process::is_alive(pid) => Err(reason),
         _ => {
             let problem = format!("No process has id {pid}.");

@@ -75,6 +75,7 @@ impl Solution {
     pub fn built(self) -> Self {
         let inputs = [
             root().join("dotnet"),
+            root().join("tests/c/profiler.c"),
             root().join(".editorconfig"),
             root().join("Cargo.toml"),
             self.native_library.clone(),

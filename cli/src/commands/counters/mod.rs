@@ -19,7 +19,7 @@ use crate::{
     duration,
     failure::{Failure, Outcome},
     output_path,
-    target::Target,
+    subject::Subject,
 };
 
 #[derive(Subcommand)]
@@ -44,7 +44,7 @@ pub enum Counters {
 #[derive(Args)]
 pub struct Session {
     #[command(flatten)]
-    target: Target,
+    subject: Subject,
     /// EventSources and meters, as Provider,Provider[name,name]. A prefix of EventCounters\ or
     /// Meters\ reads only that kind [default: System.Runtime]
     #[arg(long, value_name = "LIST")]
@@ -64,15 +64,15 @@ pub struct Session {
 }
 
 impl Session {
-    fn request(&self) -> Outcome<Value> {
-        self.target.aim(json!({
+    fn request(&self) -> Value {
+        json!({
             "request": "collectCounters",
             "counters": self.counters.join(","),
             "refreshIntervalSeconds": self.refresh_interval,
             "durationMs": self.duration.map(|duration| duration.as_millis() as u64),
             "maxHistograms": self.max_histograms,
             "maxTimeSeries": self.max_time_series,
-        }))
+        })
     }
 
     fn greet(&self, console: &Console) {
@@ -104,10 +104,12 @@ fn collect(session: &Session, format: Option<String>, output: &Path, console: &C
     };
     let output = output_path::with_extension(output, &format);
     let path = output_path::as_text(&output)?;
-    let mut request = session.request()?;
+    let mut request = session.request();
     (request["path"], request["format"]) = (json!(path), json!(format));
+    let attachment = session.subject.attach(&mut request, console)?;
     session.greet(console);
     let mut result = console.stream(&request, |_| Ok(true))?;
+    attachment.finish(&mut result, console);
     result["path"] = json!(path);
     let values = HumanCount(result["values"].as_u64().unwrap_or(0));
     console.say(result, &format!("Wrote {values} values to {path}."))
@@ -115,11 +117,12 @@ fn collect(session: &Session, format: Option<String>, output: &Path, console: &C
 
 fn monitor(session: &Session, console: &Console) -> Outcome {
     let as_json = console.use_json_lines();
-    let mut request = session.request()?;
+    let mut request = session.request();
     request["live"] = json!(true);
+    let attachment = session.subject.attach(&mut request, console)?;
     session.greet(console);
     let mut table = Table::new(Duration::from_secs(session.refresh_interval.into()));
-    let result = console.stream(&request, |news| {
+    let mut result = console.stream(&request, |news| {
         let text = match as_json {
             true => news.lines.iter().map(|line| format!("{line}\n")).collect(),
             false => table.update(news),
@@ -133,6 +136,7 @@ fn monitor(session: &Session, console: &Console) -> Outcome {
             }
         }
     })?;
+    attachment.finish(&mut result, console);
     match as_json {
         true => console.say(result, ""),
         false => Ok(()),

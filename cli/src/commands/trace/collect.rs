@@ -8,12 +8,12 @@ use indicatif::HumanCount;
 use serde_json::json;
 
 use super::convert::AlsoExport;
-use crate::{console::Console, duration, failure::Outcome, output_path, target::Target};
+use crate::{console::Console, duration, failure::Outcome, output_path, subject::Subject};
 
 #[derive(Args)]
 pub struct Collect {
     #[command(flatten)]
-    target: Target,
+    subject: Subject,
     /// The file to write [default: PID_DATE_TIME.nettrace]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -48,9 +48,10 @@ pub struct Collect {
     /// Stop only at an event with these values
     #[arg(long, value_name = "FIELD:VALUE,...")]
     stopping_event_payload_filter: Option<String>,
-    /// Give up after this many seconds without an answer, at the start or the end
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = value_parser!(u32).range(1..))]
-    timeout: u32,
+    /// Give up after this many seconds without an answer, at the start or the end [default: 30, but no
+    /// limit on the wait at a port that listens]
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
+    timeout: Option<u32>,
     /// The most memory to use, the event buffer included [default: half of what is free]
     #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..))]
     budget_mb: Option<u64>,
@@ -62,12 +63,12 @@ impl Collect {
     pub fn run(self, console: &Console) -> Outcome {
         let default = format!(
             "{}_{}.nettrace",
-            self.target.label(),
+            self.subject.label(),
             output_path::timestamp()
         );
         let output = self.output.unwrap_or(default.into());
         let path = output_path::as_text(&output)?;
-        let request = self.target.aim(json!({
+        let mut request = json!({
             "request": "collectTrace",
             "path": path,
             "durationMs": self.duration.map(|duration| duration.as_millis() as u64),
@@ -79,15 +80,17 @@ impl Collect {
             "stoppingEventProvider": self.stopping_event_provider_name,
             "stoppingEventName": self.stopping_event_event_name,
             "stoppingEventPayloadFilter": self.stopping_event_payload_filter,
-            "timeoutMs": u64::from(self.timeout) * 1000,
+            "timeoutMs": self.timeout.map(|seconds| u64::from(seconds) * 1000),
             "bufferMb": self.buffersize,
             "budgetMb": self.budget_mb,
-        }))?;
+        });
         output_path::check_writable(&output)?;
+        let attachment = self.subject.attach(&mut request, console)?;
         if self.duration.is_none() {
             console.note("Press Ctrl-C to end the recording.");
         }
         let mut trace = console.run(&request, &[])?;
+        attachment.finish(&mut trace.result, console);
         self.export.run(&mut trace, &output, console)?;
         let figure = |name: &str| trace.result[name].as_u64().unwrap_or_default();
         let (events, bytes) = (HumanCount(figure("events")), ByteSize(figure("bytes")));

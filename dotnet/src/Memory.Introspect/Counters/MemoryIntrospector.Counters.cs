@@ -5,7 +5,7 @@ namespace Memory.Introspect;
 public sealed partial class MemoryIntrospector
 {
     /// <summary>Collects the EventCounters and meters of a process for a length of time.</summary>
-    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="processId">The target, which may be this process. With a port, see <see cref="MemoryIntrospectorOptions.DiagnosticPort"/>.</param>
     /// <param name="duration">How long to collect. The first values come after one refresh interval.</param>
     /// <param name="options">Which counters, or null for the runtime's own, once a second.</param>
     /// <param name="cancellationToken">Ends the run with <see cref="CaptureResult.Cancelled"/> and the values so far.</param>
@@ -28,7 +28,7 @@ public sealed partial class MemoryIntrospector
     }
 
     /// <summary>Hands on the EventCounters and meters of a process as they arrive, until it is cancelled or the process exits.</summary>
-    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="processId">The target, which may be this process. With a port, see <see cref="MemoryIntrospectorOptions.DiagnosticPort"/>.</param>
     /// <param name="onValue">Called for each value in turn, on a thread that is not the pool's. If it throws, the run ends and the task has that exception.</param>
     /// <param name="options">Which counters, or null for the runtime's own, once a second.</param>
     /// <param name="cancellationToken">Ends the run with <see cref="CaptureResult.Cancelled"/>.</param>

@@ -5,7 +5,7 @@ namespace Memory.Introspect;
 public sealed partial class MemoryIntrospector
 {
     /// <summary>Writes a dump of a process. All of its threads are paused meanwhile.</summary>
-    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="processId">The target, which may be this process. With a port, see <see cref="MemoryIntrospectorOptions.DiagnosticPort"/>.</param>
     /// <param name="targetPath">The file, taken literally and relative to this process's current directory. The target must be able to write to its folder.</param>
     /// <param name="type">How much the dump holds.</param>
     /// <param name="ct">Discards the dump and ends with <see cref="CaptureResult.Cancelled"/>. It does not shorten the pause.</param>
@@ -15,7 +15,7 @@ public sealed partial class MemoryIntrospector
         DumpAsync(processId, targetPath, type, null, ct);
 
     /// <inheritdoc cref="DumpAsync(int, string, Dumper.CollectionType, CancellationToken)"/>
-    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="processId">The target, which may be this process. With a port, see <see cref="MemoryIntrospectorOptions.DiagnosticPort"/>.</param>
     /// <param name="targetPath">The file, taken literally and relative to this process's current directory. The target must be able to write to its folder.</param>
     /// <param name="type">How much the dump holds.</param>
     /// <param name="options">Logging and the crash report, or null for neither.</param>

@@ -5,7 +5,7 @@ namespace Memory.Introspect;
 public sealed partial class MemoryIntrospector
 {
     /// <summary>Captures the managed heap of a process. By default it does a full GC, and is paused while its heap is walked: see <see cref="MemoryIntrospectorOptions.HeapCapture"/>.</summary>
-    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="processId">The target, which may be this process. With a port, see <see cref="MemoryIntrospectorOptions.DiagnosticPort"/>.</param>
     /// <param name="cancellationToken">Ends the capture with <see cref="CaptureResult.Cancelled"/>.</param>
     /// <returns>The whole heap, or the reason why there is none. The task completes without the thread pool.</returns>
     /// <exception cref="ArgumentOutOfRangeException"><paramref name="processId"/> is zero or negative.</exception>
@@ -13,7 +13,7 @@ public sealed partial class MemoryIntrospector
         CollectMemoryGraphAsync(processId, null, cancellationToken);
 
     /// <inheritdoc cref="CollectMemoryGraphAsync(int, CancellationToken)"/>
-    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="processId">The target, which may be this process. With a port, see <see cref="MemoryIntrospectorOptions.DiagnosticPort"/>.</param>
     /// <param name="progress">
     /// Told of changes about ten times a second, on the thread that waits for the capture.
     /// If it throws, the capture goes on without it and the result has a warning.

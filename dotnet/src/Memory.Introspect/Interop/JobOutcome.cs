@@ -17,12 +17,7 @@ internal sealed class JobOutcome : IDisposable
         _job = job;
         _report = report;
         JsonElement root = report.RootElement;
-        if (root.Optional("error") is { } error)
-        {
-            _ = Enum.TryParse(error.Text("kind"), ignoreCase: true, out MemoryIntrospectionErrorKind kind);
-            Error = new MemoryIntrospectionException(kind, error.Text("message"));
-        }
-
+        Error = ErrorOf(root);
         Pause = TimeSpan.FromMilliseconds(root.Optional("pauseMs")?.GetDouble() ?? 0);
         if (root.Optional("warnings") is { } warnings)
         {
@@ -44,6 +39,11 @@ internal sealed class JobOutcome : IDisposable
 
     /// <summary>The report's result, which is valid until this outcome is disposed.</summary>
     internal JsonElement Result => _report?.RootElement.Optional("result") ?? throw new InvalidOperationException("The job has no result.");
+
+    /// <summary>The failure in a job's report, if it has one.</summary>
+    internal static MemoryIntrospectionException? ErrorOf(JsonElement report) => report.Optional("error") is { } error
+        ? new(error.NamedOrDefault<MemoryIntrospectionErrorKind>("kind"), error.Text("message")) { RuntimeHResult = error.Optional("hresult")?.GetUInt32() }
+        : null;
 
     /// <summary>The result's form for people.</summary>
     internal string ReadText()

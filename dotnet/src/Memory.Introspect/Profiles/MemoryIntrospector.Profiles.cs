@@ -5,7 +5,7 @@ namespace Memory.Introspect;
 public sealed partial class MemoryIntrospector
 {
     /// <summary>Samples the call stacks of a process, and ranks its methods by the CPU time that they use.</summary>
-    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="processId">The target, which may be this process. With a port, see <see cref="MemoryIntrospectorOptions.DiagnosticPort"/>.</param>
     /// <param name="duration">How long to sample. The call lasts at least this long, unless it fails, is cancelled, or the target exits.</param>
     /// <param name="cancellationToken">Ends the sampling with <see cref="CaptureResult.Cancelled"/> and the samples so far.</param>
     /// <returns>The profile, or the reason why there is none. The task completes without the thread pool.</returns>

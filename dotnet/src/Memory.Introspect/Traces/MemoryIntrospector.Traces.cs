@@ -5,7 +5,7 @@ namespace Memory.Introspect;
 public sealed partial class MemoryIntrospector
 {
     /// <summary>Records the events of a process straight to a <c>.nettrace</c> file.</summary>
-    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="processId">The target, which may be this process. With a port, see <see cref="MemoryIntrospectorOptions.DiagnosticPort"/>.</param>
     /// <param name="path">The file to write. It appears when the trace has ended.</param>
     /// <param name="options">What to record and when to stop. Null records CPU samples and the runtime's usual events until cancelled.</param>
     /// <param name="cancellationToken">Ends the trace normally, so the result is a success. Only a trace that has not begun is <see cref="CaptureResult.Cancelled"/>.</param>
@@ -19,7 +19,7 @@ public sealed partial class MemoryIntrospector
     }
 
     /// <summary>Samples what a process allocates, by type and by call stack. No file is written.</summary>
-    /// <param name="processId">The target, which may be this process. Ignored if <see cref="MemoryIntrospectorOptions.DiagnosticPort"/> is set.</param>
+    /// <param name="processId">The target, which may be this process. With a port, see <see cref="MemoryIntrospectorOptions.DiagnosticPort"/>.</param>
     /// <param name="duration">How long to record.</param>
     /// <param name="cancellationToken">Ends the recording early. The report covers the time until then.</param>
     /// <exception cref="ArgumentOutOfRangeException"><paramref name="processId"/> or <paramref name="duration"/> is zero or negative.</exception>

@@ -31,7 +31,9 @@ internal static class Dotnet
 {
     public static string Setting(string name) => Environment.GetEnvironmentVariable(name) ?? throw new SkipException($"{name} is not set.");
 
-    public static Process Start(string assembly, params string[] arguments)
+    public static Process Start(string assembly, params string[] arguments) => Process.Start(StartInfo(assembly, arguments))!;
+
+    public static ProcessStartInfo StartInfo(string assembly, string[] arguments)
     {
         var start = new ProcessStartInfo(Setting("DOTNET_HOST_PATH"))
         {
@@ -40,6 +42,6 @@ internal static class Dotnet
             RedirectStandardOutput = true,
         };
         Array.ForEach(arguments, start.ArgumentList.Add);
-        return Process.Start(start)!;
+        return start;
     }
 }
