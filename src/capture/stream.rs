@@ -85,7 +85,13 @@ async fn relay(mut session: Session, peer: &Peer, context: &Context) -> Result<u
     };
     let mut stopping = pin!(stopping);
     tokio::select! {
-        () = &mut copying => return Ok(bytes.get()),
+        () = &mut copying => {
+            // The runtime closes the stream before it turns the providers off, and answers after.
+            if context.cancel.is_raised() && bytes.get() > 0 {
+                let _ = stopping.await;
+            }
+            return Ok(bytes.get());
+        }
         stopped = &mut stopping => match stopped {
             Err(error) if error.kind() == ErrorKind::Timeout => return Err(error),
             // A runtime that cannot be reached has most likely exited, and its stream ends too.
