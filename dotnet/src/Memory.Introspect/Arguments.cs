@@ -15,7 +15,8 @@ internal static class Arguments
 
     internal static string[]? CopyOfNames(IEnumerable<string>? names, string name)
     {
-        string[]? copy = names?.ToArray();
+        // Not with LINQ, which every Create would then load.
+        string[]? copy = names is null ? null : new List<string>(names).ToArray();
         return copy is not null && Array.IndexOf(copy, null) >= 0 ? throw new ArgumentException($"{name} must not hold null.", name) : copy;
     }
 

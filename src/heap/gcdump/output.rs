@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// Small, since the host's allocator keeps what a buffer took.
-const FLUSH_SIZE: usize = 64 << 10;
+const FLUSH_SIZE: usize = 32 << 10;
 
 /// Buffers a run of bytes that goes to one place in the file.
 pub(super) struct Output {

@@ -85,9 +85,12 @@ internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherM
         request,
         outcome =>
         {
-            foreach (JsonProperty field in outcome.Result.EnumerateObject().Where(field => only is null || field.NameEquals(only)))
+            foreach ((string name, Json value) in outcome.Result.Fields().Where(field => only is null || field.Name == only))
             {
-                field.WriteTo(writer);
+                // Written anew, so that the writer escapes what a browser could take for markup.
+                using var parsed = JsonDocument.Parse(value.Raw.ToArray());
+                writer.WritePropertyName(name);
+                parsed.WriteTo(writer);
             }
 
             return writer;

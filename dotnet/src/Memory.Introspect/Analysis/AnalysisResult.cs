@@ -1,5 +1,4 @@
 using System.Collections;
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -11,9 +10,9 @@ public abstract class AnalysisResult<T> : IReadOnlyList<T>
     private readonly IReadOnlyList<T> _items;
     private readonly string _text;
 
-    private protected AnalysisResult(JobOutcome outcome, string field, Func<JsonElement, T> map)
+    private protected AnalysisResult(JobOutcome outcome, string field, Func<Json, T> map)
     {
-        _items = outcome.Result.GetProperty(field).ToList(map);
+        _items = outcome.Result.Field(field).ToList(map);
         _text = outcome.ReadText();
         Warnings = outcome.Warnings;
     }

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,7 +5,7 @@ namespace Memory.Introspect;
 /// <summary>An object that alone keeps much of a heap alive.</summary>
 public sealed class Dominator
 {
-    internal Dominator(MemoryGraph graph, JsonElement dominator)
+    internal Dominator(MemoryGraph graph, Json dominator)
     {
         Node = new HeapNode(graph, (int)dominator.Number("node"));
         RetainedBytes = dominator.Number("retainedBytes");

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,7 +5,7 @@ namespace Memory.Introspect;
 /// <summary>Objects that retain an outsized share of a heap, or that grew from each snapshot to the next.</summary>
 public sealed class LeakSuspect
 {
-    internal LeakSuspect(JsonElement suspect)
+    internal LeakSuspect(Json suspect)
     {
         Id = suspect.Text("id");
         TypeName = suspect.Text("type");
@@ -15,10 +14,10 @@ public sealed class LeakSuspect
         RetainedBytes = suspect.Number("retainedBytes");
         Path = suspect.Texts("path");
         Pattern = suspect.NamedOrDefault<LeakPattern>("pattern");
-        Advice = suspect.Optional("advice")?.GetString();
-        Share = suspect.GetProperty("share").GetDouble();
-        CountDelta = suspect.Optional("countDelta")?.GetInt64();
-        BytesDelta = suspect.Optional("bytesDelta")?.GetInt64();
+        Advice = suspect.Optional("advice")?.AsText();
+        Share = suspect.Field("share").AsDouble();
+        CountDelta = suspect.Optional("countDelta")?.AsInt64();
+        BytesDelta = suspect.Optional("bytesDelta")?.AsInt64();
         Series = suspect.Optional("series")?.ToList(static total => (total.Number("count"), total.Number("bytes"))) ?? [];
     }
 

@@ -61,7 +61,7 @@ public sealed partial class MemoryGraph
 
     // Any analysis would build what the graph caches, but only this request tells its size.
     private IReadOnlyList<long> Prepare(CancellationToken cancellationToken) => _retainedByType ??= Jobs.Run(
-        Analysis("retainedSizes", null), outcome => NoteCache(outcome).Result.GetProperty("byType").ToList(static bytes => bytes.GetInt64()), cancellationToken);
+        Analysis("retainedSizes", null), outcome => NoteCache(outcome).Result.Field("byType").ToList(static bytes => bytes.AsInt64()), cancellationToken);
 
     private JobOutcome NoteCache(JobOutcome outcome)
     {

@@ -16,7 +16,7 @@ public sealed class RetainedSizes
         _byNode = new(graph.Job, "retainedSize");
         _byType = graph.Types.Zip(byType).ToDictionary(pair => pair.First, pair => pair.Second);
         _text = report.ReadText();
-        Dominators = report.Result.GetProperty("dominators").ToList(dominator => new Dominator(graph, dominator));
+        Dominators = report.Result.Field("dominators").ToList(dominator => new Dominator(graph, dominator));
         Warnings = report.Warnings;
     }
 

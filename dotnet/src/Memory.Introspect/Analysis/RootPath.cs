@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,15 +5,15 @@ namespace Memory.Introspect;
 /// <summary>One way from a root to some objects.</summary>
 public sealed class RootPath
 {
-    internal RootPath(JsonElement path)
+    internal RootPath(Json path)
     {
         Path = path.Texts("path");
         RootKind = path.NamedOrDefault<HeapRootKind>("rootKind");
         Count = path.Number("count");
         TotalSize = path.Number("bytes");
-        AlsoHolds = path.GetProperty("alsoHolds").GetBoolean();
+        AlsoHolds = path.Field("alsoHolds").AsBoolean();
         Pattern = path.NamedOrDefault<LeakPattern>("pattern");
-        Advice = path.Optional("advice")?.GetString();
+        Advice = path.Optional("advice")?.AsText();
     }
 
     /// <summary>The root, the types in between, and the objects' type. The insides of collections and linked lists are folded.</summary>

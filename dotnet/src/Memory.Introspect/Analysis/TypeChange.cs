@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,16 +5,16 @@ namespace Memory.Introspect;
 /// <summary>How one type differs from a baseline.</summary>
 public sealed class TypeChange
 {
-    internal TypeChange(JsonElement type)
+    internal TypeChange(Json type)
     {
         TypeName = type.Text("name");
         DisplayName = type.Text("displayName");
         Module = type.Text("module");
         Count = type.Number("count");
         TotalSize = type.Number("bytes");
-        RetainedBytes = type.Optional("retainedBytes")?.GetInt64() ?? 0;
-        CountDelta = type.Optional("countDelta")?.GetInt64();
-        BytesDelta = type.Optional("bytesDelta")?.GetInt64();
+        RetainedBytes = type.Optional("retainedBytes")?.AsInt64() ?? 0;
+        CountDelta = type.Optional("countDelta")?.AsInt64();
+        BytesDelta = type.Optional("bytesDelta")?.AsInt64();
     }
 
     /// <inheritdoc cref="HeapType.Name"/>

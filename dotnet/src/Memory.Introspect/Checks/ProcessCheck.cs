@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,12 +5,12 @@ namespace Memory.Introspect;
 /// <summary>One thing that captures depend on.</summary>
 public sealed class ProcessCheck
 {
-    internal ProcessCheck(JsonElement check)
+    internal ProcessCheck(Json check)
     {
         Name = check.Text("name");
         Status = check.NamedOrDefault<ProcessCheckStatus>("status");
         Message = check.Text("message");
-        Remedy = check.Optional("remedy")?.GetString();
+        Remedy = check.Optional("remedy")?.AsText();
     }
 
     /// <summary>

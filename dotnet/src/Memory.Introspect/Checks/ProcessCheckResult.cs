@@ -16,8 +16,8 @@ public sealed class ProcessCheckResult : CaptureResult
             return;
         }
 
-        CanCapture = outcome.Result.GetProperty("canCapture").GetBoolean();
-        Checks = outcome.Result.GetProperty("checks").ToList(static check => new ProcessCheck(check));
+        CanCapture = outcome.Result.Field("canCapture").AsBoolean();
+        Checks = outcome.Result.Field("checks").ToList(static check => new ProcessCheck(check));
         _text = outcome.ReadText();
     }
 

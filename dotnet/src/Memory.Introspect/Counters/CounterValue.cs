@@ -1,4 +1,4 @@
-using System.Text.Json;
+using System.Globalization;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,18 +6,18 @@ namespace Memory.Introspect;
 /// <summary>One reading of an EventCounter or of a meter's instrument.</summary>
 public sealed class CounterValue
 {
-    internal CounterValue(JsonElement json)
+    internal CounterValue(Json json)
     {
-        Timestamp = json.GetProperty("timestamp").GetDateTimeOffset();
+        Timestamp = DateTimeOffset.Parse(json.Text("timestamp"), CultureInfo.InvariantCulture);
         Provider = json.Text("provider");
         Id = json.Text("id");
         DisplayName = json.Text("name");
         Tags = json.Text("tags");
         MeterTags = json.Text("meterTags");
         InstrumentTags = json.Text("instrumentTags");
-        IsRate = json.GetProperty("counterType").ValueEquals("Rate");
-        Value = json.GetProperty("value").GetDouble();
-        Total = json.Optional("total")?.GetDouble();
+        IsRate = json.Text("counterType") == "Rate";
+        Value = json.Field("value").AsDouble();
+        Total = json.Optional("total")?.AsDouble();
     }
 
     /// <summary>When the target published it.</summary>

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect.Diagnostics;
@@ -32,7 +31,7 @@ public sealed partial class DiagnosticsClient
     public static IEnumerable<int> GetPublishedProcesses()
     {
         NativeMethods.EnsureUsable();
-        return Run(new Request("listProcesses", null), result => result.GetProperty("processes").ToList(process => (int)process.Number("pid")));
+        return Run(new Request("listProcesses", null), result => result.Field("processes").ToList(process => (int)process.Number("pid")));
     }
 
     /// <summary>Waits until the runtime answers, as that of a process which has just been started soon does.</summary>
@@ -124,12 +123,12 @@ public sealed partial class DiagnosticsClient
         : time < TimeSpan.Zero ? throw Arguments.OutOfRange(name, time, "must not be negative")
         : Math.Max(1, (long)time.TotalMilliseconds);
 
-    private static Dictionary<string, string> Variables(JsonElement result) =>
-        result.GetProperty("variables").EnumerateObject().ToDictionary(variable => variable.Name, variable => variable.Value.GetString() ?? "");
+    private static Dictionary<string, string> Variables(Json result) =>
+        result.Field("variables").Fields().ToDictionary(variable => variable.Name, variable => variable.Value.AsText());
 
     private static void Run(Request request) => Run(request, _ => true);
 
-    private static T Run<T>(Request request, Func<JsonElement, T> map)
+    private static T Run<T>(Request request, Func<Json, T> map)
     {
         try
         {
@@ -143,7 +142,7 @@ public sealed partial class DiagnosticsClient
 
     private static Task<bool> RunAsync(Request request, CancellationToken token) => RunAsync(request, _ => true, token);
 
-    private static async Task<T> RunAsync<T>(Request request, Func<JsonElement, T> map, CancellationToken token) => await Jobs.RunAsync(
+    private static async Task<T> RunAsync<T>(Request request, Func<Json, T> map, CancellationToken token) => await Jobs.RunAsync(
         request,
         outcome => outcome.Error is { } error ? throw DiagnosticsClientException.For(error, token) : map(outcome.Result),
         null,

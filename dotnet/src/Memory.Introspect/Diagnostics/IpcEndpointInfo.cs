@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect.Diagnostics;
@@ -6,10 +5,10 @@ namespace Memory.Introspect.Diagnostics;
 /// <summary>A runtime that has connected to a <see cref="ReversedDiagnosticsServer"/>.</summary>
 public sealed class IpcEndpointInfo
 {
-    internal IpcEndpointInfo(JsonElement runtime)
+    internal IpcEndpointInfo(Json runtime)
     {
-        ProcessId = unchecked((int)runtime.GetProperty("pid").GetUInt64());
-        RuntimeInstanceCookie = runtime.GetProperty("cookie").GetGuid();
+        ProcessId = unchecked((int)runtime.Field("pid").AsUInt64());
+        RuntimeInstanceCookie = Guid.Parse(runtime.Text("cookie"));
         Endpoint = runtime.Text("diagnosticPort");
     }
 

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect.Diagnostics;
@@ -57,8 +56,7 @@ internal sealed class LiveJob : IDisposable
             return false;
         }
 
-        using JsonDocument report = Report();
-        return JobOutcome.ErrorOf(report.RootElement) is { } error ? throw DiagnosticsClientException.For(error, default) : true;
+        return JobOutcome.ErrorOf(Report()) is { } error ? throw DiagnosticsClientException.For(error, default) : true;
     }
 
     internal Task PauseAsync(bool blocking, CancellationToken token)
@@ -72,13 +70,9 @@ internal sealed class LiveJob : IDisposable
         return Task.CompletedTask;
     }
 
-    private string Phase()
-    {
-        using JsonDocument report = Report();
-        return report.RootElement.GetProperty("progress").Text("phase");
-    }
+    private string Phase() => Report().Field("progress").Text("phase");
 
-    private JsonDocument Report()
+    private Json Report()
     {
         byte[] buffer = new byte[256];
         return _job.Report(ref buffer);

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect.Diagnostics;
@@ -6,10 +5,10 @@ namespace Memory.Introspect.Diagnostics;
 /// <summary>What a runtime says about its process. What it is too old to say is empty.</summary>
 public sealed class ProcessInfo
 {
-    internal ProcessInfo(JsonElement result)
+    internal ProcessInfo(Json result)
     {
-        ProcessId = result.GetProperty("pid").GetUInt64();
-        RuntimeInstanceCookie = result.GetProperty("cookie").GetGuid();
+        ProcessId = result.Field("pid").AsUInt64();
+        RuntimeInstanceCookie = Guid.Parse(result.Text("cookie"));
         CommandLine = result.Text("commandLine");
         OperatingSystem = result.Text("operatingSystem");
         ProcessArchitecture = result.Text("architecture");

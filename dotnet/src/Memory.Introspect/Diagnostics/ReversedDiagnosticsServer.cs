@@ -1,5 +1,4 @@
 using System.Diagnostics;
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect.Diagnostics;
@@ -59,8 +58,7 @@ public sealed class ReversedDiagnosticsServer : IDisposable, IAsyncDisposable
                 if (Array.IndexOf(_line, (byte)'\n', 0, job.Read(_offset, _line)) is var end and >= 0)
                 {
                     _offset += end + 1;
-                    using var runtime = JsonDocument.Parse(_line.AsMemory(0, end));
-                    return new IpcEndpointInfo(runtime.RootElement);
+                    return new IpcEndpointInfo(new Json(_line));
                 }
             }
 

@@ -13,7 +13,7 @@ public sealed class DumpResult : CaptureResult
         if (Success)
         {
             Size = outcome.Result.Number("bytes");
-            CrashReportPath = outcome.Result.Optional("crashReportPath")?.GetString();
+            CrashReportPath = outcome.Result.Optional("crashReportPath")?.AsText();
         }
     }
 

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,13 +5,13 @@ namespace Memory.Introspect;
 /// <summary>A string of which the heap holds many copies.</summary>
 public sealed class DuplicateString
 {
-    internal DuplicateString(JsonElement row)
+    internal DuplicateString(Json row)
     {
         Value = row.Text("value");
         Length = (int)row.Number("length");
         Count = row.Number("count");
         WastedBytes = row.Number("wastedBytes");
-        Holder = row.Optional("holder")?.GetString();
+        Holder = row.Optional("holder")?.AsText();
     }
 
     /// <summary>Its first 64 characters.</summary>

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,11 +5,11 @@ namespace Memory.Introspect;
 /// <summary>A reference from outside the heap that keeps an object alive.</summary>
 public sealed class HeapRoot
 {
-    internal HeapRoot(MemoryGraph graph, JsonElement root)
+    internal HeapRoot(MemoryGraph graph, Json root)
     {
         Node = new HeapNode(graph, (int)root.Number("node"));
         Kind = Enum.TryParse(root.Text("kind"), ignoreCase: true, out HeapRootKind kind) ? kind : HeapRootKind.Other;
-        Name = root.Optional("name")?.GetString();
+        Name = root.Optional("name")?.AsText();
     }
 
     /// <summary>The object that is kept alive.</summary>

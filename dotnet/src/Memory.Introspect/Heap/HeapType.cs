@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,12 +5,12 @@ namespace Memory.Introspect;
 /// <summary>A type in a <see cref="MemoryGraph"/>. Names are not unique: the runtime names a nested type without its outer type.</summary>
 public sealed class HeapType
 {
-    internal HeapType(JsonElement type)
+    internal HeapType(Json type)
     {
         Name = type.Text("name");
         DisplayName = type.Text("displayName");
         Module = type.Text("module");
-        TypeId = type.Optional("typeId")?.GetString() is { } id ? Convert.ToUInt64(id, 16) : null;
+        TypeId = type.Optional("typeId")?.AsText() is { } id ? Convert.ToUInt64(id, 16) : null;
         Count = type.Number("count");
         TotalSize = type.Number("bytes");
     }

@@ -1,5 +1,4 @@
 using System.Diagnostics.CodeAnalysis;
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -21,7 +20,7 @@ public sealed partial class MemoryGraph : HeapSnapshot
     internal MemoryGraph(JobOutcome outcome, int? budgetInMB, bool isOfThisProcess)
         : base(outcome)
     {
-        JsonElement result = outcome.Result;
+        Json result = outcome.Result;
         long objects = result.Number("objects");
         if (objects > int.MaxValue)
         {
@@ -95,7 +94,7 @@ public sealed partial class MemoryGraph : HeapSnapshot
 
     internal int TargetOf(long edge) => _edges[edge];
 
-    private IReadOnlyList<T> GetList<T>([NotNull] ref IReadOnlyList<T>? cache, string request, string field, Func<MemoryGraph, JsonElement, T> map)
+    private IReadOnlyList<T> GetList<T>([NotNull] ref IReadOnlyList<T>? cache, string request, string field, Func<MemoryGraph, Json, T> map)
     {
         Job.ThrowIfDisposed();
         if (cache is null)
@@ -110,6 +109,6 @@ public sealed partial class MemoryGraph : HeapSnapshot
     }
 
     // Apart from GetList, so that its closure is not allocated each time a node is asked for its type.
-    private IReadOnlyList<T> FetchList<T>(string request, string field, Func<MemoryGraph, JsonElement, T> map) =>
-        Jobs.Run(new Request(request, null, Job), outcome => outcome.Result.GetProperty(field).ToList(item => map(this, item)));
+    private IReadOnlyList<T> FetchList<T>(string request, string field, Func<MemoryGraph, Json, T> map) =>
+        Jobs.Run(new Request(request, null, Job), outcome => outcome.Result.Field(field).ToList(item => map(this, item)));
 }

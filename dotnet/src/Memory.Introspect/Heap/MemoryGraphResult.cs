@@ -14,7 +14,7 @@ public sealed class MemoryGraphResult : CaptureResult, IDisposable
         {
             HeapCapture = outcome.Result.Text("heapCapture") == "snapshot" ? HeapCaptureMode.Snapshot : HeapCaptureMode.Walk;
             HeapCaptureReason = outcome.Result.Text("heapCaptureReason");
-            DuplicateStrings = outcome.Result.Optional("duplicateStrings")?.GetProperty("duplicates").ToList(static row => new DuplicateString(row)) ?? [];
+            DuplicateStrings = outcome.Result.Optional("duplicateStrings")?.Field("duplicates").ToList(static row => new DuplicateString(row)) ?? [];
             Graph = new MemoryGraph(outcome, options.MemoryBudgetInMB, isOfThisProcess);
         }
     }

@@ -1,5 +1,4 @@
 using System.Runtime.InteropServices;
-using System.Text.Json;
 using static Memory.Introspect.Interop.NativeMethods;
 
 namespace Memory.Introspect.Interop;
@@ -54,7 +53,7 @@ internal sealed unsafe class JobHandle : SafeHandle
     }
 
     /// <summary>The job's report. It borrows <paramref name="buffer"/>, which is replaced when too small.</summary>
-    internal JsonDocument Report(ref byte[] buffer)
+    internal Json Report(ref byte[] buffer)
     {
         while (true)
         {
@@ -68,7 +67,7 @@ internal sealed unsafe class JobHandle : SafeHandle
             if (status != Status.BufferTooSmall)
             {
                 Check(status);
-                return JsonDocument.Parse(buffer.AsMemory(0, (int)length));
+                return new Json(buffer);
             }
 
             buffer = new byte[checked((int)length + 1)];

@@ -1,25 +1,23 @@
 using System.Text;
-using System.Text.Json;
 
 namespace Memory.Introspect.Interop;
 
 /// <summary>How a job ended. Disposing it releases the job, unless <see cref="TakeJob"/> has handed that on.</summary>
 internal sealed class JobOutcome : IDisposable
 {
-    private readonly JsonDocument? _report;
+    private readonly Json? _report;
     private readonly List<CaptureWarning> _warnings = new();
     private JobHandle? _job;
 
     internal JobOutcome(MemoryIntrospectionException error) => Error = error;
 
-    internal JobOutcome(JobHandle job, JsonDocument report, CaptureWarning? extraWarning)
+    internal JobOutcome(JobHandle job, Json report, CaptureWarning? extraWarning)
     {
         _job = job;
         _report = report;
-        JsonElement root = report.RootElement;
-        Error = ErrorOf(root);
-        Pause = TimeSpan.FromMilliseconds(root.Optional("pauseMs")?.GetDouble() ?? 0);
-        if (root.Optional("warnings") is { } warnings)
+        Error = ErrorOf(report);
+        Pause = TimeSpan.FromMilliseconds(report.Optional("pauseMs")?.AsDouble() ?? 0);
+        if (report.Optional("warnings") is { } warnings)
         {
             _warnings.AddRange(warnings.ToList(warning => new CaptureWarning(warning.Text("kind"), warning.Text("message"))));
         }
@@ -37,12 +35,12 @@ internal sealed class JobOutcome : IDisposable
 
     internal IReadOnlyList<CaptureWarning> Warnings => _warnings.AsReadOnly();
 
-    /// <summary>The report's result, which is valid until this outcome is disposed.</summary>
-    internal JsonElement Result => _report?.RootElement.Optional("result") ?? throw new InvalidOperationException("The job has no result.");
+    /// <summary>The report's result.</summary>
+    internal Json Result => _report?.Optional("result") ?? throw new InvalidOperationException("The job has no result.");
 
     /// <summary>The failure in a job's report, if it has one.</summary>
-    internal static MemoryIntrospectionException? ErrorOf(JsonElement report) => report.Optional("error") is { } error
-        ? new(error.NamedOrDefault<MemoryIntrospectionErrorKind>("kind"), error.Text("message")) { RuntimeHResult = error.Optional("hresult")?.GetUInt32() }
+    internal static MemoryIntrospectionException? ErrorOf(Json report) => report.Optional("error") is { } error
+        ? new(error.NamedOrDefault<MemoryIntrospectionErrorKind>("kind"), error.Text("message")) { RuntimeHResult = (uint?)error.Optional("hresult")?.AsInt64() }
         : null;
 
     /// <summary>The result's form for people.</summary>
@@ -63,14 +61,10 @@ internal sealed class JobOutcome : IDisposable
     internal JobHandle TakeJob()
     {
         JobHandle job = _job ?? throw new InvalidOperationException("The job has another owner.");
-        job.AddMemoryPressure(Result.Optional("nativeBytes")?.GetInt64() ?? 0);
+        job.AddMemoryPressure(Result.Optional("nativeBytes")?.AsInt64() ?? 0);
         _job = null;
         return job;
     }
 
-    public void Dispose()
-    {
-        _report?.Dispose();
-        _job?.Dispose();
-    }
+    public void Dispose() => _job?.Dispose();
 }

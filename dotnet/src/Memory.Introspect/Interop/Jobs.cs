@@ -1,5 +1,3 @@
-using System.Text.Json;
-
 namespace Memory.Introspect.Interop;
 
 /// <summary>Starts requests, waits for them, and maps how they ended.</summary>
@@ -105,8 +103,8 @@ internal static class Jobs
         (string Phase, long Objects, long Bytes) last = default;
         for (bool ended = false; ; ended = job.Wait(ProgressIntervalMs))
         {
-            using JsonDocument report = job.Report(ref buffer);
-            JsonElement state = report.RootElement.GetProperty("progress");
+            Json report = job.Report(ref buffer);
+            Json state = report.Field("progress");
             var current = (state.Text("phase"), state.Number("objects"), state.Number("bytes"));
             if (current != last)
             {

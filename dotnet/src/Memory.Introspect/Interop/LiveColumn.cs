@@ -1,5 +1,3 @@
-using System.Text.Json;
-
 namespace Memory.Introspect.Interop;
 
 /// <summary>Reads the JSON lines that a job hands out while it runs.</summary>
@@ -8,7 +6,7 @@ internal static class LiveColumn
     private const uint PollIntervalMs = 100;
 
     /// <summary>Blocks until the job has ended and <paramref name="onLine"/> has seen every line.</summary>
-    internal static void Follow(JobHandle job, Action<JsonElement> onLine)
+    internal static void Follow(JobHandle job, Action<Json> onLine)
     {
         byte[] buffer = new byte[16 << 10];
         long offset = 0;
@@ -21,8 +19,7 @@ internal static class LiveColumn
                 int start = 0;
                 for (int end; (end = Array.IndexOf(buffer, (byte)'\n', start, count - start)) >= 0; start = end + 1)
                 {
-                    using var line = JsonDocument.Parse(buffer.AsMemory(start, end - start));
-                    onLine(line.RootElement);
+                    onLine(new Json(buffer, start));
                 }
 
                 offset += start;

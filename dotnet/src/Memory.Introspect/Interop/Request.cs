@@ -5,7 +5,7 @@ namespace Memory.Introspect.Interop;
 
 /// <summary>
 /// What to ask of the native library: a name, its fields, and the jobs whose results it works on.
-/// Requests are flat, and <c>Utf8JsonWriter</c> would keep over a megabyte more code resident in the host.
+/// Requests are flat, and are written by hand for the reason that <see cref="Interop.Json"/> gives.
 /// </summary>
 internal sealed class Request
 {

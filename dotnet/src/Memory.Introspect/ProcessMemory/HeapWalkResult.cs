@@ -12,7 +12,7 @@ public sealed class HeapWalkResult : CaptureResult, IDisposable
         if (Success)
         {
             ObjectCount = outcome.Result.Number("objects");
-            Types = outcome.Result.GetProperty("types").ToList(static row => new TypeChange(row));
+            Types = outcome.Result.Field("types").ToList(static row => new TypeChange(row));
             Totals = new TypeTotals(outcome);
         }
     }

@@ -15,8 +15,8 @@ public sealed class MemoryUsageResult : CaptureResult
             GcFreeBytes = outcome.Result.Number("gcFreeBytes");
             OtherNativeBytes = outcome.Result.Number("otherNativeBytes");
             FileBytes = outcome.Result.Number("fileBytes");
-            ContainerLimitBytes = outcome.Result.Optional("containerLimitBytes")?.GetInt64();
-            ContainerUsedBytes = outcome.Result.Optional("containerUsedBytes")?.GetInt64();
+            ContainerLimitBytes = outcome.Result.Optional("containerLimitBytes")?.AsInt64();
+            ContainerUsedBytes = outcome.Result.Optional("containerUsedBytes")?.AsInt64();
         }
     }
 

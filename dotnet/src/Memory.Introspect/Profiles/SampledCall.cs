@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,7 +5,7 @@ namespace Memory.Introspect;
 /// <summary>A direct caller or callee of a <see cref="SampledMethod"/>.</summary>
 public sealed class SampledCall
 {
-    internal SampledCall(JsonElement call)
+    internal SampledCall(Json call)
     {
         Name = call.Text("name");
         SampleCount = call.Number("samples");

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,14 +5,14 @@ namespace Memory.Introspect;
 /// <summary>A method of a profile. <see cref="SamplingProfile.Basis"/> says what its counts measure.</summary>
 public sealed class SampledMethod
 {
-    internal SampledMethod(JsonElement method)
+    internal SampledMethod(Json method)
     {
         Name = method.Text("name");
         Module = method.Text("module");
         SampleCount = method.Number("samples");
         InclusiveSampleCount = method.Number("inclusiveSamples");
-        Callers = method.GetProperty("callers").ToList(static call => new SampledCall(call));
-        Callees = method.GetProperty("callees").ToList(static call => new SampledCall(call));
+        Callers = method.Field("callers").ToList(static call => new SampledCall(call));
+        Callees = method.Field("callees").ToList(static call => new SampledCall(call));
     }
 
     /// <summary>The method's full name, or a label in brackets such as <c>[GC threads]</c>.</summary>

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -15,12 +14,12 @@ public sealed class SamplingProfile : IDisposable
     {
         _job = job;
         _excludedModules = excludedModules;
-        JsonElement result = report.Result;
+        Json result = report.Result;
         Basis = Enum.Parse<SamplingBasis>(result.Text("basis"), ignoreCase: true);
         TotalSampleCount = result.Number("samples");
         Duration = TimeSpan.FromMilliseconds(result.Number("durationMs"));
         EventsLost = result.Number("eventsLost");
-        TopMethods = result.GetProperty("methods").ToList(static method => new SampledMethod(method));
+        TopMethods = result.Field("methods").ToList(static method => new SampledMethod(method));
         Warnings = warnings;
     }
 

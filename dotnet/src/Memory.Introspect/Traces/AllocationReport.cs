@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -9,17 +8,17 @@ public sealed class AllocationReport : TraceReport
     private AllocationReport(JobOutcome outcome)
         : base(outcome)
     {
-        JsonElement result = outcome.Result;
+        Json result = outcome.Result;
         Bytes = result.Number("bytes");
         SmallBytes = result.Number("smallBytes");
         LargeBytes = result.Number("largeBytes");
         PinnedBytes = result.Number("pinnedBytes");
-        Types = result.GetProperty("types").ToList(row => new AllocatedType(row));
+        Types = result.Field("types").ToList(row => new AllocatedType(row));
 
         // Stacks share most of their frames.
         var names = new Dictionary<string, string>();
         string Shared(string name) => names.TryAdd(name, name) ? name : names[name];
-        Stacks = result.GetProperty("stacks").ToList(row => new AllocationStack(row, Shared));
+        Stacks = result.Field("stacks").ToList(row => new AllocationStack(row, Shared));
     }
 
     /// <summary>The bytes allocated on all heaps.</summary>

@@ -1,5 +1,4 @@
 using System.Diagnostics.CodeAnalysis;
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -20,7 +19,7 @@ public enum ObjectHeap
 /// <summary>The allocations of one type on one heap.</summary>
 public sealed class AllocatedType
 {
-    internal AllocatedType(JsonElement row) =>
+    internal AllocatedType(Json row) =>
         (Name, Heap, Bytes, SampleCount) = (row.Text("name"), row.Named<ObjectHeap>("heap"), row.Number("bytes"), row.Number("samples"));
 
     /// <summary>The type's full name, as the runtime writes it.</summary>
@@ -43,11 +42,11 @@ public sealed class AllocatedType
 [SuppressMessage("Naming", "CA1711", Justification = "It is a call stack, not a collection.")]
 public sealed class AllocationStack
 {
-    internal AllocationStack(JsonElement row, Func<string, string> shared)
+    internal AllocationStack(Json row, Func<string, string> shared)
     {
         (TypeName, Heap) = (shared(row.Text("typeName")), row.Named<ObjectHeap>("heap"));
         (Bytes, SampleCount) = (row.Number("bytes"), row.Number("samples"));
-        Frames = row.GetProperty("frames").ToList(frame => shared(frame.GetString() ?? ""));
+        Frames = row.Field("frames").ToList(frame => shared(frame.AsText()));
     }
 
     /// <inheritdoc cref="AllocatedType.Name"/>

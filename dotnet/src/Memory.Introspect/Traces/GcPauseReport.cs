@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -9,16 +8,16 @@ public sealed class GcPauseReport : TraceReport
     private GcPauseReport(JobOutcome outcome)
         : base(outcome)
     {
-        JsonElement result = outcome.Result;
-        CollectionsByGeneration = result.GetProperty("collectionsByGeneration").ToList(count => count.GetInt64());
+        Json result = outcome.Result;
+        CollectionsByGeneration = result.Field("collectionsByGeneration").ToList(count => count.AsInt64());
         PauseCount = result.Number("pauses");
         TotalPause = result.Milliseconds("totalPauseMs");
-        PausedPercent = result.GetProperty("pausedPercent").GetDouble();
+        PausedPercent = result.Field("pausedPercent").AsDouble();
         P50 = result.Milliseconds("p50Ms");
         P90 = result.Milliseconds("p90Ms");
         P99 = result.Milliseconds("p99Ms");
         Max = result.Milliseconds("maxMs");
-        Collections = result.GetProperty("collections").ToList(row => new GcRecord(row));
+        Collections = result.Field("collections").ToList(row => new GcRecord(row));
     }
 
     /// <summary>The number of collections of generations 0, 1 and 2. Each counts once, under the oldest generation that it collected.</summary>

@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -6,7 +5,7 @@ namespace Memory.Introspect;
 /// <summary>One garbage collection.</summary>
 public sealed class GcRecord
 {
-    internal GcRecord(JsonElement row)
+    internal GcRecord(Json row)
     {
         Number = row.Number("number");
         Generation = (int)row.Number("generation");

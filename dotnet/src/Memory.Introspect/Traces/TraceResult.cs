@@ -1,4 +1,3 @@
-using System.Text.Json;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
@@ -12,7 +11,7 @@ public sealed class TraceResult : CaptureResult
         Path = path;
         if (Success)
         {
-            JsonElement result = outcome.Result;
+            Json result = outcome.Result;
             Ending = result.Named<TraceEnding>("ending");
             Duration = result.Milliseconds("durationMs");
             EventCount = result.Number("events");

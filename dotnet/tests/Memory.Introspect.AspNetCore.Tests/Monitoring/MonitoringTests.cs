@@ -64,8 +64,8 @@ internal static class MonitoringTests
         Assert.Equal(21, seen.Read().Keys.Count(key => key.StartsWith("suspect.retained", StringComparison.Ordinal)));
     }
 
-    private static LeakSuspect Suspect(int number) => new(JsonSerializer.Deserialize<JsonElement>(
-        $$"""{"id": "id{{number}}", "type": "T", "displayName": "Type{{number}}", "count": 1, "retainedBytes": 100, "path": ["root"], "share": 1}"""));
+    private static LeakSuspect Suspect(int number) => new(new Interop.Json(JsonSerializer.SerializeToUtf8Bytes(
+        new { id = $"id{number}", type = "T", displayName = $"Type{number}", count = 1, retainedBytes = 100, path = new List<string> { "root" }, share = 1 })));
 
     /// <summary>The latest value of each series, by its name and label values.</summary>
     private sealed class Readings : IDisposable
