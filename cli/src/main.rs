@@ -8,6 +8,8 @@ mod heap_source;
 mod html;
 mod launch;
 mod listener;
+#[cfg(test)]
+mod listing;
 mod output_path;
 mod subject;
 mod target;

@@ -5,6 +5,7 @@
 
 mod fixture;
 mod install;
+mod listing;
 mod native;
 mod npm;
 mod once;
@@ -18,6 +19,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub use fixture::{Fixture, FixtureBuilder};
+pub use listing::{assert_listed, is_recording};
 pub use native::{
     HELPER, cargo, cli, cli_path, native_helper, native_library, native_library_name,
 };
