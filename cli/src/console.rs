@@ -1,6 +1,8 @@
 //! Runs jobs for a person or a script: results on stdout, progress and warnings on stderr.
 
 mod dialog;
+#[path = "../../src/report/printable.rs"]
+mod printable;
 mod stream;
 
 use std::{
@@ -16,6 +18,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use memory_introspect::{ErrorKind, Job};
 use serde_json::{Value, json};
 
+pub(crate) use self::printable::printable;
 pub use self::stream::{News, read_lines};
 use crate::failure::{Failure, Outcome};
 
@@ -224,14 +227,4 @@ pub fn progress_line(progress: &Value) -> String {
         line += &format!(", {}", ByteSize(bytes));
     }
     line
-}
-
-/// Messages quote paths and names, which must not drive the terminal.
-pub fn printable(line: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    let escape = |character: char| match character.is_control() || reorders(character) {
-        true => character.escape_default().to_string(),
-        false => character.to_string(),
-    };
-    line.chars().map(escape).collect()
 }

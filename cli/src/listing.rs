@@ -18,7 +18,7 @@ fn spellings(argument: &Arg) -> Vec<String> {
         .collect()
 }
 
-fn list(words: &str, command: &Command, lines: &mut Vec<String>) {
+fn list(words: &str, command: &Command, parent: Option<&Command>, lines: &mut Vec<String>) {
     lines.push(words.to_owned());
     lines.extend(
         command
@@ -26,7 +26,11 @@ fn list(words: &str, command: &Command, lines: &mut Vec<String>) {
             .map(|alias| format!("{words}, also {alias}")),
     );
     for argument in command.get_arguments() {
-        let is_inherited = argument.is_global_set() && words.contains(' ');
+        let is_inherited = argument.is_global_set()
+            && parent.is_some_and(|it| {
+                it.get_arguments()
+                    .any(|it| it.get_id() == argument.get_id())
+            });
         if is_inherited || argument.get_id() == "help" {
             continue;
         }
@@ -56,7 +60,12 @@ fn list(words: &str, command: &Command, lines: &mut Vec<String>) {
         .get_subcommands()
         .filter(|it| it.get_name() != "help")
     {
-        list(&format!("{words} {}", below.get_name()), below, lines);
+        list(
+            &format!("{words} {}", below.get_name()),
+            below,
+            Some(command),
+            lines,
+        );
     }
 }
 
@@ -64,6 +73,6 @@ fn list(words: &str, command: &Command, lines: &mut Vec<String>) {
 fn the_commands_and_flags_are_those_listed() {
     let (mut command, mut lines) = (crate::Cli::command(), Vec::new());
     command.build();
-    list("dotnet-introspect", &command, &mut lines);
+    list("dotnet-introspect", &command, None, &mut lines);
     harness::assert_listed("cli", lines);
 }

@@ -33,8 +33,7 @@ pub(crate) type FieldId = u8;
 impl Type {
     /// The simple name of its assembly, or empty.
     pub fn assembly(&self) -> &str {
-        let file = self.module.rsplit(['/', '\\']).next().unwrap_or_default();
-        file.strip_suffix(".dll").unwrap_or(file)
+        super::type_name::assembly(&self.module)
     }
 
     pub fn is_of_framework(&self) -> bool {

@@ -62,6 +62,15 @@ pub(crate) fn as_declared(field: &str) -> String {
     }
 }
 
+/// The simple name of the assembly at `path`, on any system.
+pub(crate) fn assembly(path: &str) -> &str {
+    let file = path.rsplit(['/', '\\']).next().unwrap_or_default();
+    let name = [".dll", ".exe"]
+        .iter()
+        .find_map(|ending| file.strip_suffix(ending));
+    name.unwrap_or(file)
+}
+
 pub(crate) fn unnamed(type_id: u64) -> String {
     format!("{UNNAMED_PREFIX}{type_id:x}")
 }

@@ -48,12 +48,8 @@ impl Symbols {
         } else if let Some(module) = Module::parse(event)?
             && self.afford(&module.path)
         {
-            let file = module.path.rsplit(['/', '\\']).next().unwrap_or_default();
-            let name = [".dll", ".exe"]
-                .iter()
-                .find_map(|ending| file.strip_suffix(ending));
-            self.assemblies
-                .insert(module.id, name.unwrap_or(file).to_owned());
+            let name = crate::heap::type_name::assembly(&module.path);
+            self.assemblies.insert(module.id, name.to_owned());
         }
         Ok(())
     }

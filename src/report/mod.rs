@@ -9,6 +9,7 @@ pub(crate) mod html;
 mod leaks;
 mod memory;
 mod paths;
+mod printable;
 mod processes;
 mod profile;
 pub(crate) mod text;

@@ -2,19 +2,7 @@
 
 use std::fmt::Write;
 
-/// Names come from other people's programs and files, and must not drive the terminal.
-pub(crate) fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() || reorders(character) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
+pub(crate) use super::printable::printable;
 
 /// `1,234,567`
 pub(crate) fn grouped(number: u64) -> String {

@@ -20,7 +20,7 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
     };
     let (providers, rundown) = selection.resolve()?;
     let stopping_event = StoppingEvent::new(
-        request.optional("stoppingEventProvider")?,
+        request.optional("stoppingEventProviderName")?,
         request.optional("stoppingEventName")?,
         request.optional("stoppingEventPayloadFilter")?,
         &providers,

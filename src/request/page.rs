@@ -59,7 +59,7 @@ pub(super) fn heap(mut request: Request<'_>) -> Result<Output> {
 
 pub(super) fn profile(mut request: Request<'_>) -> Result<Output> {
     let (held, view) = (request.trace()?, request.profile_view()?);
-    let (by_inclusive, top) = (request.flag("byInclusive")?, request.positive("top")?);
+    let (by_inclusive, top) = (request.flag("inclusive")?, request.positive("top")?);
     let options = PageOptions::take(&mut request)?;
     let context = request.begin()?;
     let page = ProfilePage::new(&held.trace, &view, by_inclusive, top);

@@ -162,7 +162,7 @@ pub(super) fn save(mut request: Request<'_>) -> Result<Output> {
 
 pub(super) fn report(mut request: Request<'_>) -> Result<Output> {
     let (held, view) = (request.trace()?, request.profile_view()?);
-    let (by_inclusive, top) = (request.flag("byInclusive")?, request.positive("top")?);
+    let (by_inclusive, top) = (request.flag("inclusive")?, request.positive("top")?);
     request.begin()?;
     Output::report(&ProfileReport::new(&held.trace, &view, by_inclusive, top))
 }

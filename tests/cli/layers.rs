@@ -3,6 +3,7 @@
 use std::{fs, path::Path};
 
 /// Each may use those before it. The files at the top of `src` come first, and may use each other.
+/// A folder's `tests.rs` may drive it from above.
 const FOLDERS: [&str; 13] = [
     "os", "ipc", "nettrace", "events", "heap", "profile", "clr", "capture", "analysis", "report",
     "sos", "request", "ffi",
@@ -34,7 +35,7 @@ fn check(path: &Path, depth: usize, rank: Option<usize>, faults: &mut Vec<String
         for entry in path.read_dir().unwrap() {
             check(&entry.unwrap().path(), depth + 1, rank, faults);
         }
-    } else if path.extension().is_some_and(|it| it == "rs") {
+    } else if path.extension().is_some_and(|it| it == "rs") && !path.ends_with("tests.rs") {
         let source = fs::read_to_string(path).unwrap();
         let modules = depth - usize::from(path.ends_with("mod.rs"));
         let roots = [

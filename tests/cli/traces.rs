@@ -172,7 +172,7 @@ fn an_exception_of_the_runtime_can_be_the_stopping_event() {
         "clrEvents": "exception",
         "rundown": false,
         "durationMs": 120_000,
-        "stoppingEventProvider": "Microsoft-Windows-DotNETRuntime",
+        "stoppingEventProviderName": "Microsoft-Windows-DotNETRuntime",
         "stoppingEventName": "Exception/Start",
         "stoppingEventPayloadFilter": "ExceptionMessage:no: stock",
     });

@@ -20,7 +20,7 @@ internal static class Members
             { IsSealed: true } => "sealed class",
             _ => "class",
         };
-        string owner = $"{type.Namespace}.{Name(type)}";
+        string owner = $"{type.DeclaringType?.FullName ?? type.Namespace}.{Name(type)}";
         IEnumerable<Type> bases = type.IsEnum ? [] : type.GetInterfaces().Except(type.BaseType?.GetInterfaces() ?? []).Append(type.BaseType!);
         return bases.Where(other => other is { IsVisible: true } && other != typeof(object) && other != typeof(ValueType))
             .Select(other => $"{owner} : {Name(other)}")

@@ -18,10 +18,10 @@ internal static class DumpTests
         {
             DumpResult result = await introspector.DumpAsync(Pid, folder["self"], type);
             Assert.True(result.Success, result.Exception);
-            Assert.Equal((0, folder["self"], new FileInfo(result.Path).Length), ((int)result, result.Path, result.Size));
+            Assert.Equal((0, folder["self"], new FileInfo(result.Path).Length), ((int)result, result.Path, result.Bytes));
             Assert.True(result.Pause > TimeSpan.Zero && result.CrashReportPath is null);
             bool hasHeap = type is Dumper.CollectionType.Full or Dumper.CollectionType.Heap;
-            Assert.True(hasHeap == (result.Size > 30_000_000), $"{type}: {result.Size}");
+            Assert.True(hasHeap == (result.Bytes > 30_000_000), $"{type}: {result.Bytes}");
             Assert.True(type is not Dumper.CollectionType.Heap || Holds(result.Path, onTheHeap[0]));
             File.Delete(result.Path);
             Assert.Equal(0, Directory.GetFileSystemEntries(folder.Root).Length);

@@ -197,7 +197,7 @@ pub fn profile_cpu(call: &Call<'_>, asked: Profile) -> Outcome<Reply> {
         _ => return Err(one_of("pid", "path")),
     };
     let request =
-        json!({ "request": "reportProfile", "wall": asked.wall, "byInclusive": asked.inclusive });
+        json!({ "request": "reportProfile", "wall": asked.wall, "inclusive": asked.inclusive });
     let mut report = call.run(request, &[&trace])?;
     report.result["path"] = path.into();
     Ok(listing(report, "methods", asked.top)

@@ -77,7 +77,7 @@ impl Collect {
             "clrEvents": self.clrevents,
             "clrEventLevel": self.clreventlevel,
             "rundown": self.rundown,
-            "stoppingEventProvider": self.stopping_event_provider_name,
+            "stoppingEventProviderName": self.stopping_event_provider_name,
             "stoppingEventName": self.stopping_event_event_name,
             "stoppingEventPayloadFilter": self.stopping_event_payload_filter,
             "timeoutMs": self.timeout.map(|seconds| u64::from(seconds) * 1000),

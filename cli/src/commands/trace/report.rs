@@ -70,7 +70,7 @@ impl Report {
             json!({
                 "request": "reportProfile",
                 "top": top,
-                "byInclusive": inclusive,
+                "inclusive": inclusive,
                 "wall": wall,
                 "excludedModules": excluded,
             })
@@ -101,7 +101,7 @@ impl Report {
         };
         let page = json!({
             "request": "saveProfilePage",
-            "byInclusive": request["byInclusive"],
+            "inclusive": request["inclusive"],
             "wall": wall,
             "excludedModules": excluded,
         });

@@ -12,7 +12,7 @@ public sealed class DumpResult : CaptureResult
         Pause = outcome.Pause;
         if (Success)
         {
-            Size = outcome.Result.Number("bytes");
+            Bytes = outcome.Result.Number("bytes");
             CrashReportPath = outcome.Result.Optional("crashReportPath")?.AsText();
         }
     }
@@ -21,7 +21,7 @@ public sealed class DumpResult : CaptureResult
     public string Path { get; }
 
     /// <summary>The size of the dump in bytes, or zero if there is none.</summary>
-    public long Size { get; }
+    public long Bytes { get; }
 
     /// <summary>The full path of the crash report, or null if none was written.</summary>
     public string? CrashReportPath { get; }

@@ -57,7 +57,7 @@ public sealed class TraceCollectionOptions
         writer.WriteStrings("profiles", Profiles);
         WriteIfSet("clrEvents", ClrEvents);
         WriteIfSet("clrEventLevel", ClrEventLevel?.ToString());
-        WriteIfSet("stoppingEventProvider", StoppingEventProviderName);
+        WriteIfSet("stoppingEventProviderName", StoppingEventProviderName);
         WriteIfSet("stoppingEventName", StoppingEventName);
         WriteIfSet("stoppingEventPayloadFilter", StoppingEventPayloadFilter);
 
