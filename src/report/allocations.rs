@@ -27,6 +27,7 @@ struct TypeRow<'a> {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct StackRow<'a> {
+    #[serde(rename = "type")]
     type_name: &'a str,
     heap: ObjectHeap,
     #[serde(flatten)]

@@ -75,7 +75,7 @@ fn allocations_split_80_20_with_their_methods_and_large_ones_apart() {
             let by_type = &report["types"][at];
             assert_eq!([&by_type["name"], &by_type["heap"]], [name, heap]);
             let from_method = rows(&report, "stacks").iter().filter(|row| {
-                row["typeName"] == name && row["frames"][0].as_str().unwrap().contains(method)
+                row["type"] == name && row["frames"][0].as_str().unwrap().contains(method)
             });
             for found in [
                 number(by_type, "bytes"),

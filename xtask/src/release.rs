@@ -22,15 +22,14 @@ pub fn cli() -> Result<PathBuf> {
 
 /// Builds the shared library and returns its path.
 pub fn library(platform: &Platform) -> Result<PathBuf> {
-    // Building the rlib as well would drop link-time optimization. The CLI needs the rlib, and in
-    // one folder each of the two builds would undo the other.
-    let folder = target_dir().join("cdylib");
+    // Building the rlib as well would drop link-time optimization.
+    let folder = target_dir();
     run(platform
         .cargo("rustc")
-        .args(["--release", "--package", "memory-introspect"])
+        .args(["--profile", "library", "--package", "memory-introspect"])
         .args(["--lib", "--crate-type", "cdylib", "--target-dir"])
         .arg(&folder))?;
-    Ok(output_folder(platform, &folder).join(platform.library()))
+    Ok(output_folder(platform, &folder, "library").join(platform.library()))
 }
 
 /// Builds the programs and returns their paths.
@@ -43,12 +42,12 @@ pub fn programs(platform: &Platform, names: &[&str]) -> Result<Vec<PathBuf>> {
         .args(names.iter().flat_map(|name| ["--bin", name]))
         .arg("--target-dir")
         .arg(target_dir()))?;
-    let folder = output_folder(platform, &target_dir());
+    let folder = output_folder(platform, &target_dir(), "release");
     let path = |name: &&str| folder.join(platform.program_file(name));
     Ok(names.iter().map(path).collect())
 }
 
-fn output_folder(platform: &Platform, target_dir: &Path) -> PathBuf {
+fn output_folder(platform: &Platform, target_dir: &Path, profile: &str) -> PathBuf {
     let of_target = target_dir.join(platform.target.unwrap_or_default());
-    of_target.join("release")
+    of_target.join(profile)
 }

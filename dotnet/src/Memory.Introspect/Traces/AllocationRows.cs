@@ -44,7 +44,7 @@ public sealed class AllocationStack
 {
     internal AllocationStack(Json row, Func<string, string> shared)
     {
-        (TypeName, Heap) = (shared(row.Text("typeName")), row.Named<ObjectHeap>("heap"));
+        (TypeName, Heap) = (shared(row.Text("type")), row.Named<ObjectHeap>("heap"));
         (Bytes, SampleCount) = (row.Number("bytes"), row.Number("samples"));
         Frames = row.Field("frames").ToList(frame => shared(frame.AsText()));
     }
