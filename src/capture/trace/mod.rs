@@ -9,7 +9,7 @@ mod splice;
 use std::{cell::Cell, future::pending, pin::pin, time::Duration};
 
 use serde::Serialize;
-use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep, sleep_until};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
 
 pub(crate) use self::file::TraceFile;
 use self::{cpu_reader::CpuReader, early_names::EarlyNames, splice::Splice};
@@ -134,7 +134,9 @@ struct Recorder<'a, O> {
 impl<O: Observer> Recorder<'_, O> {
     async fn run(mut self, duration: Option<Duration>, names: EarlyNames) -> Result<Recorded> {
         // The first reading takes new threads for the profiler's, so it comes before the app's.
-        if let Some(cpu) = &mut self.cpu {
+        if let Some(cpu) = &mut self.cpu
+            && self.peer.may_be_suspended().await?
+        {
             cpu.read(&mut self.splice)?;
         }
         self.peer.resume().await?;
@@ -182,7 +184,7 @@ impl<O: Observer> Recorder<'_, O> {
                 None => pending().await,
             }
         });
-        let mut readings = interval_at(Instant::now() + READING_INTERVAL, READING_INTERVAL);
+        let mut readings = interval(READING_INTERVAL);
         readings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             // Biased, so that a flood of events holds up neither the end nor the readings.
