@@ -10,12 +10,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 
 const CONNECTIONS: usize = 4;
-/// On each connection, which makes 1,000 requests a second in all.
-const INTERVAL: Duration = Duration::from_millis(4);
 
 /// Sends requests while `work` runs, and for at least `least`. The latencies come sorted.
 pub fn latencies_during<T>(
     address: &str,
+    per_second: u32,
     least: Duration,
     work: impl FnOnce() -> T,
 ) -> Result<(T, Vec<Duration>)> {
@@ -26,9 +25,11 @@ pub fn latencies_during<T>(
         }
     }
 
+    let interval = Duration::from_secs(CONNECTIONS as u64) / per_second;
     let is_done = AtomicBool::new(false);
     thread::scope(|scope| {
-        let clients = [(); CONNECTIONS].map(|()| scope.spawn(|| send(address, least, &is_done)));
+        let clients =
+            [(); CONNECTIONS].map(|()| scope.spawn(|| send(address, interval, least, &is_done)));
         let done = RaiseOnDrop(&is_done);
         let made = work();
         drop(done);
@@ -41,15 +42,20 @@ pub fn latencies_during<T>(
     })
 }
 
-fn send(address: &str, least: Duration, is_done: &AtomicBool) -> Result<Vec<Duration>> {
+fn send(
+    address: &str,
+    interval: Duration,
+    least: Duration,
+    is_done: &AtomicBool,
+) -> Result<Vec<Duration>> {
     let mut connection = BufReader::new(TcpStream::connect(address)?);
     connection.get_ref().set_nodelay(true)?;
     let (start, mut latencies) = (Instant::now(), Vec::new());
     for id in 0.. {
-        if INTERVAL * id >= least && is_done.load(Ordering::Relaxed) {
+        if interval * id >= least && is_done.load(Ordering::Relaxed) {
             break;
         }
-        let due = start + INTERVAL * id;
+        let due = start + interval * id;
         thread::sleep(due.saturating_duration_since(Instant::now()));
         let request = format!("GET /orders/{id} HTTP/1.1\r\nHost: {address}\r\n\r\n");
         connection.get_mut().write_all(request.as_bytes())?;

@@ -1,10 +1,13 @@
-// Runs as `OBJECTS`: Kestrel on loopback, over a heap of that size. It prints `ready` and its address.
-// Then it answers each line, a HeapCaptureMode, by capturing its own heap.
+// Runs as `OBJECTS [SEED [KIND]]`: Kestrel on loopback, over a heap of that size. It prints `ready` and its address.
+// Then it answers each line: a HeapCaptureMode by capturing its own heap, `mixed N` with the outcomes of
+// that many captures of all kinds, and `gauges` with what it holds.
 using System.Globalization;
+using System.Text.Json;
 using Fixture;
 using Memory.Introspect;
+using WebFixture;
 
-Order[][] orders = OrderBook.Build(int.Parse(args[0], CultureInfo.InvariantCulture));
+Order[][] orders = OrderBook.Build(Number(args[0]));
 GC.Collect();
 
 WebApplicationBuilder builder = WebApplication.CreateSlimBuilder();
@@ -16,9 +19,23 @@ app.Start();
 
 Console.WriteLine("ready");
 Console.WriteLine(new Uri(app.Urls.Single()).Authority);
-while (Console.ReadLine() is { } mode)
+var mixed = new MixedCaptures(Number(args.ElementAtOrDefault(1) ?? "0"), args.ElementAtOrDefault(2), orders.Sum(page => page.Length));
+var json = new JsonSerializerOptions(JsonSerializerDefaults.Web);
+while (Console.ReadLine() is { } line)
 {
-    var introspector = MemoryIntrospector.Create(new() { HeapCapture = Enum.Parse<HeapCaptureMode>(mode), MaxNodeCount = int.MaxValue });
+    Console.WriteLine(line.Split(' ') switch
+    {
+        ["mixed", string count] => JsonSerializer.Serialize(mixed.Make(Number(count)), json),
+        ["gauges"] => JsonSerializer.Serialize(Gauges.Read(), json),
+        _ => $"{CountObjects(Enum.Parse<HeapCaptureMode>(line))}",
+    });
+}
+
+static int Number(string text) => int.Parse(text, CultureInfo.InvariantCulture);
+
+static int CountObjects(HeapCaptureMode mode)
+{
+    var introspector = MemoryIntrospector.Create(new() { HeapCapture = mode, MaxNodeCount = int.MaxValue });
     using MemoryGraphResult result = introspector.CollectMemoryGraphAsync(Environment.ProcessId).Result;
-    Console.WriteLine(result.Success ? result.Graph.NodeIndexLimit : throw result.Exception);
+    return result.Success ? result.Graph.NodeIndexLimit : throw result.Exception;
 }

@@ -18,6 +18,7 @@ const TARGET_OBJECTS: u32 = 10_000_000;
 const MODES: [&str; 2] = ["Walk", "Snapshot"];
 /// Each capture is one run, and its latencies are those of this long a stretch from its start.
 const WINDOW: Duration = Duration::from_secs(5);
+const REQUESTS_A_SECOND: u32 = 1000;
 
 pub fn run(bench: &Bench) -> Result<Targets> {
     let objects = bench.options.objects.iter().copied().max().unwrap_or(0);
@@ -88,7 +89,7 @@ fn latencies(bench: &Bench, objects: u32) -> Result<[Runs; 3]> {
     let address = server.next_line();
     let server = RefCell::new(server);
     let measure = |mode: Option<&str>| {
-        let (found, sorted) = latencies_during(&address, WINDOW, || {
+        let (found, sorted) = latencies_during(&address, REQUESTS_A_SECOND, WINDOW, || {
             mode.map_or(Ok(objects), |mode| server.borrow_mut().ask(mode).parse())
         })?;
         ensure!(found? >= objects, "objects are missing");
