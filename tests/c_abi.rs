@@ -1,5 +1,6 @@
 //! The header, the exports, and a C program that uses both.
 
+use std::path::{Path, PathBuf};
 use std::{collections::BTreeSet, fs, process::Command};
 
 use harness::{Fixture, native_library, root, run};
@@ -27,25 +28,25 @@ fn the_library_exports_the_headers_functions_and_nothing_else() {
     assert_eq!(exported.collect::<BTreeSet<_>>(), declared.collect());
 }
 
-#[test]
-fn a_c_program_captures_reads_and_saves_a_heap_and_samples() {
-    let folder = tempfile::tempdir().unwrap();
-    let (client, file) = (
-        folder.path().join("client"),
-        folder.path().join("heap.gcdump"),
-    );
-    let mut compile = Command::new("cc");
-    compile
+/// Compiles the C client into `folder`.
+fn client_in(folder: &Path) -> PathBuf {
+    let client = folder.join("client");
+    run(Command::new("cc")
         .current_dir(root())
-        .args(["-std=c99", "-Wall", "-Wextra", "-Werror", "-Iinclude"]);
-    run(compile
+        .args(["-std=c99", "-Wall", "-Wextra", "-Werror", "-Iinclude"])
         .arg("tests/c/client.c")
         .arg(native_library())
         .arg("-o")
         .arg(&client));
+    client
+}
 
+#[test]
+fn a_c_program_captures_reads_and_saves_a_heap_and_samples() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("heap.gcdump");
     let fixture = Fixture::builder("heap").start();
-    let printed = run(Command::new(client)
+    let printed = run(Command::new(client_in(folder.path()))
         .arg(fixture.pid().to_string())
         .arg(&file));
     let lines: Vec<Value> = printed.lines().map(|line| line.parse().unwrap()).collect();
@@ -56,4 +57,19 @@ fn a_c_program_captures_reads_and_saves_a_heap_and_samples() {
     assert!(file.metadata().unwrap().len() > 100_000);
     let methods = lines[3]["result"]["methods"].as_array().unwrap();
     assert!(methods.iter().any(|row| row["module"] == "Fixture"));
+}
+
+#[test]
+fn the_c_program_runs_clean_under_valgrind() {
+    let Some(valgrind) = harness::valgrind() else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let fixture = Fixture::builder("heap").start();
+    let printed = run(Command::new(valgrind)
+        .args(["--error-exitcode=9", "--leak-check=full", "--log-fd=1"])
+        .arg(client_in(folder.path()))
+        .arg(fixture.pid().to_string())
+        .arg(folder.path().join("heap.gcdump")));
+    assert!(printed.contains("ERROR SUMMARY: 0 errors"), "{printed}");
 }

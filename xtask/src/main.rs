@@ -77,9 +77,10 @@ fn test(filter: Option<&str>) -> Result<()> {
     } else {
         run(cargo().arg("test").args(scope).args(filter))?;
     }
-    // Says so if either is missing, which nextest would hide as a passing test's output.
+    // Says so if any is missing, which nextest would hide as a passing test's output.
     harness::shared_data();
     harness::chromium();
+    harness::valgrind();
     Ok(())
 }
 

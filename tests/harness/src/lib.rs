@@ -82,13 +82,25 @@ pub fn shared_data() -> Option<PathBuf> {
 
 /// Chromium or Chrome, from `PATH`. Without one, says that the calling test is skipped.
 pub fn chromium() -> Option<PathBuf> {
+    optional_program(
+        "Chromium",
+        &["chromium", "google-chrome", "chromium-browser"],
+    )
+}
+
+/// Valgrind, from `PATH`. Without it, says that the calling test is skipped.
+pub fn valgrind() -> Option<PathBuf> {
+    optional_program("Valgrind", &["valgrind"])
+}
+
+fn optional_program(title: &str, names: &[&str]) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    let found = ["chromium", "google-chrome", "chromium-browser"]
+    let found = names
         .iter()
         .flat_map(|name| env::split_paths(&path).map(move |folder| folder.join(name)))
         .find(|program| program.is_file());
     if found.is_none() {
-        say_skipped("install Chromium");
+        say_skipped(&format!("install {title}"));
     }
     found
 }
