@@ -100,7 +100,7 @@ internal sealed class MixedCaptures(int seed, string? onlyKind, int orderCount)
         new("memory", 10, 5, (_, token) =>
             Expect(Successful(Walker.MeasureMemoryAsync(Self, token)).GcHeapBytes, bytes => bytes > orderCount, "bytes of heap")),
         new("dump", 1, 500, (file, token) =>
-            Expect(Successful(Walker.DumpAsync(Self, $"{file}.core", Dumper.CollectionType.Mini, token)).Size, bytes => bytes > 0, "bytes of dump")),
+            Expect(Successful(Walker.DumpAsync(Self, $"{file}.core", Dumper.CollectionType.Mini, token)).Bytes, bytes => bytes > 0, "bytes of dump")),
     ];
 
     private MemoryGraph CaptureHeap(MemoryIntrospector introspector, CancellationToken token)
