@@ -47,7 +47,9 @@ impl Sample {
         let usings = if start > 0 {
             self.lines[..start].join("\n")
         } else {
-            let names = PACKAGES.iter().chain(&["Xunit"]);
+            let names = PACKAGES
+                .iter()
+                .chain(&["Memory.Introspect.Diagnostics", "Xunit"]);
             names.map(|name| format!("using {name};\n")).collect()
         };
         let mut code = self.located(start);
