@@ -52,3 +52,5 @@ mod test_support;
 pub use clr::serve_as_helper;
 pub use error::{Error, ErrorKind};
 pub use request::Job;
+#[cfg(fuzzing)]
+pub use request::fuzzing;

@@ -1,7 +1,12 @@
-//! Every cap on what input may ask of this library.
+//! Every cap on what input may ask of this library. `docs/limits.md` says what happens past each.
+
+// Runtimes' memory is read on one platform only.
+#![cfg_attr(not(linux_x64), allow(dead_code))]
 
 /// Runtimes write blocks of about 100 KB, and format 6 cannot express more than this.
 pub(crate) const NETTRACE_BLOCK_BYTES: usize = 16 << 20;
+/// The name of a kind of block. The longest that a runtime writes has 13 bytes.
+pub(crate) const NETTRACE_BLOCK_NAME_BYTES: usize = 64;
 /// Kinds of event that one trace may describe at a time.
 pub(crate) const NETTRACE_METADATA_COUNT: usize = 1 << 16;
 /// The encoded size of those descriptions, together.
@@ -21,6 +26,8 @@ pub(crate) const ENVIRONMENT_BYTES: u32 = 16 << 20;
 pub(crate) const REVERSE_RUNTIMES: usize = 512;
 /// Connections to such a port that have not yet said which runtime they are.
 pub(crate) const REVERSE_STRANGERS: usize = 64;
+/// Links on the way to a file of another process, as in the kernel.
+pub(crate) const SYMBOLIC_LINKS: u32 = 40;
 
 /// Objects in a graph. C# numbers them with an `int`, and a `.gcdump` adds its folders.
 pub(crate) const GRAPH_NODES: usize = 2_000_000_000;
@@ -39,14 +46,29 @@ pub(crate) const EARLY_NAME_BYTES: usize = 64 << 20;
 pub(crate) const PATH_DEPTH: u32 = 100;
 /// Distinct steps in all the root paths of a heap. A large app has about 100,000.
 pub(crate) const PATH_STEPS: usize = 1 << 20;
+/// Searches for further holders of some objects. Each is of the whole heap.
+pub(crate) const PATH_SEARCHES: usize = 5;
 /// What waits for its reader in the column `live`.
 pub(crate) const FEED_BYTES: usize = 16 << 20;
 /// The tags of a process's meters and instruments, together.
 pub(crate) const INSTRUMENT_TAG_BYTES: usize = 8 << 20;
+/// A day. Runtimes keep the interval as a 32-bit count of milliseconds.
+pub(crate) const COUNTER_INTERVAL_SECONDS: u32 = 86_400;
 /// Steps of collections that wait to be put in time order. The runtime's disorder is far smaller.
 pub(crate) const UNSORTED_GC_STEPS: usize = 1 << 15;
 /// Collections that a trace keeps one by one. Totals and percentiles cover the older ones too.
 pub(crate) const LISTED_COLLECTIONS: usize = 100_000;
+/// A background collection can begin with a young one. More than a few means lost events.
+pub(crate) const COLLECTIONS_IN_A_PAUSE: usize = 4;
+/// A heap walk's events are out of order across threads, but never by this many collections.
+pub(crate) const REMEMBERED_SUSPENSIONS: usize = 1024;
+/// Stack ids that are looked up by number. Runtimes count from 1 after each sequence point.
+pub(crate) const CACHED_STACK_IDS: usize = 1 << 20;
+/// How many earlier methods may overlap an address. Only reused memory has more than one.
+pub(crate) const OVERLAPPING_METHODS: usize = 16;
+/// Samples and readings arrive up to a block apart. A longer wait means that one side has stopped.
+pub(crate) const QUEUED_SAMPLES: usize = 1 << 18;
+pub(crate) const QUEUED_READINGS: usize = 1 << 12;
 
 /// An HTML page, which people send by mail and attach to tickets.
 pub(crate) const PAGE_BYTES: usize = 5_000_000;
@@ -59,3 +81,27 @@ pub(crate) const CLR_TYPES: usize = 1 << 20;
 pub(crate) const CLR_BASE_SIZE: u32 = 128 << 20;
 /// An assembly that `savemodule` writes.
 pub(crate) const CLR_IMAGE_BYTES: u64 = 1 << 30;
+/// The runtime allows no larger struct in an array.
+pub(crate) const CLR_ELEMENT_BYTES: u32 = 64 << 10;
+/// The server collector has one for each processor.
+pub(crate) const CLR_HEAPS: usize = 4096;
+pub(crate) const CLR_ASSEMBLIES: usize = 1 << 16;
+/// Of one type. The runtime numbers them with 16 bits.
+pub(crate) const CLR_METHODS: usize = 1 << 16;
+pub(crate) const CLR_INHERITANCE_DEPTH: usize = 256;
+/// Of one thread.
+pub(crate) const CLR_FRAMES: usize = 10_000;
+/// Of one method.
+pub(crate) const CLR_IL_BYTES: usize = 16 << 20;
+/// One block of a loader's heap, in which generic types are looked for.
+pub(crate) const CLR_LOADER_BLOCK_BYTES: u64 = 64 << 20;
+/// The name of a type, method or module, in UTF-16.
+pub(crate) const CLR_NAME_UNITS: usize = 4096;
+/// The name that a token in IL stands for.
+pub(crate) const CLR_TOKEN_UNITS: u64 = 1024;
+/// Tokens refer to tokens, and signatures nest.
+pub(crate) const CLR_TOKEN_DEPTH: u32 = 8;
+/// Of the string that `dumpobj` shows.
+pub(crate) const SHOWN_STRING_UNITS: usize = 1 << 20;
+/// That `gcroot` lists.
+pub(crate) const SHOWN_ROOT_CHAINS: usize = 100;

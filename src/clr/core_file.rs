@@ -23,6 +23,8 @@ type Header = elf::FileHeader64<LE>;
 /// Where a thread's id and its registers are in its status note.
 const STATUS_ID: usize = 32;
 const STATUS_REGISTERS: usize = 112;
+/// What lies above is the kernel's. Leaving it out keeps an address plus a size from overflowing.
+const USER_SPACE_END: u64 = 1 << 57;
 
 /// Bytes of memory, and where they are in a file.
 #[derive(Clone, Copy)]
@@ -121,7 +123,9 @@ impl CoreFile {
             }
             if segment.p_type(LE) == elf::PT_LOAD && size > 0 {
                 let end = start.saturating_add(size);
-                core.extents.push(Extent { start, end, offset });
+                if end <= USER_SPACE_END {
+                    core.extents.push(Extent { start, end, offset });
+                }
             } else if segment.p_type(LE) == elf::PT_NOTE {
                 note_bytes += size;
                 let notes =
@@ -252,5 +256,11 @@ impl Memory for CoreFile {
         let overlaps =
             overlapping.map(|extent| extent.end.min(end).saturating_sub(extent.start.max(start)));
         overlaps.fold(0, u64::saturating_add)
+    }
+
+    fn end_of_gap(&self, address: u64) -> u64 {
+        let mut extents = self.extents_from(address).iter().take(2);
+        let next = extents.find(|extent| extent.end > address);
+        next.map_or(u64::MAX, |extent| extent.start.max(address))
     }
 }

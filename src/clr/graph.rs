@@ -71,7 +71,10 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
         bytes += segment.end - segment.start;
         context.advance(builder.objects(), bytes);
     }
-    let nowhere = layout.segments.last().map_or(0, |last| last.end + 8);
+    let nowhere = layout
+        .segments
+        .last()
+        .map_or(0, |last| last.end.saturating_add(8));
     if runtime.is_copy() {
         builder.lead_dangling_references_to(nowhere)?;
     }

@@ -40,4 +40,11 @@ impl Memory for Image {
             Self::Copy(_) => end - start,
         }
     }
+
+    fn end_of_gap(&self, address: u64) -> u64 {
+        match self {
+            Self::Dump(core) => core.end_of_gap(address),
+            Self::Copy(_) => address,
+        }
+    }
 }

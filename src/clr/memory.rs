@@ -6,6 +6,9 @@ pub(crate) trait Memory: Send + Sync {
 
     /// How many of the bytes from `start` to `end` can be read.
     fn present(&self, start: u64, end: u64) -> u64;
+
+    /// No address from `address` up to this one can be read.
+    fn end_of_gap(&self, address: u64) -> u64;
 }
 
 impl dyn Memory + '_ {

@@ -17,6 +17,10 @@ mod memory;
 pub(crate) mod model;
 mod runtime;
 mod stacks;
+#[cfg(test)]
+mod test_core;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub(crate) use core_file::is_dump;

@@ -96,6 +96,17 @@ pub(crate) struct Layout {
     pub threads: Vec<Thread>,
 }
 
+impl Layout {
+    /// Sorts what the DAC has listed, and drops what cannot be.
+    #[cfg_attr(not(linux_x64), expect(dead_code))]
+    pub fn put_in_order(&mut self) {
+        self.segments.retain(|it| it.start <= it.end);
+        self.segments.sort_unstable_by_key(|it| (it.start, it.end));
+        self.allocation_contexts.retain(|context| context.0 != 0);
+        self.allocation_contexts.sort_unstable();
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TypeInfo {
     /// Spelled as in a graph, but with the outer type of a nested one.

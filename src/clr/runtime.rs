@@ -1,5 +1,8 @@
 //! An open dump or frozen copy: its memory, its heap's layout, and answers from the DAC.
 
+#[cfg(any(test, fuzzing))]
+mod stand_in;
+
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
@@ -108,6 +111,10 @@ impl Runtime {
     }
 
     pub fn ask<T: DeserializeOwned>(&self, query: &Query, cancel: &Cancel) -> Result<T> {
+        #[cfg(any(test, fuzzing))]
+        if let Some(answer) = self.stand_in_answer(query) {
+            return serde_json::from_value(answer).map_err(Error::internal);
+        }
         let mut slot = self.helper.lock();
         let mut helper = slot
             .take()

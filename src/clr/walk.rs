@@ -182,28 +182,45 @@ impl<'a> Walker<'a> {
         mut visit: impl FnMut(u64, u64) -> Result<()>,
     ) -> Result<()> {
         // An object's size includes the header of the next one.
-        let (window, end) = (&mut self.window, object.size - 8);
-        let mut run = |start: u64, length: u64| {
-            (start..start.saturating_add(length).min(end))
-                .step_by(8)
-                .try_for_each(|offset| match window.u64(object.address + offset) {
-                    Some(target @ 1..) => visit(offset, target),
-                    _ => Ok(()),
-                })
+        let (window, memory, end) = (&mut self.window, self.runtime.memory(), object.size - 8);
+        // Returns where it stopped, which is further on if it met a gap in the memory. A dump leaves
+        // out pages that were never written, and a damaged length can claim terabytes.
+        let mut run = |mut offset: u64, length: u64| {
+            let stop = offset.saturating_add(length).min(end);
+            while offset < stop {
+                match window.u64(object.address + offset) {
+                    Some(0) => {}
+                    Some(target) => visit(offset, target)?,
+                    None => {
+                        let address = object.address + offset;
+                        let gap = (memory.end_of_gap(address) - address).min(end);
+                        offset += gap.saturating_sub(1) & !7;
+                    }
+                }
+                offset += 8;
+            }
+            Ok(offset)
         };
         match &self.pointers[object.type_index as usize] {
             Pointers::None => Ok(()),
-            Pointers::Runs(runs) => runs
-                .iter()
-                .try_for_each(|&(start, less)| run(start, object.size.saturating_add_signed(less))),
+            Pointers::Runs(runs) => runs.iter().try_for_each(|&(start, less)| {
+                run(start, object.size.saturating_add_signed(less)).map(drop)
+            }),
             Pointers::Repeating(start, turns) => {
+                let stride = |&(pointers, other_bytes): &(u32, u32)| {
+                    (8 * u64::from(pointers) + u64::from(other_bytes)).max(8)
+                };
                 let mut offset = *start;
-                for &(pointers, other_bytes) in turns.iter().cycle() {
+                for turn in turns.iter().cycle() {
                     if offset >= end {
                         break;
                     }
-                    run(offset, 8 * u64::from(pointers))?;
-                    offset += (8 * u64::from(pointers) + u64::from(other_bytes)).max(8);
+                    let reached = run(offset, 8 * u64::from(turn.0))?;
+                    offset += stride(turn);
+                    if reached > offset {
+                        let element: u64 = turns.iter().map(stride).sum();
+                        offset += (reached - offset) / element * element;
+                    }
                 }
                 Ok(())
             }
@@ -215,8 +232,7 @@ impl<'a> Walker<'a> {
 fn read_pointers(memory: &dyn Memory, method_table: u64, base_size: u32) -> Option<Pointers> {
     let below = |words: u64| memory.u64(method_table.checked_sub(8 * words)?);
     let count = below(1)? as i64;
-    // A struct in an array is at most 64 KB.
-    if count.unsigned_abs() > u64::from(base_size.max(64 << 10) / 8) {
+    if count.unsigned_abs() > u64::from(base_size.max(limits::CLR_ELEMENT_BYTES) / 8) {
         return None;
     }
     if count >= 0 {
@@ -226,8 +242,8 @@ fn read_pointers(memory: &dyn Memory, method_table: u64, base_size: u32) -> Opti
         return Some(Pointers::Runs(runs));
     }
     let turn = |index: u64| below(3 + index).map(|both| (both as u32, (both >> 32) as u32));
-    Some(Pointers::Repeating(
-        below(2)?,
-        (0..count.unsigned_abs()).map(turn).collect::<Option<_>>()?,
-    ))
+    let turns: Vec<_> = (0..count.unsigned_abs()).map(turn).collect::<Option<_>>()?;
+    // With no pointer to read, nothing would show where the memory ends.
+    let has_pointers = turns.iter().any(|turn| turn.0 > 0);
+    has_pointers.then_some(Pointers::Repeating(below(2)?, turns))
 }

@@ -2,7 +2,7 @@
 
 use super::{Payload, damaged, too_large};
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::NETTRACE_BLOCK_BYTES;
+use crate::limits::{NETTRACE_BLOCK_BYTES, NETTRACE_BLOCK_NAME_BYTES};
 
 const MAGIC: &[u8] = b"Nettrace";
 /// Follows the magic in formats 4 and 5, and starts a .netperf file.
@@ -13,7 +13,6 @@ const BEGIN_TAG: u8 = 5;
 const END_TAG: u8 = 6;
 /// Three tags, two versions, and the length of the type's name.
 const OBJECT_PREFIX_BYTES: usize = 15;
-const LONGEST_TYPE_NAME: usize = 64;
 const TRACE_OBJECT_BYTES: usize = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +103,8 @@ fn refuse_other_serialized_file(bytes: &[u8]) -> Result<Scan<'_>> {
     let Some(length) = bytes.get(name_start - 4..name_start) else {
         return Ok(Scan::Needs(name_start));
     };
-    let name_end = name_start + LONGEST_TYPE_NAME.min(Payload::plain(length).u32()? as usize);
+    let name_end =
+        name_start + NETTRACE_BLOCK_NAME_BYTES.min(Payload::plain(length).u32()? as usize);
     match bytes.get(name_start..name_end) {
         None => Ok(Scan::Needs(name_end)),
         Some(name) if NETPERF_TYPES.contains(&name) => Err(Error::new(
@@ -131,7 +131,7 @@ fn object(bytes: &[u8], offset: u64) -> Result<Scan<'_>> {
     let tags = cursor.bytes(3)?;
     let (version, oldest_reader) = (cursor.u32()?, cursor.u32()?);
     let name_length = cursor.u32()? as usize;
-    if tags != [BEGIN_TAG, BEGIN_TAG, NULL_TAG] || name_length > LONGEST_TYPE_NAME {
+    if tags != [BEGIN_TAG, BEGIN_TAG, NULL_TAG] || name_length > NETTRACE_BLOCK_NAME_BYTES {
         return Err(misplaced());
     }
     let type_end = OBJECT_PREFIX_BYTES + name_length + 1;

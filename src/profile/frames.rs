@@ -5,13 +5,12 @@ use rustc_hash::FxHashMap;
 use super::symbols::Symbols;
 use crate::{
     budget::{Budget, Charge},
+    limits::CACHED_STACK_IDS,
     nettrace::Event,
 };
 
 /// The runtime keeps only this many frames from the leaf's end.
 const DEEPEST_STACK: usize = 100;
-/// Runtimes number stacks from 1 after each sequence point.
-const MOST_CACHED_IDS: usize = 1 << 20;
 /// What one frame costs here, in the tallies that are kept for it, and in the reports.
 const FRAME_BYTES: u64 = 400;
 
@@ -124,7 +123,7 @@ impl FrameTree {
             self.callees.insert((stack, address), added);
             stack = added;
         }
-        if let id @ 1..MOST_CACHED_IDS = event.stack_id as usize {
+        if let id @ 1..CACHED_STACK_IDS = event.stack_id as usize {
             let length = self.by_event_id.len().max(id + 1);
             self.by_event_id.resize(length, StackId::EMPTY);
             self.by_event_id[id] = stack;

@@ -8,11 +8,10 @@ use crate::{
     budget::{Budget, Charge},
     error::Result,
     events::{loader::Module, method::MethodCode},
+    limits::OVERLAPPING_METHODS,
     nettrace::Event,
 };
 
-/// How many earlier methods may overlap an address. Only reused memory has more than one.
-const MOST_OVERLAPS: usize = 16;
 /// The time of code that rundown lists and that was not seen being compiled.
 const ALWAYS: i64 = i64::MIN;
 
@@ -65,12 +64,13 @@ impl Symbols {
         let before = self
             .code
             .range((Bound::Unbounded, Bound::Included((address, i64::MAX))));
-        let candidates = before
-            .rev()
-            .take(MOST_OVERLAPS)
-            .filter(|((start, compiled_at), code)| {
-                address - start < u64::from(code.size) && *compiled_at <= time
-            });
+        let candidates =
+            before
+                .rev()
+                .take(OVERLAPPING_METHODS)
+                .filter(|((start, compiled_at), code)| {
+                    address - start < u64::from(code.size) && *compiled_at <= time
+                });
         let (_, code) = candidates.max_by_key(|((_, compiled_at), _)| *compiled_at)?;
         let assembly = self
             .assemblies

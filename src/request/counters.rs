@@ -5,12 +5,10 @@ use crate::{
     capture::{self, CounterOptions},
     context::Context,
     error::{Error, Result},
+    limits::COUNTER_INTERVAL_SECONDS,
     profile::counters::{CounterSink, CounterValue, Selection},
     report::CounterFile,
 };
-
-/// A day. Runtimes keep the interval as a 32-bit count of milliseconds.
-const LONGEST_INTERVAL_SECONDS: u32 = 24 * 60 * 60;
 
 struct Destinations<'a> {
     file: Option<CounterFile>,
@@ -67,7 +65,7 @@ fn options(request: &mut Request<'_>) -> Result<CounterOptions> {
         (
             "refreshIntervalSeconds",
             &mut options.interval_seconds,
-            LONGEST_INTERVAL_SECONDS,
+            COUNTER_INTERVAL_SECONDS,
         ),
         (
             "maxHistograms",

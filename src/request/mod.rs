@@ -10,6 +10,8 @@ mod dump;
 mod dump_analysis;
 mod events;
 mod export;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod graph;
 mod job;
 mod memory;

@@ -184,6 +184,8 @@ impl<'a> Request<'a> {
         if !self.inputs.is_empty() {
             return Err(Error::invalid_argument("The request has too many inputs."));
         }
+        #[cfg(fuzzing)]
+        super::fuzzing::stop_unless_scripted()?;
         Ok(self.context)
     }
 }

@@ -8,10 +8,10 @@ use crate::{
     column::Column,
     error::Result,
     heap::{Graph, RootKind, type_name},
+    limits::SHOWN_ROOT_CHAINS,
     report::text::printable,
 };
 
-const MOST_CHAINS: usize = 100;
 /// Of a longer chain, this many steps are shown at each end.
 const SHOWN_STEPS: usize = 50;
 
@@ -83,7 +83,7 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
     });
 
     let (mut text, mut chains) = (String::new(), Vec::new());
-    for root in roots.iter().take(MOST_CHAINS) {
+    for root in roots.iter().take(SHOWN_ROOT_CHAINS) {
         let label = format!(
             "{} {}",
             root.kind.words(),

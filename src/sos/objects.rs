@@ -13,10 +13,10 @@ use crate::{
         model::{Field, Query},
     },
     error::{Error, Result},
+    limits::SHOWN_STRING_UNITS,
     report::text::{grouped, printable},
 };
 
-const LONGEST_STRING: usize = 1 << 20;
 /// What a listed element costs, in all the copies on its way out.
 const ELEMENT_BYTES: u64 = 1000;
 
@@ -39,7 +39,7 @@ fn describe(session: &Session<'_>, object: &Object) -> Result<Answer> {
 pub(super) fn dumpobj(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {
     let object = session.object_at(arguments.address()?)?;
     let mut answer = describe(session, &object)?;
-    if let Some(text) = session.string(object.address, LONGEST_STRING) {
+    if let Some(text) = session.string(object.address, SHOWN_STRING_UNITS) {
         answer.text += &format!("String:      {}\n", printable(&text));
         answer.json["string"] = text.into();
     } else if !answer.json["length"].is_null() {

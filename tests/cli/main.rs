@@ -21,6 +21,7 @@ mod investigate;
 mod layers;
 mod leak_gallery;
 mod leak_reports;
+mod limits;
 mod mcp;
 mod mcp_client;
 mod memory;

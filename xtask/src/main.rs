@@ -1,6 +1,7 @@
 //! The project's own commands. Each one sets up what it needs, .NET included.
 
 mod bench;
+mod fuzz;
 mod pack;
 mod platform;
 mod release;
@@ -32,6 +33,8 @@ enum Task {
     Natives(pack::Platforms),
     /// Measure speed and memory against their targets
     Bench(bench::Options),
+    /// Fuzz the parsers, with cargo-fuzz and nightly Rust
+    Fuzz(fuzz::Options),
     /// Make a thousand captures in one process, and check that nothing builds up
     Soak(soak::Options),
 }
@@ -57,6 +60,7 @@ fn perform(task: Task) -> Result<()> {
         Task::Pack(options) => pack::pack(&options),
         Task::Natives(platforms) => pack::natives(&platforms),
         Task::Bench(options) => bench::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Soak(options) => soak::run(&options),
     }
 }

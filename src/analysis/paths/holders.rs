@@ -14,10 +14,8 @@ use crate::{
     column::Column,
     error::Result,
     heap::{Root, RootKind},
+    limits::PATH_SEARCHES,
 };
-
-/// Each is a search of the whole heap.
-const MOST_ROUNDS: usize = 5;
 
 #[derive(Debug)]
 pub(crate) struct Holder {
@@ -53,7 +51,7 @@ pub(crate) fn holders(
         .map(|is_ignored| RootPaths::avoiding(graph, classes, barring(is_ignored)?, |_| true, work))
         .transpose()?;
     let (mut found, mut closed_roots) = (Vec::new(), FxHashSet::<Label>::default());
-    for round in 0..MOST_ROUNDS {
+    for round in 0..PATH_SEARCHES {
         let paths = search.as_ref().map_or_else(|| heap.paths(work), Ok)?;
         let tree = &paths.tree;
         let mut totals = FxHashMap::<PathId, Total>::default();
@@ -74,7 +72,7 @@ pub(crate) fn holders(
             is_first: round == 0,
             pattern: Trail::new(tree, classes, path).pattern(),
         }));
-        if fullest.is_empty() || round + 1 == MOST_ROUNDS {
+        if fullest.is_empty() || round + 1 == PATH_SEARCHES {
             break;
         }
         let mut is_holder = vec![false; tree.steps.len()];

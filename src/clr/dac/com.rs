@@ -5,10 +5,11 @@
 
 use std::ffi::c_void;
 
+use crate::limits::CLR_NAME_UNITS;
+
 pub(super) use crate::clr::Iid;
 
 const MOST_ARGUMENTS: usize = 12;
-const LONGEST_NAME: usize = 4096;
 
 /// Room for any of the DAC's result structures, read by byte offset.
 pub(super) struct Record([u64; 64]);
@@ -122,7 +123,7 @@ impl Interface {
     /// As for `call`.
     pub unsafe fn name(self, slot: usize, address: u64) -> Option<String> {
         // SAFETY: the caller vouches for the method.
-        unsafe { self.list(slot, &[address], LONGEST_NAME) }.map(|units| text(&units))
+        unsafe { self.list(slot, &[address], CLR_NAME_UNITS) }.map(|units| text(&units))
     }
 }
 

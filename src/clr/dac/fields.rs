@@ -5,9 +5,10 @@ use super::{
     Dac,
     com::{self, out},
 };
-use crate::clr::model::{Field, Storage};
-
-const DEEPEST_INHERITANCE: usize = 256;
+use crate::{
+    clr::model::{Field, Storage},
+    limits::CLR_INHERITANCE_DEPTH,
+};
 
 /// A FieldDesc is a pointer to its type, and a word of these parts.
 const FIELD_DESC_BYTES: u64 = 16;
@@ -36,7 +37,7 @@ impl Dac {
         let parent =
             |table: &u64| Some(self.type_data(*table)?.u64(24)).filter(|&parent| parent != 0);
         let classes: Vec<u64> = std::iter::successors(Some(table), parent)
-            .take(DEEPEST_INHERITANCE)
+            .take(CLR_INHERITANCE_DEPTH)
             .collect();
         let declared = classes
             .iter()

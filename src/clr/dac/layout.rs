@@ -3,7 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::{Dac, com::out};
-use crate::clr::model::{FinalizerQueue, Generation, Layout, Segment, Thread};
+use crate::{
+    clr::model::{FinalizerQueue, Generation, Layout, Segment, Thread},
+    limits::CLR_HEAPS,
+};
 
 const GENERATIONS: [Generation; 5] = [
     Generation::Gen0,
@@ -12,7 +15,6 @@ const GENERATIONS: [Generation; 5] = [
     Generation::Large,
     Generation::Pinned,
 ];
-const MOST_HEAPS: usize = 4096;
 const IS_FROZEN: u64 = 1;
 
 /// Its first segment, where it starts without regions, and its allocation pointer and limit.
@@ -31,14 +33,7 @@ impl Dac {
         if self.read_heaps(&mut layout).is_none() {
             layout.segments.clear();
         }
-        layout
-            .segments
-            .retain(|segment| segment.start <= segment.end);
-        layout
-            .segments
-            .sort_unstable_by_key(|segment| (segment.start, segment.end));
-        layout.allocation_contexts.retain(|context| context.0 != 0);
-        layout.allocation_contexts.sort_unstable();
+        layout.put_in_order();
         layout
     }
 
@@ -89,7 +84,7 @@ impl Dac {
         // SAFETY: slot 47 is `GetGCHeapList`, which insists on the exact count.
         let heaps: Vec<u64> = unsafe {
             self.sos
-                .list(47, &[], (gc.u32(8) as usize).min(MOST_HEAPS))?
+                .list(47, &[], (gc.u32(8) as usize).min(CLR_HEAPS))?
         };
         (0..)
             .zip(heaps)

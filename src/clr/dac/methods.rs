@@ -4,11 +4,10 @@ use super::{
     Dac,
     com::{Interface, out},
 };
-use crate::clr::model::{Frame, Method};
-
-const MOST_METHODS: usize = 1 << 16;
-const MOST_FRAMES: usize = 10_000;
-const LONGEST_IL: usize = 16 << 20;
+use crate::{
+    clr::model::{Frame, Method},
+    limits::{CLR_FRAMES, CLR_IL_BYTES, CLR_METHODS},
+};
 
 impl Dac {
     pub(super) fn method(&self, address: u64) -> Option<Method> {
@@ -31,12 +30,12 @@ impl Dac {
     pub(super) fn methods(&self, table: u64) -> Option<Vec<Method>> {
         let data = self.type_data(table)?;
         let (module, mut cursor, mut count) = (data.u64(8), 0u64, 0u32);
-        let mut tokens = vec![0u32; MOST_METHODS];
+        let mut tokens = vec![0u32; CLR_METHODS];
         let arguments = [
             out(&mut cursor),
             data.u32(48).into(),
             out(&mut tokens[..]),
-            MOST_METHODS as u64,
+            CLR_METHODS as u64,
             out(&mut count),
         ];
         // SAFETY: slot 18 is `EnumMethods`.
@@ -73,7 +72,7 @@ impl Dac {
         } else {
             ((first >> 12 & 0xF) * 4, first >> 32)
         };
-        let mut code = vec![0; (length as usize).min(LONGEST_IL)];
+        let mut code = vec![0; (length as usize).min(CLR_IL_BYTES)];
         (self.target.read(header + start, &mut code) == code.len()).then_some(code)
     }
 
@@ -87,7 +86,7 @@ impl Dac {
             Interface::new(task.record(11, &[ALL_FRAMES])?.u64(0))?
         };
         let mut frames = Vec::new();
-        while frames.len() < MOST_FRAMES {
+        while frames.len() < CLR_FRAMES {
             let (mut context, mut marker) = ([0u64; 512], 0u64);
             let arguments = [
                 CONTROL_AND_INTEGER,

@@ -12,10 +12,10 @@ use super::{
 use crate::{
     clr::model::{Field, Static, Storage, Thread},
     heap::type_name,
+    limits::CLR_LOADER_BLOCK_BYTES,
 };
 
 const TYPE_DEFINITIONS: u64 = 0;
-const LARGEST_LOADER_BLOCK: u64 = 64 << 20;
 
 /// Parts of a MethodTable.
 const IS_ARRAY_OR_STRING: u64 = 0x8000_0000;
@@ -107,7 +107,7 @@ impl Dac {
         }
         let mut candidates = Vec::new();
         for (start, size) in std::mem::take(&mut *LOADER_BLOCKS.lock()) {
-            let mut bytes = vec![0; size.min(LARGEST_LOADER_BLOCK) as usize];
+            let mut bytes = vec![0; size.min(CLR_LOADER_BLOCK_BYTES) as usize];
             for (offset, page) in (0..).step_by(4096).zip(bytes.chunks_mut(4096)) {
                 self.target.read(start + offset, page);
             }

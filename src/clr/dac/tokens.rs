@@ -1,32 +1,43 @@
 //! What the metadata tokens in IL stand for.
 
 use super::com::{self, Iid, Interface, out};
+use crate::limits::{CLR_TOKEN_DEPTH, CLR_TOKEN_UNITS};
 
 const METADATA_IMPORT_2: Iid = Iid(0xFCE5EFA0_8BBA_4F8E_A036_8F2022B08466);
-/// Tokens refer to tokens, and signatures nest.
-const DEEPEST: u32 = 8;
-const NAME_UNITS: u64 = 1024;
 const PRIMITIVES: [&str; 14] = [
     "void", "bool", "char", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64",
     "uint64", "float32", "float64", "string",
 ];
 
 pub(super) fn name(metadata: Interface, token: u32) -> Option<String> {
-    name_within(metadata, token, DEEPEST)
+    name_within(metadata, token, CLR_TOKEN_DEPTH)
 }
 
 fn name_within(metadata: Interface, token: u32, depth: u32) -> Option<String> {
-    let (mut units, mut owner, depth) = ([0u16; NAME_UNITS as usize], 0u32, depth.checked_sub(1)?);
+    let (mut units, mut owner, depth) = (
+        [0u16; CLR_TOKEN_UNITS as usize],
+        0u32,
+        depth.checked_sub(1)?,
+    );
     let (token_argument, buffer) = (u64::from(token), out(&mut units));
     // SAFETY: each slot is the `Get…Props` of the token's table, or `GetUserString`, and takes null
     // for the results that are not wanted. A signature is bytes that the metadata keeps.
     unsafe {
         match token >> 24 {
-            0x01 => metadata.call(14, &[token_argument, 0, buffer, NAME_UNITS])?,
-            0x02 => metadata.call(12, &[token_argument, buffer, NAME_UNITS])?,
-            0x04 => metadata.call(57, &[token_argument, out(&mut owner), buffer, NAME_UNITS])?,
-            0x06 => metadata.call(30, &[token_argument, out(&mut owner), buffer, NAME_UNITS])?,
-            0x0A => metadata.call(31, &[token_argument, out(&mut owner), buffer, NAME_UNITS])?,
+            0x01 => metadata.call(14, &[token_argument, 0, buffer, CLR_TOKEN_UNITS])?,
+            0x02 => metadata.call(12, &[token_argument, buffer, CLR_TOKEN_UNITS])?,
+            0x04 => metadata.call(
+                57,
+                &[token_argument, out(&mut owner), buffer, CLR_TOKEN_UNITS],
+            )?,
+            0x06 => metadata.call(
+                30,
+                &[token_argument, out(&mut owner), buffer, CLR_TOKEN_UNITS],
+            )?,
+            0x0A => metadata.call(
+                31,
+                &[token_argument, out(&mut owner), buffer, CLR_TOKEN_UNITS],
+            )?,
             0x1B => {
                 let (mut start, mut length) = (std::ptr::null::<u8>(), 0u32);
                 metadata.call(44, &[token_argument, out(&mut start), out(&mut length)])?;
@@ -43,7 +54,7 @@ fn name_within(metadata: Interface, token: u32, depth: u32) -> Option<String> {
             0x70 => {
                 metadata.call(
                     47,
-                    &[token_argument, buffer, NAME_UNITS - 1, out(&mut 0u32)],
+                    &[token_argument, buffer, CLR_TOKEN_UNITS - 1, out(&mut 0u32)],
                 )?;
                 return Some(format!("{:?}", com::text(&units)));
             }

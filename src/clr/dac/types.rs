@@ -7,10 +7,10 @@ use super::{
 use crate::{
     clr::model::{Module, TypeInfo},
     heap::type_name,
+    limits::CLR_ASSEMBLIES,
 };
 
 const METADATA_IMPORT: Iid = Iid(0x7DAC8207_D3AE_4C75_9B67_92801A497D44);
-const MOST_ASSEMBLIES: usize = 1 << 16;
 
 impl Dac {
     pub(super) fn domain(&self) -> Option<u64> {
@@ -22,7 +22,7 @@ impl Dac {
         // SAFETY: slots 9 and 15 are `GetAssemblyList` and `GetAssemblyModuleList`.
         let list =
             |slot, owner, capacity| unsafe { self.sos.list::<u64>(slot, &[owner], capacity) };
-        let assemblies = list(9, self.domain()?, MOST_ASSEMBLIES)?;
+        let assemblies = list(9, self.domain()?, CLR_ASSEMBLIES)?;
         let modules = assemblies
             .into_iter()
             .filter_map(|assembly| list(15, assembly, 1))

@@ -2,10 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::events::gc::GcEvent;
-
-/// Events are out of order across threads, but never by this many collections.
-const REMEMBERED: usize = 1024;
+use crate::{events::gc::GcEvent, limits::REMEMBERED_SUSPENSIONS};
 
 /// Times are the trace's ticks.
 #[derive(Default)]
@@ -22,10 +19,10 @@ impl PauseFinder {
             GcEvent::RestartEnd => &mut self.restarts,
             GcEvent::End { .. } => return,
         };
-        if !walk_is_over && times.len() >= REMEMBERED {
+        if !walk_is_over && times.len() >= REMEMBERED_SUSPENSIONS {
             times.pop_front();
         }
-        if times.len() < 2 * REMEMBERED {
+        if times.len() < 2 * REMEMBERED_SUSPENSIONS {
             times.push_back(time);
         }
     }

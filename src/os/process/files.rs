@@ -6,9 +6,7 @@ use std::{
 };
 
 use super::{mapped_file, proc_path, proc_text};
-
-/// As in the kernel.
-const MOST_LINKS: u32 = 40;
+use crate::limits::SYMBOLIC_LINKS;
 
 /// Our path to the file that the process calls `path`, if there is such a file: `path` itself where
 /// that is the same file, and else a way through the process's root.
@@ -54,7 +52,7 @@ fn resolve_in(root: &Path, mut rest: PathBuf) -> Option<PathBuf> {
             }
             _ => {}
         }
-        rest = (links <= MOST_LINKS).then_some(after)?;
+        rest = (links <= SYMBOLIC_LINKS).then_some(after)?;
     }
 }
 

@@ -18,10 +18,6 @@ use crate::{
     limits,
 };
 
-/// Samples and readings arrive up to a block apart. A longer wait means that one side has stopped.
-const MOST_QUEUED_SAMPLES: usize = 1 << 18;
-const MOST_QUEUED_READINGS: usize = 1 << 12;
-
 /// What the weighting needs to know of a stack's leaf.
 pub(super) trait Leaves {
     fn address(&self, stack: StackId) -> u64;
@@ -77,7 +73,7 @@ impl CpuTimes {
     pub fn sample(&mut self, time: i64, thread: u32, stack: StackId, leaves: &impl Leaves) {
         self.latest_sample = time;
         self.samples.push_back((time, thread, stack));
-        if self.samples.len() > MOST_QUEUED_SAMPLES {
+        if self.samples.len() > limits::QUEUED_SAMPLES {
             self.admit_samples(time);
         }
         self.catch_up(leaves);
@@ -91,7 +87,7 @@ impl CpuTimes {
     /// A reading is applied once all the samples before it have come.
     #[inline]
     fn catch_up(&mut self, leaves: &impl Leaves) {
-        let overflows = self.readings.len() > MOST_QUEUED_READINGS;
+        let overflows = self.readings.len() > limits::QUEUED_READINGS;
         let latest = self.latest_sample;
         while let Some(reading) = self
             .readings

@@ -7,11 +7,9 @@ use std::collections::{BTreeMap, VecDeque};
 use crate::{
     budget::{Budget, Charge},
     events::collection::{CollectionKind, Purpose, Step},
-    limits::LISTED_COLLECTIONS,
+    limits::{COLLECTIONS_IN_A_PAUSE, LISTED_COLLECTIONS},
 };
 
-/// A background collection can begin with a young one. More than a few means lost events.
-const MOST_IN_ONE_PAUSE: usize = 4;
 /// What a collection takes in a report.
 const ROW_TEXT_BYTES: usize = 300;
 
@@ -148,7 +146,7 @@ impl Timeline {
                     kind,
                 },
                 Some(pause),
-            ) if restarting.is_none() && pause.started.len() < MOST_IN_ONE_PAUSE => {
+            ) if restarting.is_none() && pause.started.len() < COLLECTIONS_IN_A_PAUSE => {
                 pause.started.push(Collection {
                     number,
                     generation,
