@@ -2,8 +2,6 @@
 
 use std::{fmt, io, path::PathBuf, time::Duration};
 
-use tokio::io::AsyncWriteExt;
-
 use super::{
     message::{Command, Reply},
     reverse::Caller,
@@ -64,7 +62,7 @@ impl Endpoint {
                 Err(error) => return Err(self.unreachable(&error).await),
             },
         };
-        match connection.write_all(&bytes).await {
+        match transport::write(&mut connection, &bytes).await {
             Ok(()) => Ok(connection),
             Err(_) => Err(self.disconnected().await),
         }

@@ -3,6 +3,7 @@
 use std::{io, path::Path};
 
 use interprocess::local_socket::{GenericFilePath, ToFsName, tokio::prelude::*};
+use tokio::io::AsyncWriteExt;
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -22,6 +23,16 @@ pub(super) async fn connect(address: &Path) -> io::Result<Connection> {
     #[cfg(unix)]
     let (address, _kept) = crate::os::process::sockets::short_name(address)?;
     Connection::connect(address.to_fs_name::<GenericFilePath>()?).await
+}
+
+pub(super) async fn write(connection: &mut Connection, bytes: &[u8]) -> io::Result<()> {
+    let written = connection.write_all(bytes).await;
+    // Closing it would otherwise start a thread to flush it, which stays in the host for good.
+    #[cfg(windows)]
+    match connection {
+        Connection::NamedPipe(pipe) => pipe.inner().assume_flushed(),
+    }
+    written
 }
 
 /// The address of a port that the user named. On Windows a bare name is a pipe's.

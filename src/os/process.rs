@@ -47,7 +47,6 @@ pub(crate) fn all() -> Vec<u32> {
 }
 
 /// The numbers on one line of `/proc/PID/status`.
-#[cfg(unix)]
 fn status_numbers(pid: u32, key: &str) -> Vec<u32> {
     let status = proc_text(pid, "status").unwrap_or_default();
     let line = status.lines().find_map(|line| line.strip_prefix(key));
@@ -56,7 +55,6 @@ fn status_numbers(pid: u32, key: &str) -> Vec<u32> {
 }
 
 /// The id that the process knows itself by, inside its PID namespace.
-#[cfg(unix)]
 pub(crate) fn inner_id(pid: u32) -> u32 {
     status_numbers(pid, "NSpid:").pop().unwrap_or(pid)
 }
