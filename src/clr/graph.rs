@@ -35,8 +35,8 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
     let mut bytes = 0;
     for segment in &layout.segments {
         walker.walk(segment, cancel, |walker, object| {
-            if object.type_index as usize == loaders.len() {
-                loaders.push(loader_of(runtime, object.method_table, context)?);
+            while let Some(&table) = walker.method_tables.get(loaders.len()) {
+                loaders.push(loader_of(runtime, table, context)?);
             }
             if object.method_table == layout.free_type {
                 return Ok(());

@@ -60,7 +60,7 @@ fn each_folder_uses_only_those_before_it() {
         let path = entry.unwrap().path();
         let name = path.file_name().unwrap().to_str().unwrap();
         // These stand above all of the library.
-        if !["lib.rs", "bin", "fuzzing", "fuzzing.rs"].contains(&name) {
+        if !["lib.rs", "bin"].contains(&name) {
             let rank = FOLDERS.iter().position(|&folder| folder == name);
             assert!(rank.is_some() || path.is_file(), "give {name} a place");
             check(&path, 1, rank, &mut faults);

@@ -29,6 +29,7 @@ fn the_rust_api_is_as_listed_and_keeps_its_signatures() {
     let mut lines = Vec::new();
     for file in ["lib.rs", "request/job.rs", "error.rs"] {
         let source = fs::read_to_string(root().join("src").join(file)).unwrap();
+        let source = source.replace("#[cfg(fuzzing)]\npub use", "use");
         let mut is_in_public_item = false;
         for line in source.lines() {
             if !line.starts_with(' ') && !line.is_empty() {
