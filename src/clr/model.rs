@@ -98,7 +98,7 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// Sorts what the DAC has listed, and drops what cannot be.
-    #[cfg_attr(not(linux_x64), expect(dead_code))]
+    #[cfg_attr(not(linux_x64), allow(dead_code))]
     pub fn put_in_order(&mut self) {
         self.segments.retain(|it| it.start <= it.end);
         self.segments.sort_unstable_by_key(|it| (it.start, it.end));

@@ -47,6 +47,11 @@ impl Dstrings {
         let file = match self.file {
             Some(file) => file,
             None if self.target.is_given() => {
+                // The process is not stopped for a dump that could not be read.
+                if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+                    let message = "This reads a dump, and dumps can be read only on Linux x64.";
+                    return Err(Failure::new(ErrorKind::Unsupported, message));
+                }
                 let made = tempfile::tempdir().map_err(|error| {
                     Failure::new(
                         ErrorKind::Io,
