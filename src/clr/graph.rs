@@ -32,7 +32,7 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
     let (mut walker, mut offsets) = (Walker::new(runtime), Offsets::default());
     // For each type, the object that keeps it loaded, or 0.
     let mut loaders = Vec::new();
-    let mut bytes = 0;
+    let mut bytes = 0u64;
     for segment in &layout.segments {
         walker.walk(segment, cancel, |walker, object| {
             while let Some(&table) = walker.method_tables.get(loaders.len()) {
@@ -68,7 +68,7 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
         if runtime.is_copy() && walker.warning().is_some() {
             return Err(unsound("Part of its heap could not be read as objects."));
         }
-        bytes += segment.end - segment.start;
+        bytes = bytes.saturating_add(segment.end - segment.start);
         context.advance(builder.objects(), bytes);
     }
     let nowhere = layout

@@ -75,6 +75,14 @@ fn a_segment_that_ends_at_the_last_address_leaves_the_others_readable() {
 }
 
 #[test]
+fn segments_whose_sizes_overflow_together_leave_the_others_readable() {
+    let mut segments = parts();
+    let frozen = bytes(&[1 << 40, u64::MAX, 0, 1].repeat(2));
+    segments[1].2[5 * 32..7 * 32].copy_from_slice(&frozen);
+    assert_eq!(graph(&open_segments(&segments)).node_count(), 4);
+}
+
+#[test]
 fn a_type_whose_map_of_pointers_has_none_is_no_type() {
     let table = [0, 16, -1i64 as u64, 24 << 32 | 0x8100_FFFF];
     let runtime = open(&[(0x8000, &table), (0x9000, &[0x8018, u32::MAX.into()])]);
