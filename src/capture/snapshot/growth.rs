@@ -36,29 +36,36 @@ impl<'a> Growth<'a> {
             let watcher = watcher.map_err(Error::no_thread)?;
             let made = work();
             drop(working);
-            watcher.join().map_err(|_| Error::internal("a panic"))??;
-            made
+            let (doubled, watched) = watcher.join().map_err(|_| Error::internal("a panic"))?;
+            // Either of the two may be the one that finds the budget spent.
+            watched.and(made).map_err(|error| match error.kind() {
+                ErrorKind::OverBudget if doubled >= MB => Error::new(
+                    ErrorKind::OverBudget,
+                    format!(
+                        "The app rewrote {} MB while its snapshot was read, and the copy has to \
+                         keep the old pages. {error}",
+                        doubled / MB
+                    ),
+                ),
+                _ => error,
+            })
         })
     }
 
-    fn watch(&self, ended: &Receiver<()>) -> Result<()> {
+    /// With the most bytes that were seen doubled.
+    fn watch(&self, ended: &Receiver<()>) -> (u64, Result<()>) {
         let (mut charge, mut charged, mut rest) = (self.budget.charge(), 0, SHORTEST_INTERVAL);
         while ended.recv_timeout(rest) == Err(RecvTimeoutError::Timeout) {
             let started = Instant::now();
             let doubled = self.doubled_bytes().max(charged);
             if let Err(error) = charge.grow(doubled - charged) {
                 self.copy.end();
-                let message = format!(
-                    "The app rewrote {} MB while its snapshot was read, and the copy has to keep \
-                     the old pages. {error}",
-                    doubled / MB
-                );
-                return Err(Error::new(ErrorKind::OverBudget, message));
+                return (doubled, Err(error));
             }
             charged = doubled;
             rest = (started.elapsed() * REST_PER_LOOK).max(SHORTEST_INTERVAL);
         }
-        Ok(())
+        (charged, Ok(()))
     }
 
     fn doubled_bytes(&self) -> u64 {
