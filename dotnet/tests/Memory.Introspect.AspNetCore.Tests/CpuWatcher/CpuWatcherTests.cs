@@ -81,6 +81,20 @@ internal static class CpuWatcherTests
     }
 
     [Test]
+    public static void The_stored_state_file_opens_whole()
+    {
+        var second = new DateTimeOffset(2026, 1, 5, 11, 30, 15, 250, TimeSpan.Zero);
+        bool Allows(int capturesADay, TimeSpan later)
+        {
+            var history = new CpuCaptureHistory(new() { Cooldown = TimeSpan.FromHours(1), MaxCapturesPerDay = capturesADay });
+            history.Load(Path.Combine(AppContext.BaseDirectory, "cpu-watcher-v1.state"), second + later);
+            return history.Allows(second + later);
+        }
+
+        Assert.Equal("False True False", $"{Allows(3, TimeSpan.FromMinutes(59.999))} {Allows(3, TimeSpan.FromHours(1))} {Allows(2, TimeSpan.FromHours(1))}");
+    }
+
+    [Test]
     public static void A_damaged_state_file_is_logged_and_the_quota_deletes_only_our_oldest_files()
     {
         using var folder = new TempFolder();
