@@ -8,6 +8,8 @@ internal abstract class Case
 
     public static bool IsFixed { get; set; }
 
+    public virtual int OperationsInALoad => 300;
+
     public virtual void Start()
     {
     }

@@ -5,7 +5,7 @@ internal abstract class WebCase : Case
 {
     private const int Clients = 4;
 
-    private static readonly HttpClient Client = new(new SocketsHttpHandler { UseProxy = false });
+    protected static HttpClient Client { get; } = new(new SocketsHttpHandler { UseProxy = false });
 
     protected abstract Delegate Handler { get; }
 
@@ -17,6 +17,7 @@ internal abstract class WebCase : Case
         AddServices(builder.Services);
         WebApplication app = builder.Build();
         app.MapGet("/{number}", Handler);
+        Configure(app);
         app.Start();
         Client.BaseAddress = new Uri(app.Urls.Single());
     }
@@ -30,7 +31,11 @@ internal abstract class WebCase : Case
     {
     }
 
-    protected sealed override void Operate(int number)
+    protected virtual void Configure(WebApplication app)
+    {
+    }
+
+    protected override void Operate(int number)
     {
         using var request = new HttpRequestMessage(HttpMethod.Get, $"/{number}");
         Client.Send(request).EnsureSuccessStatusCode().Dispose();
