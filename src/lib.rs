@@ -45,6 +45,7 @@ mod sos;
 mod request;
 
 mod ffi;
+mod figures;
 
 #[cfg(test)]
 mod test_support;

@@ -42,12 +42,14 @@ pub(crate) const SAMPLE_WEIGHT: f32 = 1e9;
 /// Method names that are kept in case a traced process dies. A large app has about 30 MB.
 pub(crate) const EARLY_NAME_BYTES: usize = 64 << 20;
 
-/// Steps in a root path. What lies deeper is charged to the last one.
+/// Steps in a root path. The middle of a longer one is left out.
 pub(crate) const PATH_DEPTH: u32 = 100;
 /// Distinct steps in all the root paths of a heap. A large app has about 100,000.
 pub(crate) const PATH_STEPS: usize = 1 << 20;
 /// Searches for further holders of some objects. Each is of the whole heap.
 pub(crate) const PATH_SEARCHES: usize = 5;
+/// Rows of containers in the summary of a capture. Roslyn has about 2,000.
+pub(crate) const HOLDER_ROWS: usize = 50_000;
 /// What waits for its reader in the column `live`.
 pub(crate) const FEED_BYTES: usize = 16 << 20;
 /// The tags of a process's meters and instruments, together.

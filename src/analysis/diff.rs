@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use super::{Summary, Total, paths::plain_name};
+use super::{Summary, Total, classes::plain_name};
 use crate::{
     error::Warning,
     heap::{Type, type_name},

@@ -5,8 +5,9 @@ use std::thread;
 use once_cell::sync::OnceCell;
 
 use super::{
-    Retained,
-    paths::{Classes, RootPaths},
+    Classes, Retained, Total,
+    paths::{Folding, RootPaths},
+    totals_by_type,
 };
 use crate::{
     budget::Budget,
@@ -55,35 +56,26 @@ impl Heap {
 
     pub fn paths(&self, work: Work<'_>) -> Result<&RootPaths> {
         self.paths
-            .get_or_try_init(|| RootPaths::new(&self.graph, self.classes(), work))
+            .get_or_try_init(|| RootPaths::new(&self.graph, self.classes(), Folding::Whole, work))
     }
 
     /// Both at once, on two threads: neither needs the other.
     pub fn retained_and_paths(&self, work: Work<'_>) -> Result<(&Retained, &RootPaths)> {
-        thread::scope(|scope| {
-            let builder = thread::Builder::new().name("mi-paths".to_owned());
-            let paths = builder
-                .spawn_scoped(scope, || self.paths(work))
-                .map_err(Error::no_thread)?;
-            let retained = self.retained(work);
-            Ok((
-                retained?,
-                paths.join().map_err(|_| Error::internal("a panic"))??,
-            ))
-        })
+        side_by_side(|| self.retained(work), || self.paths(work))
     }
 
     /// Every heap has a few such values of the framework's, which change no figure that matters.
-    pub fn weak_table_warning(&self, retained: &Retained) -> Option<Warning> {
+    /// `bytes_on` gives what hangs on an object.
+    pub fn weak_table_warning(&self, bytes_on: impl Fn(u32) -> u64) -> Option<Warning> {
         let graph = &self.graph;
         let values = graph
             .roots
             .iter()
             .filter(|root| root.kind == RootKind::DependentHandle);
-        let bytes: u64 = values.clone().map(|root| retained.of_node(root.node)).sum();
+        let bytes: u64 = values.clone().map(|root| bytes_on(root.node)).sum();
+        let whole: Total = totals_by_type(graph).into_iter().sum();
         let is_own = |node| self.classes().of_node(graph, node).is_own;
-        let matters =
-            values.clone().any(|root| is_own(root.node)) || bytes > retained.total() / 100;
+        let matters = values.clone().any(|root| is_own(root.node)) || bytes > whole.bytes / 100;
         let message = format!(
             "The file does not say which keys own {} ConditionalWeakTable values ({bytes} bytes), so \
              those keys retain more than is shown. `dotnet-introspect gcdump collect` keeps the link.",
@@ -92,4 +84,19 @@ impl Heap {
         (matters && graph.dependent_edges.is_empty())
             .then(|| Warning::new("weakTableKeysLost", message))
     }
+}
+
+/// Runs two steps that do not need each other, the second on a thread of its own.
+pub(super) fn side_by_side<A, B: Send>(
+    one: impl FnOnce() -> Result<A>,
+    other: impl FnOnce() -> Result<B> + Send,
+) -> Result<(A, B)> {
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().name("mi-analysis".to_owned());
+        let other = builder
+            .spawn_scoped(scope, other)
+            .map_err(Error::no_thread)?;
+        let one = one();
+        Ok((one?, other.join().map_err(|_| Error::internal("a panic"))??))
+    })
 }

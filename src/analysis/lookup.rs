@@ -1,6 +1,6 @@
 //! Finds the types that a person means by a name.
 
-use super::paths::plain_name;
+use super::classes::plain_name;
 use crate::{
     error::{Error, Result},
     heap::{Graph, type_name},

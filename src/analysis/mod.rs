@@ -1,9 +1,13 @@
 //! Questions about a graph: what is big, what holds it, and what grows.
 
+mod bits;
+mod classes;
 mod diff;
 mod dominators;
 mod heap;
+mod holders;
 mod lookup;
+mod naming;
 pub(crate) mod paths;
 mod retained;
 mod summary;
@@ -11,10 +15,15 @@ pub(crate) mod suspects;
 #[cfg(test)]
 pub(crate) mod test_heap;
 mod totals;
+pub(crate) mod verdict;
 
+pub(crate) use classes::{Class, Classes};
 pub(crate) use diff::{TypeChange, diff};
+use heap::side_by_side;
 pub(crate) use heap::{Heap, Work};
+pub(crate) use holders::Holders;
 pub(crate) use lookup::types_named;
+pub(crate) use naming::{Cause, Pattern};
 pub(crate) use retained::Retained;
 pub(crate) use summary::{Summary, series_warnings};
 pub(crate) use totals::{Total, totals_by_type};

@@ -48,13 +48,15 @@ impl Retained {
         })
     }
 
-    pub fn total(&self) -> u64 {
-        self.bytes_before[self.node_at.len()]
-    }
-
     /// The bytes that would be freed with the object, its own included.
     pub fn of_node(&self, node: u32) -> u64 {
         self.at(self.position_of[node as usize] as usize)
+    }
+
+    /// An object dominates itself.
+    pub fn dominates(&self, node: u32, other: u32) -> bool {
+        let position = self.position_of[node as usize];
+        (position..self.end_at[position as usize]).contains(&self.position_of[other as usize])
     }
 
     fn at(&self, position: usize) -> u64 {

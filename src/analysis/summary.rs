@@ -1,46 +1,46 @@
-//! What is worth keeping of a snapshot, to compare later ones with. It is small, whatever the heap.
+//! What is worth keeping of a capture, to compare later ones with. It is small, whatever the heap.
 
-use rustc_hash::FxHashMap;
-
-use super::{Heap, Total, Work, suspects::signatures, totals_by_type};
+use super::{Heap, Holders, Total, holders::Rows, totals_by_type};
 use crate::{
-    error::{Result, Warning},
-    heap::{Origin, Type, type_name},
+    error::Warning,
+    heap::{Origin, RootKind, Type, Unfinalized, type_name},
 };
+
+/// The most numerous say enough.
+const UNFINALIZED_TYPES: usize = 16;
 
 #[derive(Clone)]
 pub(crate) struct Summary {
     pub origin: Origin,
     pub types: Vec<(Type, Total)>,
-    /// By the signature of a path: its objects, and their bytes with all that is below them.
-    pub paths: FxHashMap<u64, Total>,
+    /// The garbage that waits for finalizers, the most numerous first.
+    pub unfinalized: Vec<Unfinalized>,
+    pub holders: Rows,
 }
 
 impl Summary {
     /// Enough for a diff by type.
-    pub fn of_types(heap: &Heap) -> Self {
-        let graph = &heap.graph;
+    pub fn of_totals(origin: Origin, types: Vec<(Type, Total)>) -> Self {
         Self {
-            origin: graph.origin.clone(),
-            types: graph
-                .types
-                .iter()
-                .cloned()
-                .zip(totals_by_type(graph))
-                .collect(),
-            paths: FxHashMap::default(),
+            origin,
+            types,
+            unfinalized: Vec::new(),
+            holders: Rows::default(),
         }
     }
 
-    pub fn new(heap: &Heap, work: Work<'_>) -> Result<Self> {
-        let (mut summary, tree) = (Self::of_types(heap), &heap.paths(work)?.tree);
-        let figures = tree.steps.iter().zip(tree.bytes_below());
-        for (signature, (step, bytes)) in signatures(tree, heap.classes()).into_iter().zip(figures)
-        {
-            let count = step.total.count;
-            *summary.paths.entry(signature).or_default() += Total { count, bytes };
+    pub fn of_types(heap: &Heap) -> Self {
+        let graph = &heap.graph;
+        let types = graph.types.iter().cloned().zip(totals_by_type(graph));
+        Self::of_totals(graph.origin.clone(), types.collect())
+    }
+
+    pub fn new(holders: &Holders<'_>) -> Self {
+        Self {
+            unfinalized: unfinalized(holders.heap),
+            holders: holders.summary(),
+            ..Self::of_types(holders.heap)
         }
-        Ok(summary)
     }
 
     pub fn total(&self) -> Total {
@@ -79,6 +79,31 @@ impl Summary {
     }
 }
 
+/// A walk's own GC queues such garbage. In a runtime's memory most of it is yet to be found.
+fn unfinalized(heap: &Heap) -> Vec<Unfinalized> {
+    let (graph, mut totals) = (&heap.graph, vec![Total::default(); heap.graph.types.len()]);
+    for root in graph
+        .roots
+        .iter()
+        .filter(|root| root.kind == RootKind::FinalizerQueue)
+    {
+        let shape = graph.shape(root.node);
+        totals[shape.type_index as usize] += shape.into();
+    }
+    let queued = graph.types.iter().zip(totals).filter(|it| it.1.count > 0);
+    let queued = queued.map(|(entry, total)| Unfinalized {
+        type_name: entry.name.clone(),
+        count: total.count,
+        bytes: total.bytes,
+    });
+    let mut all: Vec<_> = queued
+        .chain(graph.origin.unfinalized.iter().cloned())
+        .collect();
+    all.sort_by_key(|it| std::cmp::Reverse(it.count));
+    all.truncate(UNFINALIZED_TYPES);
+    all
+}
+
 /// What makes a series, oldest first, a poor one to compare.
 pub(crate) fn series_warnings(series: &[&Summary]) -> Vec<Warning> {
     let mut warnings = Vec::new();
@@ -88,14 +113,14 @@ pub(crate) fn series_warnings(series: &[&Summary]) -> Vec<Warning> {
             && later < earlier
         {
             let message = format!(
-                "Snapshot {next} was taken before snapshot {number}, so growth shows as shrinking. \
+                "Capture {next} was taken before capture {number}, so growth shows as shrinking. \
                  Give the oldest first."
             );
             warnings.push(Warning::new("outOfOrder", message));
         }
         if pair[0].is_other_program(pair[1]) {
             let message = format!(
-                "Snapshots {number} and {next} are of different programs, so their difference is \
+                "Captures {number} and {next} are of different programs, so their difference is \
                  not growth."
             );
             warnings.push(Warning::new("differentPrograms", message));

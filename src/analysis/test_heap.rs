@@ -18,12 +18,14 @@ pub(crate) fn work() -> Work<'static> {
     }
 }
 
-/// A type is the framework's if its name starts with `System.`. `Name#2` is a second type of that name.
+/// A type is the framework's if its name starts with `System.`, and ours with `Memory.Introspect.`.
+/// `Name#2` is a second type of that name.
 #[derive(Default)]
 pub(crate) struct TestHeap {
     names: Vec<String>,
     objects: Vec<(u64, u64, Vec<u32>)>,
     roots: Vec<(u32, RootKind, Option<String>)>,
+    weak_table: Vec<(u32, u32)>,
 }
 
 impl TestHeap {
@@ -55,6 +57,11 @@ impl TestHeap {
         self.roots.push((node, kind, None));
     }
 
+    /// `value` lives as long as `key`.
+    pub fn attach(&mut self, key: u32, value: u32) {
+        self.weak_table.push((key, value));
+    }
+
     /// A static `List<item>`. Returns its array.
     pub fn static_list(&mut self, field: &str, item: &str) -> u32 {
         let list = self.add(&format!("System.Collections.Generic.List<{item}>"), 32);
@@ -76,10 +83,17 @@ impl TestHeap {
         for (node, kind, name) in self.roots {
             builder.root(address(node), kind, name).unwrap();
         }
+        for (key, value) in self.weak_table {
+            builder
+                .dependent_handle(address(key), address(value))
+                .unwrap();
+        }
         let describe = |id: u64| {
             let name = self.names[id as usize].split('#').next().unwrap();
             let module = if name.starts_with("System.") {
                 "System.Private.CoreLib.dll"
+            } else if name.starts_with("Memory.Introspect.") {
+                "Memory.Introspect.Testing.dll"
             } else {
                 "Shop.dll"
             };

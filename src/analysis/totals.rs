@@ -11,6 +11,14 @@ pub(crate) struct Total {
 }
 
 impl Total {
+    /// `count` objects of one shape.
+    pub fn of(shape: &Shape, count: u64) -> Self {
+        Self {
+            count: shape.scaled(count),
+            bytes: shape.scaled(count * shape.size),
+        }
+    }
+
     pub fn saturating_sub(self, other: Self) -> Self {
         Self {
             count: self.count.saturating_sub(other.count),
@@ -22,10 +30,7 @@ impl Total {
 /// One object.
 impl From<&Shape> for Total {
     fn from(shape: &Shape) -> Self {
-        Self {
-            count: shape.scaled(1),
-            bytes: shape.scaled(shape.size),
-        }
+        Self::of(shape, 1)
     }
 }
 
@@ -48,10 +53,7 @@ impl std::iter::Sum for Total {
 pub(crate) fn totals_by_type(graph: &Graph) -> Vec<Total> {
     let mut totals = vec![Total::default(); graph.types.len()];
     for (shape, count) in graph.counted_shapes() {
-        totals[shape.type_index as usize] += Total {
-            count: shape.scaled(count),
-            bytes: shape.scaled(count * shape.size),
-        };
+        totals[shape.type_index as usize] += Total::of(shape, count);
     }
     totals
 }

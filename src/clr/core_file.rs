@@ -43,6 +43,7 @@ pub(super) struct CoreFile {
     file: File,
     /// Sorted.
     extents: Vec<Extent>,
+    writable: Vec<Extent>,
     mapped_files: Vec<MappedFile>,
     /// Each thread's id, and its `user_regs_struct`.
     pub threads: Vec<(u32, [u64; 27])>,
@@ -108,6 +109,7 @@ impl CoreFile {
         let mut core = Self {
             file,
             extents: Vec::new(),
+            writable: Vec::new(),
             mapped_files: Vec::new(),
             threads: Vec::new(),
             pid: 0,
@@ -125,6 +127,9 @@ impl CoreFile {
                 let end = start.saturating_add(size);
                 if end <= USER_SPACE_END {
                     core.extents.push(Extent { start, end, offset });
+                    if segment.p_flags(LE) & elf::PF_W == elf::PF_W {
+                        core.writable.push(Extent { start, end, offset });
+                    }
                 }
             } else if segment.p_type(LE) == elf::PT_NOTE {
                 note_bytes += size;
@@ -146,6 +151,26 @@ impl CoreFile {
         }
         core.extents.sort_unstable_by_key(|extent| extent.start);
         Ok(core)
+    }
+
+    /// How much memory the process had written to, from a sample of pages. A dump does not say what
+    /// was resident, and its size counts untouched stacks and mapped files.
+    pub fn written_bytes(&self) -> u64 {
+        const PAGE: u64 = 4096;
+        const SAMPLES: u64 = 8192;
+        let pages = |extent: &Extent| (extent.end - extent.start) / PAGE;
+        // Odd, so that it does not keep step with blocks whose size is a power of two.
+        let stride = (self.writable.iter().map(pages).fold(0, u64::saturating_add) / SAMPLES) | 1;
+        let (mut index, mut written, mut page) = (0, 0u64, [0; PAGE as usize]);
+        for extent in &self.writable {
+            while index < pages(extent) {
+                let read = self.read_some(extent.start + index * PAGE, &mut page);
+                written += u64::from(page[..read].iter().any(|&byte| byte != 0));
+                index += stride;
+            }
+            index -= pages(extent);
+        }
+        written.saturating_mul(stride * PAGE)
     }
 
     fn read_thread(&mut self, note: &[u8]) -> Option<()> {

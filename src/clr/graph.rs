@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Object, Runtime, Walker,
+    finalizable::unfinalized,
     model::{Field, Generation, Handle, Query, Static, Storage},
     stacks,
 };
@@ -96,6 +97,7 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
     }
     name_fields(&mut graph, tables, &offsets, runtime, context)?;
     graph.origin = runtime.origin().clone();
+    graph.origin.unfinalized = unfinalized(runtime, &graph, |table| describe(table).0, cancel)?;
     graph.origin.warnings.extend(stacks::warning(runtime));
     graph.origin.warnings.extend(walker.warning());
     graph

@@ -6,6 +6,7 @@
 mod core_file;
 #[cfg(linux_x64)]
 mod dac;
+mod finalizable;
 mod graph;
 #[cfg_attr(not(linux_x64), path = "no_helper.rs")]
 mod helper;

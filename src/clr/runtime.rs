@@ -99,6 +99,14 @@ impl Runtime {
         &self.image
     }
 
+    pub fn written_bytes(&self) -> Option<u64> {
+        match &self.image {
+            Image::Dump(core) => Some(core.written_bytes()),
+            #[cfg(linux_x64)]
+            Image::Copy(_) => None,
+        }
+    }
+
     /// A copy can be taken again, so no fault in one is put up with.
     pub fn is_copy(&self) -> bool {
         self.image.is_copy()

@@ -99,6 +99,17 @@ pub(crate) struct Origin {
     pub is_32_bit: bool,
     pub pause: Option<Duration>,
     pub warnings: Vec<Warning>,
+    /// From a runtime's memory: the garbage whose finalizers have not run, the most numerous first.
+    pub unfinalized: Vec<Unfinalized>,
+}
+
+/// The objects of one type that wait for their finalizer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Unfinalized {
+    pub type_name: String,
+    pub count: u64,
+    pub bytes: u64,
 }
 
 pub(crate) struct Graph {
@@ -207,6 +218,29 @@ impl Graph {
             .fields
             .get(index)?;
         (!name.is_empty()).then_some(name)
+    }
+
+    /// For the kinds of root that have no name.
+    pub fn has_root(&self, kind: RootKind, node: u32) -> bool {
+        self.roots
+            .binary_search(&Root {
+                kind,
+                node,
+                name: None,
+            })
+            .is_ok()
+    }
+
+    /// The values that `key` keeps alive through weak tables. They are its last references.
+    #[inline]
+    pub fn weak_table_edges(&self, key: u32) -> &[[u32; 2]] {
+        let later =
+            &self.dependent_edges[self.dependent_edges.partition_point(|edge| edge[0] < key)..];
+        &later[..later.iter().take_while(|edge| edge[0] == key).count()]
+    }
+
+    pub fn is_weak_table_edge(&self, key: u32, value: u32) -> bool {
+        self.weak_table_edges(key).contains(&[key, value])
     }
 
     /// Each shape, with how many nodes have it.

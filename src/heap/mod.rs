@@ -12,7 +12,7 @@ pub(crate) mod type_name;
 mod walk;
 
 pub(crate) use builder::{GraphBuilder, check_node_limit};
-pub(crate) use graph::{FieldId, Graph, Origin, Root, RootKind, Type};
+pub(crate) use graph::{FieldId, Graph, Origin, Root, RootKind, Type, Unfinalized};
 pub(crate) use load::{count_heap_walk, load};
 pub(crate) use nodes::Shape;
 pub(crate) use walk::{Census, WalkReader, WalkState};

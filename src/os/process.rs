@@ -128,6 +128,10 @@ pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
     Some((bytes("VmRSS:")?, bytes("RssFile:")?))
 }
 
+pub(crate) fn thread_count(pid: u32) -> Option<u64> {
+    figure(&proc_text(pid, "status")?, "Threads:")
+}
+
 #[cfg(target_os = "linux")]
 pub(crate) fn arguments(pid: u32) -> Option<Vec<String>> {
     let text = proc_text(pid, "cmdline")?;

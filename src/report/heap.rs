@@ -129,7 +129,7 @@ impl HeapReport {
                 changes.into_iter().map(TypeRow::of_change).collect()
             }
         };
-        warnings.extend(heap.weak_table_warning(retained));
+        warnings.extend(heap.weak_table_warning(|node| retained.of_node(node)));
         let mut row_of_type = vec![None; graph.types.len()];
         for (index, row) in (0..).zip(&types) {
             row.types

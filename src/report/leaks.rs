@@ -1,15 +1,15 @@
-//! The suspects of one snapshot, or of a series.
+//! The suspects of one capture, or of a series.
 
 use serde::Serialize;
 
 use super::{
     Report,
-    text::{counted_path, grouped, signed, size},
+    text::{counted_path, grouped, more_rows, printable, signed, size},
 };
 use crate::{
     analysis::{
-        Heap, Summary, Total, Work, series_warnings,
-        suspects::{self, Pattern, Suspect, Thresholds},
+        Cause, Heap, Holders, Pattern, Summary, Total, Work, series_warnings,
+        suspects::{self, Findings, Standing, Suspect, Unexplained},
     },
     error::{Result, Warning},
     heap::type_name,
@@ -17,8 +17,11 @@ use crate::{
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct SuspectRow {
+pub(super) struct SuspectRow {
     id: String,
+    /// Of a note.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kind: Option<Standing>,
     #[serde(rename = "type")]
     type_name: String,
     display_name: String,
@@ -26,6 +29,8 @@ struct SuspectRow {
     retained_bytes: u64,
     path: Vec<String>,
     outline: Vec<String>,
+    also_held_by: Vec<Vec<String>>,
+    detail: Option<String>,
     pattern: Option<Pattern>,
     advice: Option<String>,
     /// Of the heap, or of its growth.
@@ -44,25 +49,54 @@ struct Growth {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Snapshot {
+struct Capture {
     objects: u64,
     bytes: u64,
     unix_ms: Option<i64>,
 }
 
 #[derive(Serialize)]
+struct Rest {
+    bytes: u64,
+    share: f64,
+    types: Vec<GrownType>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct GrownType {
+    #[serde(rename = "type")]
+    type_name: String,
+    display_name: String,
+    bytes_delta: u64,
+    paths: Vec<SharedPath>,
+}
+
+#[derive(Serialize)]
+struct SharedPath {
+    path: Vec<String>,
+    share: f64,
+}
+
+#[derive(Serialize)]
 pub(crate) struct LeakReport {
-    /// `share` for one snapshot, `growth` for several.
+    /// `share` for one capture, `growth` for several.
     basis: &'static str,
-    snapshots: Vec<Snapshot>,
+    #[serde(rename = "snapshots")]
+    captures: Vec<Capture>,
     suspects: Vec<SuspectRow>,
+    /// The suspects past `top`.
+    pub omitted: usize,
+    /// The ids of those that were left out on request.
+    ignored: Vec<String>,
+    notes: Vec<SuspectRow>,
+    unexplained: Option<Rest>,
     #[serde(skip)]
     pub warnings: Vec<Warning>,
 }
 
 pub(crate) struct LeakOptions {
-    pub thresholds: Thresholds,
-    pub ignored_ids: Vec<String>,
+    pub search: suspects::Options,
     pub top: Option<usize>,
 }
 
@@ -74,124 +108,191 @@ impl LeakReport {
         options: &LeakOptions,
         work: Work<'_>,
     ) -> Result<Self> {
-        let (retained, _) = heap.retained_and_paths(work)?;
-        let latest = Summary::new(heap, work)?;
-        let series = [earlier, &[&latest]].concat();
-        let compared = if earlier.is_empty() { &[] } else { &series[..] };
-        let mut suspects = suspects::find(heap, compared, options.thresholds, work)?;
-        let whole = match earlier.first() {
-            None => latest.total().bytes,
-            Some(first) => {
-                let growths = suspects
-                    .iter()
-                    .filter_map(Suspect::growth)
-                    .map(|growth| growth.bytes);
-                latest
-                    .total()
-                    .saturating_sub(first.total())
-                    .bytes
-                    .max(growths.sum())
-            }
-        };
-        suspects.retain(|suspect| {
-            !options
-                .ignored_ids
-                .iter()
-                .any(|id| id.eq_ignore_ascii_case(&suspect.id))
-        });
-        suspects.truncate(options.top.unwrap_or(usize::MAX));
-        let snapshot = |summary: &&Summary| Snapshot {
+        let holders = Holders::new(heap, work)?;
+        let latest = Summary::new(&holders);
+        let findings = suspects::find((&holders, &latest), earlier, &options.search, work)?;
+        let mut report = Self::of(&[earlier, &[&latest]].concat(), &findings, options.top);
+        report.warnings.extend(holders.weak_table_warning(work)?);
+        Ok(report)
+    }
+
+    pub fn of(series: &[&Summary], findings: &Findings, top: Option<usize>) -> Self {
+        let capture = |summary: &&Summary| Capture {
             objects: summary.total().count,
             bytes: summary.total().bytes,
             unix_ms: summary.origin.unix_ms,
         };
-        let mut warnings = series_warnings(&series);
-        warnings.extend(heap.weak_table_warning(retained));
-        Ok(Self {
-            basis: if earlier.is_empty() {
-                "share"
-            } else {
-                "growth"
-            },
-            snapshots: series.iter().map(snapshot).collect(),
-            suspects: suspects
-                .into_iter()
-                .map(|suspect| SuspectRow::new(suspect, whole))
-                .collect(),
-            warnings,
-        })
-    }
-}
-
-impl SuspectRow {
-    fn new(suspect: Suspect, whole: u64) -> Self {
-        let growth = suspect.growth();
-        let part = growth.map_or(suspect.retained_bytes, |growth| growth.bytes);
+        let (whole, top) = (findings.whole_bytes, top.unwrap_or(usize::MAX));
+        let row = |suspect| SuspectRow::new(suspect, whole);
         Self {
-            id: suspect.id,
-            display_name: type_name::display(&suspect.type_name),
-            type_name: suspect.type_name,
-            count: suspect.count,
-            retained_bytes: suspect.retained_bytes,
-            path: suspect.path,
-            outline: suspect.outline,
-            pattern: suspect.pattern,
-            advice: suspect.pattern.map(super::likely),
-            share: part as f64 / whole.max(1) as f64,
-            growth: growth.map(|growth| Growth {
-                count_delta: growth.count,
-                bytes_delta: growth.bytes,
-                series: suspect.series,
-            }),
+            basis: if series.len() > 1 { "growth" } else { "share" },
+            captures: series.iter().map(capture).collect(),
+            suspects: findings.suspects.iter().take(top).map(row).collect(),
+            omitted: findings.suspects.len().saturating_sub(top),
+            ignored: findings.ignored.iter().map(|it| it.id.clone()).collect(),
+            notes: findings.notes.iter().map(row).collect(),
+            unexplained: findings
+                .unexplained
+                .as_ref()
+                .map(|rest| Rest::new(rest, whole)),
+            warnings: series_warnings(series),
         }
+    }
+
+    /// The text, with or without the advice, which takes a leak for granted.
+    pub fn words(&self, with_advice: bool) -> String {
+        let mut text = match &self.captures[..] {
+            [] => return String::new(),
+            [only] => format!("The heap holds {}.\n", size(only.bytes)),
+            all @ [first, .., last] => format!(
+                "The heap went from {} to {} in {} captures.\n",
+                size(first.bytes),
+                size(last.bytes),
+                all.len()
+            ),
+        };
+        if self.suspects.is_empty() {
+            text += match (
+                self.captures.len(),
+                self.ignored.is_empty() && self.notes.is_empty(),
+            ) {
+                (_, false) => "No suspect, apart from what follows.\n",
+                (1, _) => {
+                    "No suspect: no holder has an outsized share. Several captures, taken under load, show slow leaks.\n"
+                }
+                _ => "No suspect: no holder grew in every interval.\n",
+            };
+        }
+        for (rank, suspect) in (1..).zip(&self.suspects) {
+            text += &suspect.text(&format!("{rank}."), with_advice);
+        }
+        if self.omitted > 0 {
+            text += &format!("\n{}", more_rows(self.omitted, "suspects"));
+        }
+        text.extend(self.notes.iter().map(|note| note.text("Note:", false)));
+        if !self.ignored.is_empty() {
+            text += &format!("\nIgnored: {}.\n", self.ignored.join(", "));
+        }
+        text.extend(
+            self.unexplained
+                .iter()
+                .filter(|rest| rest.bytes > 0)
+                .map(Rest::text),
+        );
+        text
     }
 }
 
 impl Report for LeakReport {
     fn text(&self) -> String {
-        let intervals = self.snapshots.len() - 1;
-        let (first, last) = (self.snapshots[0].bytes, self.snapshots[intervals].bytes);
-        let mut text = match intervals {
-            0 => format!("The heap holds {}.\n", size(last)),
-            _ => format!(
-                "The heap went from {} to {} in {} snapshots.\n",
-                size(first),
-                size(last),
-                intervals + 1
+        self.words(true)
+    }
+}
+
+fn percent(share: f64) -> f64 {
+    (share * 100.0).round()
+}
+
+impl SuspectRow {
+    pub fn new(suspect: &Suspect, whole: u64) -> Self {
+        Self {
+            id: suspect.id.clone(),
+            kind: Some(suspect.standing).filter(|&standing| standing != Standing::Leak),
+            type_name: suspect.type_name.clone(),
+            display_name: type_name::display(&suspect.type_name),
+            count: suspect.count,
+            retained_bytes: suspect.retained_bytes,
+            path: suspect.path.clone(),
+            outline: suspect.outline.clone(),
+            also_held_by: suspect.other_holders.clone(),
+            detail: suspect.detail(),
+            pattern: suspect.cause.map(Cause::pattern),
+            advice: suspect
+                .cause
+                .filter(|_| suspect.standing == Standing::Leak)
+                .map(super::likely),
+            share: (suspect.weight() as f64 / whole.max(1) as f64).min(1.0),
+            growth: suspect.growth().map(|growth| Growth {
+                count_delta: growth.count,
+                bytes_delta: growth.bytes,
+                series: suspect.series.clone(),
+            }),
+        }
+    }
+
+    fn text(&self, label: &str, with_advice: bool) -> String {
+        let (held, percent) = (size(self.retained_bytes), percent(self.share));
+        let (figures, change) = match &self.growth {
+            None if self.kind == Some(Standing::Finalizable) => (held, String::new()),
+            None => (format!("{held}, {percent}% of the heap"), String::new()),
+            Some(growth) => (
+                format!(
+                    "{held}, +{} ({percent}% of all growth)",
+                    size(growth.bytes_delta)
+                ),
+                match growth.count_delta {
+                    0 => format!(" (+{} bytes)", grouped(growth.bytes_delta)),
+                    count => format!(" ({})", signed(count as i64)),
+                },
             ),
         };
-        if self.suspects.is_empty() {
-            text += match intervals {
-                0 => {
-                    "No suspect: nothing retains an outsized share. Several snapshots, taken under load, show slow leaks.\n"
-                }
-                _ => "No suspect: nothing grew in every interval.\n",
-            };
+        let mut lines = vec![counted_path(&self.outline, self.count) + &change];
+        let others = self.also_held_by.iter();
+        lines.extend(others.map(|path| format!("Also held by {}", path.join(" -> "))));
+        lines.extend(self.detail.clone());
+        lines.extend(self.advice.clone().filter(|_| with_advice));
+        let lines: String = lines
+            .iter()
+            .map(|line| format!("   {}\n", printable(line)))
+            .collect();
+        format!(
+            "\n{:<60}  id {}\n{lines}",
+            format!("{label} {figures}"),
+            self.id
+        )
+    }
+}
+
+impl Rest {
+    fn new(rest: &Unexplained, whole: u64) -> Self {
+        let types = rest.types.iter().map(|grown| GrownType {
+            type_name: grown.name.clone(),
+            display_name: type_name::display(&grown.name),
+            bytes_delta: grown.gained_bytes,
+            paths: (grown.paths.iter().cloned())
+                .map(|(path, share)| SharedPath { path, share })
+                .collect(),
+        });
+        Self {
+            bytes: rest.bytes,
+            share: rest.bytes as f64 / whole.max(1) as f64,
+            types: types.collect(),
         }
-        for (rank, suspect) in (1..).zip(&self.suspects) {
-            let (retained, percent) = (
-                size(suspect.retained_bytes),
-                (suspect.share * 100.0).round(),
+    }
+
+    fn text(&self) -> String {
+        let gains = self
+            .types
+            .iter()
+            .map(|it| format!("{} +{}", it.display_name, size(it.bytes_delta)));
+        let mut lines = vec![format!(
+            "Unexplained: +{} ({}% of all growth), mostly {}.",
+            size(self.bytes),
+            percent(self.share),
+            gains.collect::<Vec<_>>().join(", ")
+        )];
+        for grown in self.types.iter().filter(|it| !it.paths.is_empty()) {
+            lines.push(format!(
+                "   Of the remaining {}, old and new:",
+                grown.display_name
+            ));
+            let paths = grown.paths.iter();
+            lines.extend(
+                paths.map(|it| format!("   {:>4}%  {}", percent(it.share), it.path.join(" -> "))),
             );
-            let (finding, change) = match &suspect.growth {
-                None => (format!("{retained}, {percent}% of the heap"), String::new()),
-                Some(growth) => (
-                    format!(
-                        "{retained}, grew in {intervals} of {intervals} intervals ({percent}% of all growth)"
-                    ),
-                    match growth.count_delta {
-                        0 => format!(" (+{} bytes)", grouped(growth.bytes_delta)),
-                        count => format!(" ({})", signed(count as i64)),
-                    },
-                ),
-            };
-            text += &format!("\n{rank}. {finding:<64}  id {}\n", suspect.id);
-            text += &format!(
-                "   {}{change}\n",
-                counted_path(&suspect.outline, suspect.count)
-            );
-            text.extend(suspect.advice.iter().map(|advice| format!("   {advice}\n")));
         }
-        text
+        lines
+            .iter()
+            .fold("\n".to_owned(), |text, line| text + &printable(line) + "\n")
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     Report,
-    text::{Align, Table, size},
+    text::{Align, Table, grouped, size},
 };
 use crate::{capture::GcFigures, os::memory::Container};
 
@@ -17,6 +17,7 @@ pub(crate) struct MemoryReport {
     gc_free_bytes: u64,
     other_native_bytes: u64,
     file_bytes: u64,
+    threads: Option<u64>,
     container_limit_bytes: Option<u64>,
     container_used_bytes: Option<u64>,
 }
@@ -26,7 +27,7 @@ impl MemoryReport {
     pub fn new(
         pid: u32,
         resident: u64,
-        files: u64,
+        (files, threads): (u64, Option<u64>),
         gc: &GcFigures,
         container: Option<Container>,
     ) -> Self {
@@ -39,6 +40,7 @@ impl MemoryReport {
             gc_free_bytes,
             other_native_bytes: beside_heap - gc_free_bytes,
             file_bytes: files,
+            threads,
             container_limit_bytes: container.map(|found| found.limit),
             container_used_bytes: container.map(|found| found.used),
         }
@@ -60,6 +62,9 @@ impl Report for MemoryReport {
             if let Some(bytes) = bytes {
                 table.row(&[name, &size(bytes)]);
             }
+        }
+        if let Some(threads) = self.threads {
+            table.row(&["Threads", &grouped(threads)]);
         }
         table.render()
     }

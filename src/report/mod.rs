@@ -14,6 +14,7 @@ mod processes;
 mod profile;
 pub(crate) mod text;
 mod trace_profiles;
+mod verdict;
 mod walk;
 
 pub(crate) use allocations::AllocationReport;
@@ -26,6 +27,7 @@ pub(crate) use paths::PathsReport;
 pub(crate) use processes::ProcessList;
 pub(crate) use profile::{ProfileReport, ProfileView};
 pub(crate) use trace_profiles::TraceProfileList;
+pub(crate) use verdict::{Check, VerdictReport};
 pub(crate) use walk::WalkReport;
 
 /// An answer that has a form for people beside its JSON.
@@ -33,6 +35,6 @@ pub(crate) trait Report: serde::Serialize {
     fn text(&self) -> String;
 }
 
-fn likely(pattern: crate::analysis::suspects::Pattern) -> String {
-    format!("Likely: {}", pattern.advice())
+fn likely(cause: crate::analysis::Cause) -> String {
+    format!("Likely: {}", cause.advice())
 }

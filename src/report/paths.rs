@@ -7,7 +7,7 @@ use super::{
     text::{counted_path, grouped, size},
 };
 use crate::{
-    analysis::{Total, paths::Holder, suspects::Pattern},
+    analysis::{Cause, Pattern, Total, paths::Holder},
     heap::RootKind,
 };
 
@@ -31,8 +31,8 @@ impl From<Holder> for PathRow {
             root_kind: holder.root_kind,
             total: holder.total,
             also_holds: !holder.is_first,
-            pattern: holder.pattern,
-            advice: holder.pattern.map(super::likely),
+            pattern: holder.cause.map(Cause::pattern),
+            advice: holder.cause.map(super::likely),
         }
     }
 }

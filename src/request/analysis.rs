@@ -6,7 +6,11 @@ use serde_json::json;
 
 use super::{Output, Request};
 use crate::{
-    analysis::{Heap, Summary, Total, Work, paths, suspects::Thresholds, types_named},
+    analysis::{
+        Heap, Holders, Summary, Total, Work, paths,
+        suspects::{self, Thresholds},
+        types_named,
+    },
     budget::Budget,
     context::{Context, Phase},
     error::{Error, Result, Warning},
@@ -43,7 +47,7 @@ impl Analysis<'_> {
     pub fn summaries<'s>(&self, earlier: &[&'s Output]) -> Result<Vec<Cow<'s, Summary>>> {
         let summary = |input: &&'s Output| match (input.data::<Summary>(), input.data::<Heap>()) {
             (Some(summary), _) => Ok(Cow::Borrowed(summary)),
-            (_, Some(heap)) => Summary::new(heap, self.work()).map(Cow::Owned),
+            (_, Some(heap)) => Ok(Cow::Owned(Summary::new(&Holders::new(heap, self.work())?))),
             _ => Err(Error::invalid_argument(
                 "An earlier input is neither a graph nor a summary.",
             )),
@@ -72,11 +76,13 @@ impl<'a> Request<'a> {
     pub(super) fn leak_options(&mut self) -> Result<LeakOptions> {
         let usual = Thresholds::default();
         Ok(LeakOptions {
-            thresholds: Thresholds {
-                objects: self.positive("minGrowthObjects")?.unwrap_or(usual.objects),
-                bytes: self.positive("minGrowthBytes")?.unwrap_or(usual.bytes),
+            search: suspects::Options {
+                thresholds: Thresholds {
+                    objects: self.positive("minGrowthObjects")?.unwrap_or(usual.objects),
+                    bytes: self.positive("minGrowthBytes")?.unwrap_or(usual.bytes),
+                },
+                ignored_ids: self.optional("ignore")?.unwrap_or_default(),
             },
-            ignored_ids: self.optional("ignore")?.unwrap_or_default(),
             top: self.positive("top")?,
         })
     }
@@ -99,13 +105,10 @@ impl<'a> Request<'a> {
 pub(super) fn summarize(mut request: Request<'_>) -> Result<Output> {
     let heap = request.heap()?;
     let analysis = request.begin_analysis()?;
-    heap.paths(analysis.work())?;
-    let cached = analysis.budget.used();
-    let summary = Summary::new(heap, analysis.work())?;
+    let summary = Summary::new(&Holders::new(heap, analysis.work())?);
     let (total, warnings) = (summary.total(), summary.origin.warnings.clone());
-    let output = Output::json(
-        &json!({ "objects": total.count, "bytes": total.bytes, "cachedBytes": cached }),
-    )?;
+    let output =
+        Output::json(&json!({ "objects": total.count, "bytes": total.bytes, "cachedBytes": 0 }))?;
     Ok(output.holding(summary, warnings, analysis.context))
 }
 
@@ -114,7 +117,9 @@ pub(super) fn retained_sizes(mut request: Request<'_>) -> Result<Output> {
     let analysis = request.begin_analysis()?;
     // The paths too, so that `cachedBytes` covers all that any later analysis would cache.
     let (retained, _) = heap.retained_and_paths(analysis.work())?;
-    analysis.context.warn_all(heap.weak_table_warning(retained));
+    analysis
+        .context
+        .warn_all(heap.weak_table_warning(|node| retained.of_node(node)));
     Output::json(
         &json!({ "byType": retained.by_type(&heap.graph), "cachedBytes": analysis.budget.used() }),
     )
@@ -167,7 +172,10 @@ pub(super) fn find_paths(mut request: Request<'_>) -> Result<Output> {
         retained_bytes: retained.by_group(1, |node| is_target(node).then_some(0))[0],
         paths: holders.into_iter().map(Into::into).collect(),
     };
-    analysis.finish(&report, heap.weak_table_warning(retained))
+    analysis.finish(
+        &report,
+        heap.weak_table_warning(|node| retained.of_node(node)),
+    )
 }
 
 /// The objects that no path may lead through, if the options name any.

@@ -10,8 +10,8 @@ use crate::{
     report::{MemoryReport, WalkReport},
 };
 
-/// A summary without root paths. A type of its own keeps it out of the search for suspects, where
-/// every path would seem new.
+/// A summary without holders. A type of its own keeps it out of the search for suspects, where
+/// every holder would seem new.
 struct TypeTotals(Summary);
 
 pub(super) fn measure(mut request: Request<'_>) -> Result<Output> {
@@ -52,7 +52,7 @@ pub(super) fn measure(mut request: Request<'_>) -> Result<Output> {
     Output::report(&MemoryReport::new(
         pid,
         resident,
-        files,
+        (files, process::thread_count(pid)),
         &gc,
         memory::container(pid),
     ))
@@ -70,11 +70,10 @@ pub(super) fn save_walk(mut request: Request<'_>) -> Result<Output> {
     }
     let (census, file_bytes) = capture::save_heap_walk(&options, &path, max_file_bytes, context)?;
     let totals = (census.totals.into_iter()).map(|(count, bytes)| Total { count, bytes });
-    let summary = Summary {
-        origin: census.origin,
-        types: census.types.into_iter().zip(totals).collect(),
-        paths: Default::default(),
-    };
+    let summary = Summary::of_totals(
+        census.origin,
+        census.types.into_iter().zip(totals).collect(),
+    );
     let report = WalkReport::new(path, file_bytes, &summary, baseline.as_ref());
     if let Some(warning) = &report.warning {
         context.warn(warning.clone());
@@ -85,11 +84,8 @@ pub(super) fn save_walk(mut request: Request<'_>) -> Result<Output> {
 
 fn totals_of(input: &Output) -> Result<Summary> {
     let walked = input.data::<TypeTotals>().map(|totals| &totals.0);
-    let of_types = |summary: &Summary| Summary {
-        origin: summary.origin.clone(),
-        types: summary.types.clone(),
-        paths: Default::default(),
-    };
+    let of_types =
+        |summary: &Summary| Summary::of_totals(summary.origin.clone(), summary.types.clone());
     (walked.or(input.data()).map(of_types))
         .or_else(|| input.data::<Heap>().map(Summary::of_types))
         .ok_or_else(|| {

@@ -20,6 +20,7 @@ mod output;
 mod page;
 mod process;
 mod trace;
+mod verdict;
 
 pub use job::Job;
 
@@ -52,6 +53,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("reportHeap", analysis::report_heap),
     ("findPaths", analysis::find_paths),
     ("findLeaks", analysis::find_leaks),
+    ("drawVerdict", verdict::draw),
     ("saveHeapPage", page::heap),
     ("saveProfilePage", page::profile),
     ("sample", trace::sample),

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::{Session, gc_tables::generation_name, hex, values::STRING_CHARACTERS};
 use crate::{
+    analysis::verdict,
     clr::{Object, Walker, Window, field_at, model::Generation},
     column::Column,
     error::Result,
@@ -103,6 +104,24 @@ fn filter(graph: Option<&Graph>) -> impl FnMut(&Object) -> bool {
 }
 
 impl DuplicateStrings {
+    /// The search counts dead strings too, and all of those may be duplicates.
+    pub(super) fn among_live(&self, live_bytes: u64) -> verdict::Duplicates {
+        let generations = self.generations.iter().flat_map(BTreeMap::values);
+        let bytes: u64 = generations.clone().map(|it| it.string_bytes).sum();
+        let duplicate_bytes: u64 = generations.map(|it| it.duplicate_bytes).sum();
+        let worst = self.duplicates.iter().flatten().find_map(|it| {
+            Some(verdict::Duplicate {
+                holder: it.holder.clone()?,
+                value: it.value.clone(),
+                count: it.count,
+            })
+        });
+        verdict::Duplicates {
+            wasted_bytes: duplicate_bytes.saturating_sub(bytes.saturating_sub(live_bytes)),
+            worst,
+        }
+    }
+
     /// With `live`, the graph of the same memory, garbage is left out.
     pub fn find(
         session: &Session<'_>,

@@ -4,6 +4,7 @@ mod arguments;
 mod code;
 mod dumpheap;
 mod duplicates;
+mod evidence;
 mod gc_tables;
 mod gcroot;
 mod il;
@@ -19,6 +20,7 @@ use serde_json::{Value, json};
 use self::arguments::Arguments;
 pub(crate) use self::{
     duplicates::{DuplicateOptions, DuplicateStrings},
+    evidence::examine,
     session::{Dump, Session},
 };
 use crate::{

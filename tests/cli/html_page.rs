@@ -136,6 +136,69 @@ fn the_page_of_a_series_names_the_leak_and_sorts_searches_opens_and_zooms() {
 }
 
 #[test]
+fn the_page_says_what_it_leaves_out_and_its_links_work_in_any_order() {
+    let Some(mut browser) = Browser::start() else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let mut caches = Fixture::builder("TwinCaches")
+        .app(harness::app("Gallery"))
+        .start();
+    let [a, b] = ["a.gcdump", "b.gcdump"].map(|name| {
+        let (file, pid) = (folder.path().join(name), caches.pid().to_string());
+        assert_eq!(caches.ask("load"), "done");
+        run("gcdump collect -p {} -o {}", &[&pid, &file]).text();
+        file
+    });
+    let page = folder.path().join("leaks.html");
+    let open = |browser: &mut Browser, flags: &str| {
+        let report = run(
+            &format!("leaks {{}} {{}} --json --html {{}} {flags}"),
+            &[&a, &b, &page],
+        )
+        .json();
+        browser.open_file(&page);
+        report
+    };
+    let report = open(&mut browser, "--top 2");
+    let [first, second] = [0, 1].map(|rank| report["suspects"][rank]["id"].as_str().unwrap());
+
+    open(&mut browser, "--top 1");
+    assert!(browser.text("h1").contains("first of 2 suspects"));
+    assert!(
+        browser
+            .text("#verdict")
+            .contains("leaves out 1 smaller suspect")
+    );
+
+    open(&mut browser, &format!("--ignore {first} --ignore {second}"));
+    assert_eq!(browser.texts(".healthy"), [""; 0]);
+    assert!(
+        browser
+            .text("#verdict")
+            .contains(&format!("Ignored on request: {first}, {second}"))
+    );
+
+    // Many names contain that of the suspect, and in rising order it is the last of them.
+    let mut strings = Fixture::builder("RenderedPages")
+        .app(harness::app("Gallery"))
+        .start();
+    (0..4).for_each(|_| assert_eq!(strings.ask("load"), "done"));
+    run(
+        "leaks -p {} --html {}",
+        &[&strings.pid().to_string(), &page],
+    )
+    .text();
+    browser.open_file(&page);
+    browser.click("[data-key=count] button");
+    browser.press("Enter");
+    browser.click(".suspect .link");
+    assert!(browser.texts("#table .row").len() > 30);
+    assert_eq!(browser.text(":focus code"), "string");
+    assert!(browser.text(".details").contains("PageStore"));
+}
+
+#[test]
 fn markup_in_names_stays_text() {
     const NAME: &str = "Fixture.CacheEntry";
     const MARKUP: &str = "</script><hr id=x>";

@@ -21,6 +21,7 @@ mod investigate;
 mod layers;
 mod leak_gallery;
 mod leak_reports;
+mod leak_series;
 mod limits;
 mod mcp;
 mod mcp_client;

@@ -46,6 +46,7 @@ fn finds_a_leak(client: &mut Client) {
     assert!(named(&change, "types", LEAKED)["countDelta"].as_i64() > Some(0));
     let leaks = client.call("find_leak_suspects", json!({ "paths": files }));
     assert_eq!(leaks["basis"], "growth");
+    assert_eq!([&leaks["verdict"], &leaks["cause"]], ["cause", "event"]);
     assert_eq!(leaks["suspects"][0]["type"], LEAKED);
     let held = client.call(
         "find_root_paths",

@@ -14,12 +14,12 @@ use crate::{
 
 #[derive(Args)]
 pub struct Leaks {
-    /// One snapshot, or several of one process, the oldest first
+    /// One capture, or several of one process, the oldest first
     #[arg(conflicts_with = "Target", value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
     source: HeapSource,
-    /// Exit with 1 if anything grew in every interval
+    /// Exit with 1 if there is a suspect
     #[arg(long)]
     fail_on_growth: bool,
     /// Leave out the suspect with this id

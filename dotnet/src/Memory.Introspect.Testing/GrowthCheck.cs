@@ -68,7 +68,7 @@ internal sealed class GrowthCheck
     /// <summary>A static that is near, or else the last steps: a far root says little.</summary>
     private static string HolderOf(IReadOnlyList<string> path) => path.Count <= 4 && path[0].StartsWith("static ", StringComparison.Ordinal)
         ? path[0]
-        : string.Join(" -> ", path.SkipLast(1).TakeLast(2));
+        : string.Join(" -> ", path.SkipLast(1).TakeLast(2)).Replace("singleton ", "", StringComparison.Ordinal);
 
     private void Inspect(CancellationToken cancellationToken)
     {
@@ -82,14 +82,16 @@ internal sealed class GrowthCheck
         int objects = checked(_rounds * Math.Max(_callsPerRound / CallsPerLeakedObject, FewestObjectsPerRound));
         long smallestObject = 3 * IntPtr.Size;
         var options = new LeakOptions { MinGrowthObjects = objects, MinGrowthBytes = objects * smallestObject, IgnoredIds = _reasonsById.Keys };
-        LeakReport suspects = graph.FindLeakSuspects(_earlier, options, cancellationToken);
+        LeakReport report = graph.FindLeakSuspects(_earlier, options, cancellationToken);
+        // Only more rounds would tell these from a leak.
+        List<LeakSuspect> suspects = [.. report, .. report.Notes.Where(note => note.NoteKind is "slowing" or "filling" or "resized")];
         if (suspects.Count > 0)
         {
             throw Describe(suspects).Save(graph, _directory, _earlier, options);
         }
     }
 
-    private Failure Describe(LeakReport suspects)
+    private Failure Describe(List<LeakSuspect> suspects)
     {
         double calls = (double)_rounds * _callsPerRound;
         var failure = new Failure();
@@ -98,6 +100,15 @@ internal sealed class GrowthCheck
         {
             failure.Line($"  +{suspect.CountDelta / calls:N1} {suspect.DisplayName}, +{suspect.BytesDelta / calls:N0} B a call, held by {HolderOf(suspect.Path)} (id {suspect.Id})");
             failure.Path(suspect.Path, suspect.Advice);
+            foreach (IReadOnlyList<string> path in suspect.AlsoHeldBy)
+            {
+                failure.Path(path, null, "also held by ");
+            }
+
+            if (suspect.Detail is { } detail)
+            {
+                failure.Line($"    {detail}");
+            }
         }
 
         foreach ((string id, string reason) in _reasonsById)

@@ -15,7 +15,8 @@ internal static class GrowthTests
             _entries.Add(new AuditEntry());
         }, options));
 
-        Assert.True(Regex.IsMatch(message, @"\+1\.0 \S*AuditEntry, \+24 B a call, held by static \S*GrowthTests\._entries \(id "), message);
+        // An entry's 24 bytes, and its part of the list's array.
+        Assert.True(Regex.IsMatch(message, @"\+1\.0 \S*AuditEntry, \+34 B a call, held by static \S*GrowthTests\._entries \(id "), message);
         Assert.Equal(1, Regex.Matches(message, " a call").Count);
     }
 

@@ -161,10 +161,11 @@ internal static class AnalysisTests
         using MemoryGraph graph = Assert.Succeeded(Self.Capture());
         long bare = graph.Job.MemoryPressure;
         graph.Summarize().Dispose();
-        long summarized = graph.Job.MemoryPressure;
         _ = graph.FindLeakSuspects();
+        Assert.Equal(bare, graph.Job.MemoryPressure);
+        _ = graph.GetRetainedSizes();
         long analysed = graph.Job.MemoryPressure;
-        Assert.True(summarized - bare > 100_000 && analysed - summarized > 400_000, (bare, summarized, analysed));
+        Assert.True(analysed - bare > 500_000, (bare, analysed));
         Array.ForEach(Analyses(graph, graph), analysis => analysis(default));
         Assert.Equal(analysed, graph.Job.MemoryPressure);
     }

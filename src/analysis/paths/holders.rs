@@ -5,12 +5,9 @@ use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Label, PathId, RootPaths, search::BARRED};
+use super::{Label, PathId, RootPaths, search::BARRED, trail};
 use crate::{
-    analysis::{
-        Heap, Total, Work,
-        suspects::{Pattern, Trail},
-    },
+    analysis::{Cause, Heap, Total, Work},
     column::Column,
     error::Result,
     heap::{Root, RootKind},
@@ -26,7 +23,7 @@ pub(crate) struct Holder {
     pub total: Total,
     /// False where these objects are also on a path of an earlier round.
     pub is_first: bool,
-    pub pattern: Option<Pattern>,
+    pub cause: Option<Cause>,
 }
 
 /// At most `limit` paths from each round, the fullest first. Objects that `is_ignored` accepts
@@ -70,7 +67,7 @@ pub(crate) fn holders(
             },
             total,
             is_first: round == 0,
-            pattern: Trail::new(tree, classes, path).pattern(),
+            cause: trail::cause(tree, classes, path),
         }));
         if fullest.is_empty() || round + 1 == PATH_SEARCHES {
             break;

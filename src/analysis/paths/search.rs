@@ -1,12 +1,10 @@
 //! Gives each object one path: the shortest from the best kind of root that reaches it.
 
-use std::num::NonZero;
-
 use rustc_hash::FxHashSet;
 
-use super::{Classes, Label, PathId, PathTree, tree::Via};
+use super::{Folding, Label, PathId, PathTree, tree::Via};
 use crate::{
-    analysis::{Heap, Work},
+    analysis::{Classes, Heap, Work},
     column::Column,
     error::Result,
     heap::{Graph, Root, RootKind},
@@ -26,10 +24,11 @@ impl RootPaths {
     pub(in crate::analysis) fn new(
         graph: &Graph,
         classes: &Classes,
+        folding: Folding,
         work: Work<'_>,
     ) -> Result<Self> {
         let marks = Column::zeroed(graph.node_count() as usize, work.budget)?;
-        let mut search = Search::from_roots(graph, classes, marks, |_| true, work)?;
+        let mut search = Search::from_roots(graph, (classes, folding), marks, |_| true, work)?;
         if search.queue.len() < graph.node_count() as usize {
             let is_seen = |node| search.paths.marks[node as usize] != UNSEEN;
             let (unrooted, from) = (
@@ -37,7 +36,7 @@ impl RootPaths {
                 search.paths.tree.root(Label::Unrooted)?,
             );
             for &node in unrooted.iter() {
-                search.visit((from, None), node)?;
+                search.visit((from, Via::Unknown), node)?;
                 search.spread()?;
             }
         }
@@ -52,7 +51,7 @@ impl RootPaths {
         is_open: impl Fn(&Root) -> bool,
         work: Work<'_>,
     ) -> Result<Self> {
-        Ok(Search::from_roots(graph, classes, marks, is_open, work)?.paths)
+        Ok(Search::from_roots(graph, (classes, Folding::Whole), marks, is_open, work)?.paths)
     }
 
     #[inline]
@@ -95,12 +94,12 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn from_roots(
         graph: &'a Graph,
-        classes: &'a Classes,
+        (classes, folding): (&'a Classes, Folding),
         marks: Column<u32>,
         is_open: impl Fn(&Root) -> bool,
         work: Work<'a>,
     ) -> Result<Self> {
-        let tree = PathTree::new(work.budget);
+        let tree = PathTree::new(folding, work.budget);
         let mut search = Self {
             graph,
             classes,
@@ -127,7 +126,7 @@ impl<'a> Search<'a> {
             });
             for root in roots {
                 let from = search.paths.tree.root(root.into())?;
-                search.visit((from, None), root.node)?;
+                search.visit((from, Via::Unknown), root.node)?;
             }
             search.enter_static_tables(of_kind[0].kind, &statics)?;
             search.spread()?;
@@ -145,7 +144,7 @@ impl<'a> Search<'a> {
             let is_table = self.classes.of_node(self.graph, node).is_object_array();
             for &target in self.graph.references(node) {
                 if !(is_table && statics.contains(&target)) {
-                    self.visit((self.paths.marks[node as usize] - 1, None), target)?;
+                    self.visit((self.paths.marks[node as usize] - 1, Via::Unknown), target)?;
                 }
             }
         }
@@ -157,13 +156,16 @@ impl<'a> Search<'a> {
             self.next += 1;
             self.work.cancel.check_at(self.next)?;
             let from = self.paths.marks[node as usize] - 1;
-            for edge in self.graph.edge_range(node) {
-                let field = self
-                    .graph
-                    .edge_fields
-                    .get(edge)
-                    .and_then(|&field| NonZero::new(field));
-                let via = field.map(|field| (self.graph.shape(node).type_index, field));
+            let edges = self.graph.edge_range(node);
+            let first_weak = edges
+                .end
+                .saturating_sub(self.graph.weak_table_edges(node).len());
+            for edge in edges {
+                let via = match self.graph.edge_fields.get(edge) {
+                    _ if edge >= first_weak => Via::WeakTable,
+                    Some(&field @ 1..) => Via::Field(self.graph.shape(node).type_index, field),
+                    _ => Via::Unknown,
+                };
                 self.visit((from, via), self.graph.edges[edge])?;
             }
         }

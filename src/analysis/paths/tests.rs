@@ -2,6 +2,7 @@ use super::*;
 use crate::{
     analysis::{
         Heap,
+        classes::plain_name,
         test_heap::{TestHeap, work},
     },
     heap::RootKind,
@@ -106,7 +107,7 @@ fn a_plain_name_is_the_same_from_a_dump_and_from_a_walk() {
 }
 
 #[test]
-fn a_list_that_is_entered_from_both_ends_is_one_path() {
+fn a_list_that_is_entered_from_both_ends_shows_both_ways() {
     let mut heap = TestHeap::default();
     let (mut last, header) = (heap.add("Link", 24), heap.add("Header", 24));
     heap.hold("Oldest", last);
@@ -115,6 +116,105 @@ fn a_list_that_is_entered_from_both_ends_is_one_path() {
     heap.link(header, last);
     assert_eq!(
         paths_to(&heap.build(), "Link"),
-        ["100 x static Oldest > Link"]
+        [
+            "99 x static Oldest > Link",
+            "1 x static Oldest > Link > Header > Link"
+        ]
     );
+}
+
+fn line_of(names: &[&str]) -> TestHeap {
+    let mut heap = TestHeap::default();
+    let first = heap.add(names[0], 24);
+    heap.hold("Top", first);
+    names[1..]
+        .iter()
+        .fold(first, |above, name| heap.add_under(above, name, 24));
+    heap
+}
+
+#[test]
+fn an_object_between_two_steps_of_one_type_is_not_folded_away() {
+    let names = ["A", "Handle", "Slot", "Culprit", "Handle", "Slot", "Target"];
+    assert_eq!(
+        paths_to(&line_of(&names).build(), "Target"),
+        [format!("1 x static Top > {}", names.join(" > "))]
+    );
+}
+
+#[test]
+fn what_is_left_out_of_a_long_or_winding_path_is_marked() {
+    let long: Vec<String> = (0..300).map(|number| format!("Step{number}")).collect();
+    let long: Vec<&str> = long.iter().map(String::as_str).collect();
+    let winding = [
+        "A", "B", "C", "A", "B", "D", "A", "B", "E", "A", "B", "F", "Target",
+    ];
+    for names in [&long[..], &winding] {
+        let [path] = &paths_to(&line_of(names).build(), names[names.len() - 1])[..] else {
+            panic!()
+        };
+        let (before, after) = path["1 x static Top > ".len()..]
+            .split_once(" > (more) > ")
+            .unwrap();
+        let whole = names.join(" > ");
+        assert!(
+            whole.starts_with(before) && whole.ends_with(after),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn the_edge_of_a_weak_table_is_labelled() {
+    let mut heap = line_of(&["Key", "Field"]);
+    let value = heap.add("Value", 24);
+    heap.attach(0, value);
+    let heap = heap.build();
+    assert_eq!(
+        paths_to(&heap, "Value"),
+        ["1 x static Top > Key (weak table) > Value"]
+    );
+    assert_eq!(paths_to(&heap, "Field"), ["1 x static Top > Key > Field"]);
+}
+
+#[test]
+fn the_picture_names_a_root_only_as_the_sole_holder() {
+    let mut heap = TestHeap::default();
+    let table = heap.add("System.Object[]", 100);
+    heap.root(RootKind::PinnedHandle, table);
+    let [alone, twice, referred_to, other] =
+        ["Alone", "Twice", "ReferredTo", "Other"].map(|name| {
+            let object = heap.add_under(table, name, 24);
+            heap.hold(name, object);
+            object
+        });
+    heap.hold("Again", twice);
+    heap.link(other, referred_to);
+    let part = heap.add_under(alone, "Part", 24);
+    heap.link(part, alone);
+    let heap = heap.build();
+    let tree = retained_tree(&heap, work()).unwrap();
+    let paths: Vec<String> = (0..tree.steps.len() as u32)
+        .map(|it| tree.names(it, heap.classes()).join(" > "))
+        .collect();
+    for path in [
+        "static Alone > Alone",
+        "several holders > Twice",
+        "several holders > ReferredTo",
+    ] {
+        assert!(paths.iter().any(|it| it == path), "{paths:#?}");
+    }
+}
+
+#[test]
+fn a_class_that_only_shares_its_name_with_the_frameworks_gives_no_advice() {
+    let cause = |context: &str| {
+        let heap = line_of(&[context, "Value"]).build();
+        holders(&heap, |node| node == 1, None, 1, work()).unwrap()[0].cause
+    };
+    assert_eq!(
+        cause("System.Threading.ExecutionContext"),
+        Some(crate::analysis::Cause::AsyncLocal)
+    );
+    assert_eq!(cause("System.Management.Automation.ExecutionContext"), None);
 }

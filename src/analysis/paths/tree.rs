@@ -1,15 +1,13 @@
 //! Paths as a tree of steps, from a root through one class after another.
 //!
 //! Folding keeps it small and readable: a collection's storage is part of the collection's step,
-//! and a list or any other repeating shape goes back to the step where it began.
-
-use std::num::NonZero;
+//! and a list or any other shape that repeats whole goes back to the step where it began. Nothing
+//! else is left out without a mark.
 
 use rustc_hash::FxHashMap;
 
-use super::{Class, Classes};
 use crate::{
-    analysis::Total,
+    analysis::{Class, Classes, Total},
     budget::{Budget, Charge},
     error::Result,
     heap::{FieldId, Graph, Root, RootKind, type_name},
@@ -19,6 +17,21 @@ use crate::{
 /// What a step costs here, and in the tables that analyses keep by step.
 const STEP_BYTES: u64 = 400;
 const RECENT_MOVES: usize = 1024;
+/// How often a path may come back to steps that it has taken. A syntax tree's come back in every
+/// order, and would give each object a path of its own.
+const RETURNS: u8 = 2;
+/// In a move, in place of a class.
+const GAP: u32 = u32::MAX;
+
+/// After a weak table's key, where a field would stand.
+pub(crate) const WEAK_TABLE: &str = " (weak table)";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Folding {
+    Whole,
+    /// As release 0.1.0 folded, which can drop objects from a path. Its ids depend on that.
+    Released,
+}
 
 pub(crate) type PathId = u32;
 
@@ -29,16 +42,35 @@ pub(crate) enum Label {
     Unrooted,
     /// In the tree of what retains what: objects that several holders keep alive.
     Shared,
+    /// Steps that are left out.
+    Gap,
     Class(u32),
+}
+
+impl Label {
+    /// For any but a class.
+    pub fn words(&self) -> String {
+        match self {
+            Self::Class(_) | Self::Gap => "(more)".to_owned(),
+            Self::Unrooted => "unknown root".to_owned(),
+            Self::Shared => "several holders".to_owned(),
+            Self::Root(kind, None) => kind.words().to_owned(),
+            Self::Root(kind, Some(name)) => {
+                format!("{} {}", kind.words(), type_name::as_declared(name))
+            }
+        }
+    }
 }
 
 pub(crate) struct Step {
     /// A root step is its own parent. Any other comes after its parent.
     pub parent: PathId,
     pub label: Label,
-    /// The field of its parent's objects that holds these, where the source knows it.
-    field: Option<String>,
+    /// How its parent's objects hold these, as it is written after their class.
+    via: String,
     depth: u32,
+    /// How often the path has come back to earlier steps, and whether this step repeats one.
+    returns: (u8, bool),
     /// Its bytes include those of the storage that is folded into it.
     pub total: Total,
     /// Its objects hold more of their class through an `object[]`, as the delegate of an event does.
@@ -54,14 +86,21 @@ struct Move {
     is_counted: bool,
 }
 
-/// The field that an object was found in: its holder's type, and its number there.
-pub(super) type Via = Option<(u32, NonZero<FieldId>)>;
+/// How an object is held.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Via {
+    Unknown,
+    /// Its holder's type, and the field's number there.
+    Field(u32, FieldId),
+    WeakTable,
+}
 
 /// A step, a class or a type, and a field.
 type MoveKey = (PathId, u32, Via);
 
 pub(crate) struct PathTree {
     pub steps: Vec<Step>,
+    folding: Folding,
     roots: FxHashMap<Label, PathId>,
     moves: FxHashMap<MoveKey, Move>,
     recent_moves: Vec<Option<(MoveKey, Move)>>,
@@ -69,9 +108,10 @@ pub(crate) struct PathTree {
 }
 
 impl PathTree {
-    pub(super) fn new(budget: &Budget) -> Self {
+    pub(super) fn new(folding: Folding, budget: &Budget) -> Self {
         Self {
             steps: Vec::new(),
+            folding,
             roots: FxHashMap::default(),
             moves: FxHashMap::default(),
             recent_moves: vec![None; RECENT_MOVES],
@@ -95,7 +135,8 @@ impl PathTree {
         self.steps.push(Step {
             parent: parent.unwrap_or(id),
             label,
-            field: None,
+            via: String::new(),
+            returns: parent.map_or((0, false), |parent| (self[parent].returns.0, false)),
             depth: parent.map_or(0, |parent| self[parent].depth + 1),
             total: Total::default(),
             is_multicast: false,
@@ -115,7 +156,10 @@ impl PathTree {
     ) -> Result<PathId> {
         let shape = graph.shape(node);
         let key = (from, shape.type_index, via);
-        let field = via.map_or(0, |via| usize::from(via.1.get()));
+        let field = match via {
+            Via::Field(_, field) => usize::from(field),
+            _ => 0,
+        };
         let slot = (from as usize * 31 + shape.type_index as usize + field * 257) % RECENT_MOVES;
         let found = match self.recent_moves[slot] {
             Some((recent, found)) if recent == key => found,
@@ -144,30 +188,44 @@ impl PathTree {
         classes: &Classes,
     ) -> Result<Move> {
         // A collection's fields are as much its own business as its storage.
-        let via = via.filter(|_| {
-            self.class(from, classes)
-                .is_some_and(|holder| !holder.is_collection)
-        });
+        let holder = self.class(from, classes);
+        let via = match via {
+            Via::Field(..) if holder.is_none_or(|holder| holder.is_collection) => Via::Unknown,
+            Via::WeakTable if self.folding == Folding::Released => Via::Unknown,
+            _ => via,
+        };
         if let Some(&known) = self.moves.get(&(from, class, via)) {
             return Ok(known);
         }
-        let is_storage = self
-            .class(from, classes)
-            .is_some_and(|holder| holder.stores_in(&classes[class]));
+        let is_weak = via == Via::WeakTable;
+        let is_storage = !is_weak && holder.is_some_and(|holder| holder.stores_in(&classes[class]));
+        let folded = (!is_weak)
+            .then(|| self.fold(from, class, classes))
+            .flatten();
+        let (repeated, returns) = (self.repeated(from, class).last(), self[from].returns);
+        let returns = (
+            returns.0 + u8::from(repeated.is_some() && !returns.1),
+            repeated.is_some(),
+        );
+        let is_deep = self[from].depth >= limits::PATH_DEPTH;
         let is_full =
-            self[from].depth >= limits::PATH_DEPTH || self.steps.len() >= limits::PATH_STEPS;
-        let (to, is_counted) = match self.fold(from, class, classes) {
+            self.steps.len() >= limits::PATH_STEPS || is_deep && self.folding == Folding::Released;
+        let (to, is_counted) = match folded {
             _ if is_storage => (from, false),
             Some(earlier) => (earlier, true),
             None if is_full && self[from].depth > 0 => (from, false),
+            None if is_deep || returns.0 > RETURNS => {
+                let gap = self.gap_above(from, repeated)?;
+                (
+                    self.find_move((gap, class, Via::Unknown), graph, classes)?
+                        .to,
+                    true,
+                )
+            }
             None => {
                 let added = self.add_step(Some(from), Label::Class(class))?;
-                let field = via.and_then(|(holder, field)| {
-                    graph.types[holder as usize]
-                        .fields
-                        .get(usize::from(field.get()) - 1)
-                });
-                self.steps[added as usize].field = field.filter(|name| !name.is_empty()).cloned();
+                let step = &mut self.steps[added as usize];
+                (step.returns, step.via) = (returns, via.words(graph));
                 (added, true)
             }
         };
@@ -177,7 +235,7 @@ impl PathTree {
         Ok(Move { to, is_counted })
     }
 
-    /// The earlier step that this move repeats.
+    /// The earlier step that this move repeats, with all the steps between.
     fn fold(&mut self, from: PathId, class: u32, classes: &Classes) -> Option<PathId> {
         let (label, above) = (Label::Class(class), self[from].parent);
         if self[from].label == label {
@@ -192,14 +250,60 @@ impl PathTree {
             self.steps[above as usize].is_multicast = true;
             return Some(above);
         }
-        // A linked list that is entered at a node is met again through the list's header.
-        if self[above].label == label && self[above].is_list {
-            return Some(above);
+        if self.folding == Folding::Released {
+            let is_same_list = self[above].label == label && self[above].is_list;
+            return is_same_list
+                .then_some(above)
+                .or(self.repeated(from, class).next());
         }
-        let repeats = |&step: &PathId| {
-            self[step].label == label && self[self[step].parent].label == self[from].label
-        };
-        self.upwards(from).find(repeats)
+        self.repeated(from, class).find(|&earlier| {
+            let between = self.upwards(from).take_while(|&step| step != earlier);
+            let mut before = self.upwards(earlier).skip(1);
+            between.into_iter().all(|step| {
+                before
+                    .next()
+                    .is_some_and(|it| self[it].label == self[step].label)
+            })
+        })
+    }
+
+    /// The earlier steps that went from the class of `from` to `class`, the nearest first.
+    fn repeated(&self, from: PathId, class: u32) -> impl Iterator<Item = PathId> {
+        self.upwards(from).filter(move |&step| {
+            self[step].label == Label::Class(class)
+                && self[self[step].parent].label == self[from].label
+        })
+    }
+
+    /// The gap that a path goes on from when it has grown too long. A path has one at most.
+    fn gap_above(&mut self, from: PathId, repeated: Option<PathId>) -> Result<PathId> {
+        if let Some(gap) = self
+            .upwards(from)
+            .find(|&step| self[step].label == Label::Gap)
+        {
+            return Ok(gap);
+        }
+        let halfway = self
+            .upwards(from)
+            .find(|&step| self[step].depth <= limits::PATH_DEPTH / 2);
+        let start = repeated
+            .map(|step| self[step].parent)
+            .filter(|&it| Some(it) < halfway)
+            .or(halfway);
+        let key = (start.unwrap_or(from), GAP, Via::Unknown);
+        if let Some(known) = self.moves.get(&key) {
+            return Ok(known.to);
+        }
+        let to = self.add_step(Some(key.0), Label::Gap)?;
+        self.steps[to as usize].returns.0 = RETURNS;
+        self.moves.insert(
+            key,
+            Move {
+                to,
+                is_counted: false,
+            },
+        );
+        Ok(to)
     }
 
     /// From `path` itself to its root.
@@ -231,39 +335,38 @@ impl PathTree {
         bytes
     }
 
-    pub fn children(&self) -> Vec<Vec<PathId>> {
-        let mut children = vec![Vec::new(); self.steps.len()];
-        for (id, step) in (0..)
-            .zip(&self.steps)
-            .filter(|(id, step)| step.parent != *id)
-        {
-            children[step.parent as usize].push(id);
-        }
-        children
-    }
-
     pub fn name(&self, path: PathId, classes: &Classes) -> String {
         match &self[path].label {
             Label::Class(class) => classes[*class].display_name.clone(),
-            Label::Unrooted => "unknown root".to_owned(),
-            Label::Shared => "several holders".to_owned(),
-            Label::Root(kind, None) => kind.words().to_owned(),
-            Label::Root(kind, Some(name)) => {
-                format!("{} {}", kind.words(), type_name::as_declared(name))
-            }
+            other => other.words(),
         }
     }
 
     /// From the root down.
     pub fn names(&self, path: PathId, classes: &Classes) -> Vec<String> {
-        let (mut names, mut field) = (Vec::new(), None);
+        let (mut names, mut via) = (Vec::new(), "");
         for step in self.upwards(path) {
-            let name = self.name(step, classes);
-            names.push(field.map_or(name.clone(), |field| format!("{name}.{field}")));
-            field = self[step].field.as_ref();
+            names.push(self.name(step, classes) + via);
+            via = &self[step].via;
         }
         names.reverse();
         names
+    }
+}
+
+impl Via {
+    fn words(self, graph: &Graph) -> String {
+        match self {
+            Self::Unknown => String::new(),
+            Self::WeakTable => WEAK_TABLE.to_owned(),
+            Self::Field(holder, field) => {
+                let name = graph.types[holder as usize]
+                    .fields
+                    .get(usize::from(field) - 1);
+                name.filter(|name| !name.is_empty())
+                    .map_or(String::new(), |name| format!(".{name}"))
+            }
+        }
     }
 }
 

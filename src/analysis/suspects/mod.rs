@@ -1,251 +1,154 @@
-//! Names what leaks: from one snapshot by its share of the heap, and from several by its growth.
+//! Names what leaks: from one capture by its share of the heap, and from a series by its growth.
 //!
-//! Both look for the step of a path where objects accumulate. That is often a wrapper of the
-//! framework's, such as a delegate or a timer, so the suspect is the program's own type below it.
+//! `holders` finds and measures, and `naming` names. This decides which holders are worth showing,
+//! and which of those are leaks.
 
-mod growth;
-mod patterns;
-mod share;
-mod signature;
+mod describe;
+mod details;
+mod finalizable;
+mod gaps;
+mod ignoring;
+mod piles;
+#[cfg(test)]
+mod properties;
+mod standing;
 #[cfg(test)]
 mod tests;
+mod unexplained;
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
-
-pub(crate) use growth::Thresholds;
-pub(crate) use patterns::{Pattern, Trail};
-pub(super) use signature::signatures;
-
-use super::{
-    Heap, Summary, Total, Work,
-    paths::{Class, Classes, Label, PathId, PathTree},
+use self::{describe::Described, ignoring::IgnoreList};
+pub(super) use self::{finalizable::undisposed, piles::has_serializers};
+pub(crate) use self::{
+    gaps::LARGE_OBJECT_BYTES,
+    standing::{Standing, Thresholds},
+    unexplained::Unexplained,
 };
-use crate::{error::Result, heap::RootKind};
+use super::{
+    Cause, Summary, Total, Work,
+    holders::{Group, Holders, Measured, Share},
+};
+use crate::error::{Error, ErrorKind, Result};
 
-/// One step has many objects for those of another when it has this many times as many.
-const FAN_OUT: u64 = 4;
-/// More objects than this are a part of the many above them, and no holder of their own.
-const FEW_OBJECTS: u64 = 4;
-/// The end of a path that an outline shows, unless a holder of the program's own is nearer.
-const OUTLINED_STEPS: usize = 6;
-
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Suspect {
     pub id: String,
+    pub standing: Standing,
     pub type_name: String,
     pub count: u64,
+    /// Its items, what hangs on them alone, and its storage.
     pub retained_bytes: u64,
     pub path: Vec<String>,
-    /// The path without the framework's plumbing far above the suspect.
+    /// The path without the framework's plumbing far above the items.
     pub outline: Vec<String>,
-    pub pattern: Option<Pattern>,
-    /// With several snapshots: its objects in each, and their bytes with all that they hold.
+    pub other_holders: Vec<Vec<String>>,
+    pub cause: Option<Cause>,
+    /// Sentences on what the path and the figures leave unsaid.
+    pub details: Vec<String>,
+    /// With several captures: its items in each, and the bytes that it held. Only the last capture
+    /// is measured, so the earlier bytes follow from the counts.
     pub series: Vec<Total>,
+    /// The free space that its pinned items keep, which is in no other figure.
+    pub gap_bytes: u64,
 }
 
 impl Suspect {
     pub fn growth(&self) -> Option<Total> {
         Some(self.series.last()?.saturating_sub(*self.series.first()?))
     }
+
+    pub fn detail(&self) -> Option<String> {
+        (!self.details.is_empty()).then(|| self.details.join(" "))
+    }
+
+    /// What it is ranked by.
+    pub fn weight(&self) -> u64 {
+        self.growth()
+            .map_or(self.retained_bytes, |growth| growth.bytes)
+    }
 }
 
-/// The latest snapshot's paths, with the figures that both searches need.
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    pub thresholds: Thresholds,
+    pub ignored_ids: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    /// The heaviest first.
+    pub suspects: Vec<Suspect>,
+    /// Holders that are large or grow, and are probably no leak.
+    pub notes: Vec<Suspect>,
+    pub ignored: Vec<Suspect>,
+    /// The heap's size or, in a series, what all the types that grew have gained.
+    pub whole_bytes: u64,
+    pub unexplained: Option<Unexplained>,
+}
+
+/// One search, and what each of its parts needs.
 struct Scene<'a> {
-    tree: &'a PathTree,
-    classes: &'a Classes,
-    children: Vec<Vec<PathId>>,
-    signatures: Vec<u64>,
-    retained: Vec<u64>,
+    holders: &'a Holders<'a>,
+    measured: &'a Measured,
+    earlier: &'a [&'a Summary],
+    latest: &'a Summary,
+    options: &'a Options,
+    work: Work<'a>,
 }
 
-/// The steps that a search blames.
-#[derive(Default)]
-struct Found {
-    /// For the number of their objects.
-    many: Vec<PathId>,
-    /// For the size of a few.
-    large: Vec<PathId>,
-}
+/// A group, with what it has of each family.
+type Holding = (Group, Vec<Share>);
 
-/// `series` is empty, or the summaries of all snapshots, ending with that of `heap`.
+/// `earlier` is oldest first.
 pub(crate) fn find(
-    heap: &Heap,
-    series: &[&Summary],
-    thresholds: Thresholds,
+    (holders, latest): (&Holders<'_>, &Summary),
+    earlier: &[&Summary],
+    options: &Options,
     work: Work<'_>,
-) -> Result<Vec<Suspect>> {
-    let (retained, paths) = heap.retained_and_paths(work)?;
-    let (tree, classes) = (&paths.tree, heap.classes());
+) -> Result<Findings> {
+    if !earlier.is_empty()
+        && earlier
+            .iter()
+            .chain([&latest])
+            .any(|it| it.has_unnamed_types())
+    {
+        let message = "Growth cannot be told, because a capture has types with no name. Stop the \
+            listener that holds the runtime's Type keyword, and capture again.";
+        return Err(Error::new(ErrorKind::Inconsistent, message));
+    }
+    let rows: Vec<_> = earlier.iter().map(|summary| &summary.holders).collect();
+    let measured = holders.measure(&rows, work)?;
     let scene = Scene {
-        tree,
-        classes,
-        children: tree.children(),
-        signatures: signatures(tree, classes),
-        retained: retained.by_group(tree.steps.len(), |node| paths.of_node(node)),
+        holders,
+        measured: &measured,
+        earlier,
+        latest,
+        options,
+        work,
     };
-    let mut suspects = match series {
-        [] => share::find(&scene, retained.total()),
-        _ => growth::find(&scene, series, thresholds)?,
+    let shown = scene.worth_showing()?;
+    let mut described: Vec<_> = shown.iter().map(|shown| scene.describe(shown)).collect();
+    described.sort_by_cached_key(|it| (Reverse(it.suspect.weight()), it.suspect.id.clone()));
+    described.extend(scene.finalizable_note(&described));
+    let holdings: Vec<_> = shown.iter().map(|shown| shown.holding).collect();
+    let mut findings = Findings {
+        whole_bytes: measured.gained_bytes(),
+        unexplained: (!earlier.is_empty())
+            .then(|| scene.unexplained(&holdings))
+            .transpose()?,
+        ..Findings::default()
     };
-    suspects.sort_by_cached_key(|suspect| {
-        let bytes = suspect
-            .growth()
-            .map_or(suspect.retained_bytes, |growth| growth.bytes);
-        (Reverse(bytes), suspect.id.clone())
-    });
-    Ok(suspects)
-}
+    drop(shown);
+    drop(measured);
 
-impl Scene<'_> {
-    fn class(&self, path: PathId) -> Option<&Class> {
-        self.tree.class(path, self.classes)
-    }
-
-    fn roots(&self) -> Vec<PathId> {
-        (0..self.tree.steps.len() as PathId)
-            .filter(|&path| self.tree[path].parent == path)
-            .collect()
-    }
-
-    /// Under a handle or a stack, an `object[]` is the runtime's table of statics or of a thread's.
-    fn is_static_table(&self, path: PathId) -> bool {
-        let above = &self.tree[self.tree[path].parent].label;
-        let is_unnamed = matches!(
-            above,
-            Label::Root(
-                RootKind::StrongHandle | RootKind::PinnedHandle | RootKind::Stack,
-                _
-            )
-        );
-        is_unnamed && self.class(path).is_some_and(Class::is_object_array)
-    }
-
-    /// The nearest heavy steps below `start` that have just a few objects. Their weight is
-    /// not that of the many: one of a hundred services leaks, or all orders refer to one catalogue.
-    fn funnels(
-        &self,
-        start: PathId,
-        objects: impl Fn(PathId) -> u64,
-        is_heavy: impl Fn(PathId) -> bool,
-    ) -> Vec<PathId> {
-        let few = (objects(start) / FAN_OUT).min(FEW_OBJECTS);
-        let (mut funnels, mut pending) = (Vec::new(), vec![start]);
-        while let Some(path) = pending.pop() {
-            for &child in self.children[path as usize]
-                .iter()
-                .filter(|&&child| is_heavy(child))
-            {
-                if objects(child) <= few {
-                    funnels.push(child)
-                } else {
-                    pending.push(child)
-                }
-            }
+    let ignored = IgnoreList::new(&options.ignored_ids, &described, holders.heap, work)?;
+    for found in described {
+        match found.suspect.standing {
+            _ if ignored.has(&found) => findings.ignored.push(found.suspect),
+            Standing::Leak => findings.suspects.push(found.suspect),
+            _ => findings.notes.push(found.suspect),
         }
-        funnels
     }
-
-    /// The nearest steps of the program's own types at or below `start` that `matters` accepts, or
-    /// else `start`.
-    fn own_types_below(&self, start: PathId, matters: impl Fn(PathId) -> bool) -> Vec<PathId> {
-        let (mut own, mut pending) = (Vec::new(), vec![start]);
-        while let Some(path) = pending.pop() {
-            let is_event = self.tree[path].is_multicast;
-            if !is_event && self.class(path).is_some_and(|class| class.is_own) {
-                own.push(path);
-            } else {
-                pending.extend(
-                    self.children[path as usize]
-                        .iter()
-                        .filter(|&&child| matters(child)),
-                );
-            }
-        }
-        if own.is_empty() { vec![start] } else { own }
-    }
-
-    /// A dictionary's keys multiply with its values, and are no second leak.
-    fn drop_keys(&self, found: &mut Vec<PathId>) {
-        let is_container = |&step: &PathId| {
-            self.class(step)
-                .is_some_and(|class| class.is_collection || class.is_data())
-        };
-        let container = |path| self.tree.upwards(path).skip(1).find(is_container);
-        let weight = |path: PathId| (self.retained[path as usize], path);
-        let mut heaviest = FxHashMap::<Option<PathId>, PathId>::default();
-        for &path in found.iter() {
-            let best = heaviest.entry(container(path)).or_insert(path);
-            *best = std::cmp::max_by_key(*best, path, |&path| weight(path));
-        }
-        found.retain(|&path| {
-            let Some(&best) = container(path).and_then(|step| heaviest.get(&Some(step))) else {
-                return true;
-            };
-            let [count, entries] = [path, best].map(|path| self.tree[path].total.count);
-            best == path
-                || self.class(path).is_some_and(|class| class.is_own)
-                || count.abs_diff(entries) > entries / 10
-        });
-    }
-
-    /// What holds one large object is not why it is large.
-    fn pattern(&self, path: PathId, is_many: bool) -> Option<Pattern> {
-        let is_at_fault = is_many || self.class(path).is_some_and(|class| class.is_collection);
-        Trail::new(self.tree, self.classes, path)
-            .pattern()
-            .filter(|pattern| {
-                is_at_fault || !matches!(pattern, Pattern::Collection | Pattern::ServiceProvider)
-            })
-    }
-
-    /// A service of a web app is some twenty steps from a static, nearly all of them Kestrel's.
-    fn outline(&self, path: PathId) -> Vec<String> {
-        let is_own = |step| self.class(step).is_none_or(|class| class.is_own);
-        let holder = self.tree.upwards(path).skip(1).position(is_own);
-        let near = holder.map_or(0, |between| between + 1).min(OUTLINED_STEPS);
-        let is_shown = |(distance, step)| (step, distance < near || is_own(step));
-        let steps: Vec<_> = self.tree.upwards(path).enumerate().map(is_shown).collect();
-        let (mut outline, mut names) = (Vec::new(), self.tree.names(path, self.classes));
-        for run in steps.chunk_by(|one, other| one.1 == other.1) {
-            let named = names.drain(names.len() - run.len()..).rev();
-            match run {
-                [(_, false), _, _, ..] => outline.push(format!("({} more)", run.len())),
-                _ => outline.extend(named),
-            }
-        }
-        outline.reverse();
-        outline
-    }
-
-    /// Paths that differ only far from their end are one suspect, shown by the fullest of them.
-    fn suspects(&self, Found { mut many, large }: Found) -> Vec<(u64, Suspect)> {
-        self.drop_keys(&mut many);
-        many.sort_unstable();
-        let mut found = [&many[..], &large].concat();
-        found.retain(|&path| !Trail::new(self.tree, self.classes, path).is_runtimes_own());
-        let signature = |path: PathId| self.signatures[path as usize];
-        found.sort_unstable_by_key(|&path| {
-            (signature(path), Reverse(self.tree[path].total.count), path)
-        });
-        found.dedup();
-        let describe = |alike: &[PathId]| Suspect {
-            id: signature::id(signature(alike[0])),
-            type_name: self
-                .class(alike[0])
-                .map(|class| class.name.clone())
-                .unwrap_or_default(),
-            count: alike.iter().map(|&path| self.tree[path].total.count).sum(),
-            retained_bytes: alike.iter().map(|&path| self.retained[path as usize]).sum(),
-            path: self.tree.names(alike[0], self.classes),
-            outline: self.outline(alike[0]),
-            pattern: self.pattern(alike[0], many.binary_search(&alike[0]).is_ok()),
-            series: Vec::new(),
-        };
-        let groups = found.chunk_by(|&one, &other| signature(one) == signature(other));
-        groups
-            .map(|alike| (signature(alike[0]), describe(alike)))
-            .collect()
-    }
+    Ok(findings)
 }

@@ -1,6 +1,9 @@
 use super::*;
 use crate::{
-    analysis::test_heap::{TestHeap, work},
+    analysis::{
+        Heap, Pattern,
+        test_heap::{TestHeap, work},
+    },
     heap::RootKind,
 };
 
@@ -20,45 +23,203 @@ fn shop(sessions: u32) -> Heap {
     heap.build()
 }
 
+pub(super) fn search(heaps: &[&Heap], ignored: &[&str], work: Work<'_>) -> Result<Findings> {
+    let summary = |heap: &&Heap| Ok(Summary::new(&Holders::new(heap, work)?));
+    let summaries = heaps.iter().map(summary).collect::<Result<Vec<_>>>()?;
+    let (latest, earlier) = summaries.split_last().unwrap();
+    let options = Options {
+        ignored_ids: ignored.iter().map(|&id| id.to_owned()).collect(),
+        ..Options::default()
+    };
+    let holders = Holders::new(heaps[earlier.len()], work)?;
+    find((&holders, latest), &Vec::from_iter(earlier), &options, work)
+}
+
 fn alone(heap: &Heap) -> Vec<Suspect> {
-    find(heap, &[], Thresholds::default(), work()).unwrap()
+    search(&[heap], &[], work()).unwrap().suspects
+}
+
+fn findings<const N: usize>(heaps: [Heap; N]) -> Findings {
+    search(&heaps.each_ref(), &[], work()).unwrap()
 }
 
 fn growing<const N: usize>(heaps: [Heap; N]) -> Result<Vec<Suspect>> {
-    let summaries = heaps
-        .each_ref()
-        .map(|heap| Summary::new(heap, work()).unwrap());
-    find(
-        &heaps[N - 1],
-        &summaries.each_ref(),
-        Thresholds::default(),
-        work(),
-    )
+    Ok(search(&heaps.each_ref(), &[], work())?.suspects)
+}
+
+#[track_caller]
+fn only(suspects: Vec<Suspect>) -> Suspect {
+    <[Suspect; 1]>::try_from(suspects)
+        .unwrap()
+        .into_iter()
+        .next()
+        .unwrap()
+}
+
+fn fill(heap: &mut TestHeap, array: u32, item: &str, count: u32) {
+    (0..count).for_each(|_| _ = heap.add_under(array, item, 1000));
 }
 
 #[test]
 fn a_growing_event_is_named_by_its_subscriber_with_an_id_that_is_fixed_for_good() {
-    let suspects = growing([100, 200, 300].map(shop)).unwrap();
-    let [only] = &suspects[..] else {
-        panic!("{suspects:?}")
-    };
+    let found = findings([100, 200, 300].map(shop));
+    let suspect = only(found.suspects);
     assert_eq!(
-        only.path,
+        suspect.path,
         ["static Changed", "EventHandler", "Shop.CartSession"]
     );
-    assert_eq!((only.count, only.retained_bytes), (300, 300 * 1024));
+    // A slot, a delegate, a session and its kilobyte.
+    let each = 8 + 64 + 24 + 1000;
+    assert_eq!((suspect.count, suspect.retained_bytes), (300, 300 * each));
+    assert_eq!(suspect.growth().unwrap().count, 200);
+    assert!(suspect.weight().abs_diff(200 * each) < 8, "{suspect:?}");
     assert_eq!(
-        only.growth(),
-        Some(Total {
-            count: 200,
-            bytes: 200 * 1024
-        })
+        suspect.weight() + found.unexplained.unwrap().bytes,
+        200 * each
     );
     assert_eq!(
-        (only.pattern, only.id.as_str()),
-        (Some(Pattern::Event), "5879a997")
+        (suspect.cause.unwrap().pattern(), &*suspect.id),
+        (Pattern::Event, "5879a997")
     );
-    assert_eq!(alone(&shop(5000))[0].id, only.id);
+    assert_eq!(alone(&shop(5000))[0].id, suspect.id);
+}
+
+#[test]
+fn growth_that_slows_is_a_note() {
+    let found = findings([100, 900, 1000].map(shop));
+    assert!(found.suspects.is_empty());
+    assert_eq!(only(found.notes).standing, Standing::Slowing);
+}
+
+#[test]
+fn growth_that_no_holder_explains_gets_the_paths_of_its_types() {
+    let rest = findings([100, 900, 899].map(shop)).unexplained.unwrap();
+    assert_eq!(
+        (&*rest.types[0].name, rest.types[0].gained_bytes),
+        ("System.Byte[]", 799_000)
+    );
+    let (path, share) = &rest.types[0].paths[0];
+    assert_eq!(
+        (path.join(" > "), *share),
+        (
+            "static Changed > EventHandler > Shop.CartSession > byte[]".to_owned(),
+            1.0
+        )
+    );
+}
+
+/// Two lists of one type, in two fields or in two statics of one name.
+fn twins(counts: [u32; 2], are_statics: bool) -> Heap {
+    let mut heap = TestHeap::default();
+    let owner = heap.add(
+        if are_statics {
+            "System.Object[]"
+        } else {
+            "Shop.Book"
+        },
+        32,
+    );
+    heap.root(RootKind::PinnedHandle, owner);
+    for count in counts {
+        let list = heap.add_under(owner, "System.Collections.Generic.List<Shop.Order>", 32);
+        if are_statics {
+            heap.hold("_all", list);
+        }
+        let array = heap.add_under(list, "Shop.Order[]", 100);
+        fill(&mut heap, array, "Shop.Order", count);
+    }
+    heap.build()
+}
+
+#[test]
+fn ignoring_one_of_two_twins_leaves_the_other() {
+    for are_statics in [false, true] {
+        let series = [[500, 100], [700, 200], [900, 300]].map(|counts| twins(counts, are_statics));
+        let left = |ignored: &[&str]| {
+            search(&series.each_ref(), ignored, work())
+                .unwrap()
+                .suspects
+        };
+        let [larger, smaller] = <[Suspect; 2]>::try_from(left(&[])).unwrap();
+        assert_eq!(only(left(&[&larger.id])).count, 300);
+        assert_eq!(only(left(&[&smaller.id.to_uppercase()])).count, 900);
+        let second_alone =
+            [[900, 100], [900, 200], [900, 300]].map(|counts| twins(counts, are_statics));
+        assert_eq!(only(growing(second_alone).unwrap()).id, smaller.id);
+    }
+}
+
+#[test]
+fn a_linked_list_is_held_by_its_head_though_its_tail_is_nearer() {
+    let list = |count: u32| {
+        let mut heap = TestHeap::default();
+        let owner = heap.add("System.Box", 24);
+        heap.hold("Log", owner);
+        let tail = (0..count).fold(owner, |last, _| heap.add_under(last, "Shop.Line", 1000));
+        heap.hold("Latest", tail);
+        heap.build()
+    };
+    assert_eq!(
+        only(growing([100, 200, 300].map(list)).unwrap()).path,
+        ["static Log", "Box", "Shop.Line"]
+    );
+}
+
+#[test]
+fn a_path_starts_below_our_own_objects_and_labels_a_weak_table() {
+    let guarded = |count: u32| {
+        let mut heap = TestHeap::default();
+        let check = heap.add("Memory.Introspect.Testing.GrowthCheck", 24);
+        heap.hold("Enclosing", check);
+        let operation = heap.add_under(check, "System.Action", 64);
+        let closure = heap.add_under(operation, "[]c__DisplayClass1_0", 24);
+        let array = heap.add("Shop.Order[]", 100);
+        heap.attach(closure, array);
+        fill(&mut heap, array, "Shop.Order", count);
+        heap.build()
+    };
+    assert_eq!(
+        only(growing([100, 200, 300].map(guarded)).unwrap()).path,
+        [
+            "closure <>c__DisplayClass1_0 (weak table)",
+            "Shop.Order[]",
+            "Shop.Order"
+        ]
+    );
+}
+
+#[test]
+fn items_that_are_each_of_another_class_are_one_suspect() {
+    let rules = |count: u32| {
+        let mut heap = TestHeap::default();
+        let array = heap.static_list("Rules", "System.Object");
+        (0..count)
+            .for_each(|number| _ = heap.add_under(array, &format!("Shop.Rule{number}"), 1000));
+        heap.build()
+    };
+    let suspect = only(growing([100, 200, 300].map(rules)).unwrap());
+    assert_eq!(
+        (suspect.path.join(" > "), suspect.count),
+        ("static Rules > List<object> > object".to_owned(), 300)
+    );
+}
+
+#[test]
+fn lists_that_grow_on_several_threads_are_one_suspect() {
+    let threads = |count: u32| {
+        let mut heap = TestHeap::default();
+        for _ in 0..40 {
+            let list = heap.add("System.Collections.Generic.List<Shop.Order>", 32);
+            heap.root(RootKind::ThreadStatic, list);
+            let array = heap.add_under(list, "Shop.Order[]", 100);
+            fill(&mut heap, array, "Shop.Order", count);
+        }
+        heap.build()
+    };
+    assert_eq!(
+        only(growing([10, 20, 30].map(threads)).unwrap()).count,
+        1200
+    );
 }
 
 #[test]
@@ -119,11 +280,7 @@ fn an_analysis_that_was_cancelled_or_over_budget_can_be_run_again() {
     use crate::{ErrorKind, budget::Budget, cancel::Cancel};
     let (heap, cancel, budget) = (shop(40_000), Cancel::default(), Budget::new(100_000));
     cancel.raise();
-    let fail = |work| {
-        find(&heap, &[], Thresholds::default(), work)
-            .unwrap_err()
-            .kind()
-    };
+    let fail = |work| search(&[&heap], &[], work).unwrap_err().kind();
     assert_eq!(
         fail(Work {
             cancel: &cancel,
@@ -160,7 +317,7 @@ fn a_leak_in_one_of_many_services_is_not_blamed_on_their_list() {
             panic!("{suspects:?}")
         };
         assert_eq!(
-            (&*only.type_name, only.count, only.pattern),
+            (&*only.type_name, only.count, only.cause),
             ("Shop.Line", 3000, None)
         );
     }
@@ -208,7 +365,7 @@ fn a_sampled_file_is_scaled_and_says_so() {
     let suspect = &report["result"]["suspects"][0];
     assert_eq!(
         [&suspect["count"], &suspect["retainedBytes"]],
-        [5000, 5_000_000]
+        [5000, 5_000_100]
     );
     assert_eq!(report["warnings"][0]["kind"], "sampled");
 }
@@ -238,27 +395,22 @@ fn a_heavy_part_that_only_some_objects_have_is_charged_to_them_all() {
 }
 
 #[test]
-fn an_outline_leaves_out_the_framework_above_the_programs_own_holder() {
+fn an_outline_leaves_out_the_framework_far_above_the_holder() {
     let mut heap = TestHeap::default();
     let mut last = heap.add("System.Host", 24);
     heap.hold("Host", last);
     for name in [
         "System.Server",
         "System.Scope",
-        "Shop.Journal",
+        "System.Site",
+        "System.Gate",
         "System.Buffer",
     ] {
         last = heap.add_under(last, name, 24);
     }
-    (0..3000).for_each(|_| _ = heap.add_under(last, "Shop.Line", 1000));
+    (0..3000).for_each(|_| last = heap.add_under(last, "Shop.Line", 1000));
     assert_eq!(
         alone(&heap.build())[0].outline,
-        [
-            "static Host",
-            "(3 more)",
-            "Shop.Journal",
-            "Buffer",
-            "Shop.Line"
-        ]
+        ["static Host", "(4 more)", "Gate", "Buffer", "Shop.Line"]
     );
 }

@@ -4,7 +4,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::{
+    error::{Error, ErrorKind, Result, Warning},
+    heap::Unfinalized,
+};
 
 const MARKER: &str = "memory-introspect/";
 const VERSION: &str = "1";
@@ -28,6 +31,8 @@ pub(super) struct Extras {
     pub fields: Vec<Vec<String>>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub edge_fields: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unfinalized: Vec<Unfinalized>,
 }
 
 impl Extras {

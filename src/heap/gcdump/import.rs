@@ -217,6 +217,7 @@ fn restore(extras: Extras, graph: &mut Graph) -> Result<()> {
     graph.origin.runtime_version = extras.runtime_version;
     graph.origin.pause = extras.pause_ns.map(Duration::from_nanos);
     graph.origin.warnings = extras.warnings;
+    graph.origin.unfinalized = extras.unfinalized;
     Ok(())
 }
 

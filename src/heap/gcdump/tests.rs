@@ -59,6 +59,7 @@ fn sample() -> Graph {
         is_32_bit: false,
         pause: Some(Duration::from_millis(12)),
         warnings: vec![Warning::new("retried", "Walked twice.")],
+        unfinalized: Vec::new(),
     };
     graph
 }
@@ -218,5 +219,19 @@ proptest! {
             }
             Err(error) => prop_assert_ne!(error.kind(), ErrorKind::OverBudget),
         }
+    }
+}
+
+#[test]
+fn unfinalized_garbage_comes_back_from_a_new_file_and_from_the_pinned_one() {
+    let mut graph = sample();
+    graph.origin.unfinalized.push(heap::Unfinalized {
+        type_name: "Shop.TempFile".to_owned(),
+        count: 2,
+        bytes: 48,
+    });
+    let pinned = include_bytes!("../../../tests/stored/graph-v1-unfinalized.gcdump");
+    for bytes in [&to_bytes(&graph)[..], pinned] {
+        assert_same(&from_bytes(bytes).unwrap(), &graph);
     }
 }

@@ -205,5 +205,6 @@ fn extras(graph: &Graph, types: &TypeTable) -> Result<Extras> {
         bucket_types: types.bucket_types.clone(),
         dependent_edges: graph.dependent_edges.to_vec(),
         large_objects,
+        unfinalized: graph.origin.unfinalized.clone(),
     })
 }

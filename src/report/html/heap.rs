@@ -1,4 +1,4 @@
-//! The page of one snapshot, or of several.
+//! The page of one capture, or of several.
 
 use std::cmp::Reverse;
 
@@ -47,7 +47,7 @@ impl<'a> HeapPage<'a> {
     ) -> Result<Self> {
         let verdict = LeakReport::new(earlier, heap, options, work)?;
         let report = HeapReport::new(heap, earlier.first().copied(), None, work)?;
-        // The verdict has seen the whole series, so it numbers the snapshots rightly.
+        // The verdict has seen the whole series, so it numbers the captures rightly.
         let is_new = |new: &Warning| verdict.warnings.iter().all(|old| old.kind != new.kind);
         let mut warnings = verdict.warnings.clone();
         warnings.extend(report.warnings.into_iter().filter(is_new));
@@ -78,21 +78,18 @@ impl<'a> HeapPage<'a> {
     fn verdict(&self, detail: Detail) -> Value {
         let mut verdict = json!(self.verdict);
         if let Some(suspects) = verdict["suspects"].as_array_mut() {
-            let count = suspects.len();
+            let omitted = self.verdict.omitted + suspects.len().saturating_sub(detail.few());
             suspects.truncate(detail.few());
-            let fields = suspects.iter_mut().filter_map(Value::as_object_mut);
-            for field in fields.flat_map(|fields| fields.values_mut()) {
-                let items = match field {
-                    Value::Array(items) => &mut items[..],
-                    _ => std::slice::from_mut(field),
-                };
-                for item in items {
-                    if let Value::String(text) = item {
-                        *text = detail.clip(text);
-                    }
-                }
+            verdict["omitted"] = json!(omitted);
+        }
+        let mut pending = vec![&mut verdict];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) => *text = detail.clip(text),
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => pending.extend(fields.values_mut()),
+                _ => {}
             }
-            verdict["suspectCount"] = json!(count);
         }
         verdict
     }

@@ -4,7 +4,6 @@ use super::{HeapPage, render};
 use crate::{
     analysis::{
         Heap,
-        suspects::Thresholds,
         test_heap::{TestHeap, work},
     },
     report::LeakOptions,
@@ -13,8 +12,7 @@ use crate::{
 /// The page, and the data in it.
 fn page_of(heap: &Heap) -> (String, Value) {
     let options = LeakOptions {
-        thresholds: Thresholds::default(),
-        ignored_ids: Vec::new(),
+        search: Default::default(),
         top: None,
     };
     let page = HeapPage::new(&[], heap, &options, work()).unwrap();

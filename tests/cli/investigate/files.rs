@@ -34,7 +34,7 @@ fn files_are_compared_only_as_a_series_of_one_process() {
     }
     for (files, reason) in [
         (&[&*first, &second, &foreign][..], "different processes"),
-        (&[&first, &first, &first], "the same snapshot"),
+        (&[&first, &first, &first], "the same capture"),
         (&[&foreign], "cannot show growth"),
         (&[&mini], "holds no heap"),
     ] {

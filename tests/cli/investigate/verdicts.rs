@@ -115,6 +115,37 @@ fn what_is_no_managed_leak_is_not_called_one() {
     ]);
 }
 
+/// A program of the gallery, warmed up, that does one operation in each `milliseconds`.
+fn investigate_case(name: &str, milliseconds: u32, folder: &Path) -> Value {
+    let mut fixture = Fixture::builder(name).app(harness::app("Gallery")).start();
+    assert_eq!(fixture.ask(&format!("repeat {milliseconds}")), "done");
+    report(&mut live(&fixture, folder, "--interval 3s --yes"))
+}
+
+#[test]
+fn what_costs_native_memory_is_named_by_its_managed_part() {
+    side_by_side(&[
+        |folder| {
+            let found = investigate_case("IdleThreads", 100, folder);
+            assert_verdict(&found, "cause", Some("threads"));
+            assert_says(&found["findings"][0], "Gallery.Job");
+        },
+        |folder| {
+            let found = investigate_case("SerializerPerCall", 400, folder);
+            assert_verdict(&found, "cause", Some("assemblies"));
+            assert_says(&found["findings"][0]["advice"], "keep one serializer");
+        },
+        |folder| {
+            let found = investigate_case("UndisposedDeflate", 10, folder);
+            assert_verdict(&found, "outsideGcHeap", Some("nativeMemory"));
+            assert_says(
+                &found["findings"][0]["advice"],
+                "waited for their finalizer",
+            );
+        },
+    ]);
+}
+
 #[test]
 fn the_command_of_every_step_runs_in_a_shell() {
     let (fixture, parent) = (patient("strings"), tempfile::tempdir().unwrap());

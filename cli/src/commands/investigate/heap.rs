@@ -1,20 +1,21 @@
-//! The steps on a heap graph, wherever it came from.
+//! The steps on a heap graph, wherever it came from, and on the dump that it may be of.
 
+use serde::Deserialize;
 use serde_json::json;
 
-use super::{
-    Case,
-    evidence::{Snapshot, Suspect, number, read, rows},
-    optional,
-};
+use super::{Case, journal::Step, optional};
 use crate::{console::Finished, failure::Outcome};
 
-/// The runtime's default for the large object heap.
-pub const LARGE_OBJECT_BYTES: u64 = 85_000;
-/// Warnings after which a graph may lack the very objects that matter.
-const UNSOUND: [&str; 4] = ["insideGc", "heapDamaged", "truncated", "differentPrograms"];
+/// What a job says of its graph.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Capture {
+    pub objects: u64,
+    pub bytes: u64,
+    pub unix_ms: Option<i64>,
+}
 
-/// Earlier snapshots, oldest first.
+/// Earlier captures, oldest first.
 #[derive(Default)]
 pub struct Series {
     pub files: Vec<String>,
@@ -26,74 +27,71 @@ impl Series {
         self.files.push(file);
         self.summaries.push(summary);
     }
+}
 
-    fn inputs<'a>(&'a self, last: &'a Finished) -> Vec<&'a Finished> {
-        self.summaries.iter().chain([last]).collect()
-    }
-
-    fn leaks_words<'a>(&'a self, last: &'a str) -> Vec<&'a str> {
-        let files = self.files.iter().map(String::as_str);
-        ["leaks"].into_iter().chain(files).chain([last]).collect()
-    }
+/// The last capture of a series.
+#[derive(Clone, Copy)]
+pub struct Latest<'a> {
+    pub file: &'a str,
+    pub graph: &'a Finished,
+    /// The same file, opened as a dump.
+    pub dump: Option<&'a Finished>,
 }
 
 impl Case<'_> {
-    /// Makes `graph` the latest snapshot of the evidence and of the page.
-    pub(super) fn examine(&mut self, earlier: &Series, file: &str, graph: &Finished) -> Outcome {
-        let snapshot = Snapshot {
-            string_bytes: string_bytes(self, graph)?,
-            ..read(&graph.result)?
-        };
-        let page = Some(self.journal.file(".html"));
-        let (growing, holders) = match earlier.files.is_empty() {
-            true => (Vec::new(), self.find_suspects(earlier, file, graph, page)?),
-            false => (self.find_suspects(earlier, file, graph, page)?, Vec::new()),
-        };
-        self.evidence.snapshots.push(snapshot);
-        (self.evidence.growing, self.evidence.holders) = (growing, holders);
-        if !earlier.files.is_empty() && self.evidence.heap_is_level() {
-            self.evidence.holders = self.find_suspects(&Series::default(), file, graph, None)?;
-        }
-        let warnings = self.console.warnings();
-        let unsound = (warnings.iter()).find(|it| UNSOUND.iter().any(|kind| it["kind"] == *kind));
-        if let Some(reason) = unsound.and_then(|warning| warning["message"].as_str()) {
-            let remedy = "Capture whole snapshots of one process.";
-            self.evidence.objection = Some((reason.to_owned(), remedy.to_owned()));
-            (self.evidence.growing, self.evidence.holders) = Default::default();
-        }
-        Ok(())
-    }
-
-    pub(super) fn find_suspects(
+    /// Adds the series to the evidence and, if it is `on_page`, writes its page.
+    pub(super) fn examine(
         &mut self,
         earlier: &Series,
-        file: &str,
-        graph: &Finished,
-        page: Option<String>,
-    ) -> Outcome<Vec<Suspect>> {
-        let mut words = earlier.leaks_words(file);
-        words.extend(page.iter().flat_map(|page| ["--html", page]));
-        let (command, inputs) = (self.reading_command(&words), earlier.inputs(graph));
-        let title = match inputs.len() {
+        latest: Latest<'_>,
+        on_page: bool,
+    ) -> Outcome {
+        let page = on_page.then(|| self.journal.file(".html"));
+        let files = earlier
+            .files
+            .iter()
+            .map(String::as_str)
+            .chain([latest.file]);
+        let flags = page.iter().flat_map(|page| ["--html", page]);
+        let command = self.reading_command(&Vec::from_iter(
+            ["leaks"].into_iter().chain(files).chain(flags),
+        ));
+        let series: Vec<&Finished> = earlier.summaries.iter().chain([latest.graph]).collect();
+        let title = match series.len() {
             1 => "Find what holds the most".to_owned(),
-            count => format!("Compare {count} snapshots"),
+            count => format!("Compare {count} captures"),
         };
-        let (console, budget) = (self.console, &self.options.budget);
-        let suspects = self.journal.step(&title, command, || {
-            let leaks = budget.run(json!({ "request": "findLeaks" }), &inputs, console)?;
+        self.journal.begin(&title, command)?;
+        let outcome = (|| {
+            self.weigh(
+                json!({}),
+                &Vec::from_iter(series.iter().copied().chain(latest.dump)),
+            )?;
             if let Some(page) = &page {
                 let request = json!({ "request": "saveHeapPage", "path": page });
-                budget.run(request, &inputs, console)?;
+                self.options.budget.run(request, &series, self.console)?;
             }
-            // The advice takes a leak for granted, which is the conclusion's to say.
-            let lines = leaks.job.text().lines();
-            let facts: Vec<&str> = lines
-                .filter(|line| !line.starts_with("   Likely:"))
-                .collect();
-            Ok((read(&leaks.result["suspects"])?, facts.join("\n")))
-        })?;
+            Ok((
+                (),
+                self.verdict.conclusion.evidence.take().unwrap_or_default(),
+            ))
+        })();
+        self.journal.end(outcome)?;
         self.journal.page = page.or(self.journal.page.take());
-        Ok(suspects)
+        for check in std::mem::take(&mut self.verdict.conclusion.checks) {
+            let words = check
+                .command
+                .iter()
+                .map(String::as_str)
+                .chain([latest.file]);
+            self.journal.add(Step {
+                title: check.title,
+                command: self.reading_command(&Vec::from_iter(words)),
+                evidence: check.evidence,
+                error: check.error,
+            })?;
+        }
+        Ok(())
     }
 
     /// The largest types, and every holder of the chief suspect's, since cutting one may free nothing.
@@ -112,9 +110,10 @@ impl Case<'_> {
             .as_ref()
             .and_then(|it| it["types"][0]["name"].as_str());
         let suspect = self
-            .evidence
-            .suspects()
-            .next()
+            .verdict
+            .conclusion
+            .suspects
+            .first()
             .map(|it| it.type_name.as_str());
         let Some(name) = suspect.or(largest).map(str::to_owned) else {
             return Ok(());
@@ -125,27 +124,4 @@ impl Case<'_> {
         });
         optional(found).map(drop)
     }
-}
-
-pub(super) fn string_bytes(case: &Case<'_>, graph: &Finished) -> Outcome<u64> {
-    let listed = (case.console).run(&json!({ "request": "listTypes" }), &[graph])?;
-    let strings = rows(&listed.result["types"]).filter(|row| row["name"] == "System.String");
-    Ok(strings.map(|row| number(&row["bytes"])).sum())
-}
-
-pub fn large_object_bytes(graph: &Finished) -> Outcome<u64> {
-    let (mut buffer, mut offset, mut total) = (vec![0; 1 << 20], 0, 0);
-    while let count @ 1.. = graph.job.read("size", offset, &mut buffer)? {
-        let sizes = buffer[..count]
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(u64::from_ne_bytes);
-        total += sizes
-            .filter(|&size| size >= LARGE_OBJECT_BYTES)
-            .sum::<u64>();
-        offset += count as u64;
-    }
-    Ok(total)
 }

@@ -11,7 +11,7 @@ use memory_introspect::ErrorKind;
 use serde::Serialize;
 use tempfile::NamedTempFile;
 
-use super::{conclusion::Conclusion, summary};
+use super::{summary, verdict::Verdict};
 use crate::{
     console::Console,
     failure::{Failure, Outcome},
@@ -40,7 +40,8 @@ pub struct Skipped {
 
 impl fmt::Display for Skipped {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "the {}. {}", self.step, self.reason)
+        let step = self.step.replace("snapshots", "captures");
+        write!(formatter, "the {step}. {}", self.reason)
     }
 }
 
@@ -103,15 +104,15 @@ impl<'a> Journal<'a> {
         format!("{}{ending}", self.stem)
     }
 
-    fn draft(&self, conclusion: Option<&Conclusion>) -> io::Result<NamedTempFile> {
+    fn draft(&self, verdict: Option<&Verdict>) -> io::Result<NamedTempFile> {
         let mut file = NamedTempFile::new_in(&self.folder)?;
-        file.write_all(summary::render(self, conclusion).as_bytes())?;
+        file.write_all(summary::render(self, verdict).as_bytes())?;
         Ok(file)
     }
 
-    pub fn save(&self, conclusion: Option<&Conclusion>) -> Outcome {
+    pub fn save(&self, verdict: Option<&Verdict>) -> Outcome {
         let replace = |draft: NamedTempFile| Ok(draft.persist(&self.path).map(drop)?);
-        (self.draft(conclusion).and_then(replace)).map_err(|error| unwritable(&self.folder, &error))
+        (self.draft(verdict).and_then(replace)).map_err(|error| unwritable(&self.folder, &error))
     }
 
     /// `work` gives its result and its evidence, and `command` does the same work.
@@ -121,23 +122,43 @@ impl<'a> Journal<'a> {
         command: String,
         work: impl FnOnce() -> Outcome<(T, String)>,
     ) -> Outcome<T> {
+        self.begin(title, command)?;
+        self.end(work())
+    }
+
+    pub fn begin(&mut self, title: &str, command: String) -> Outcome {
         self.console.check_interrupt()?;
-        let index = self.steps.len();
-        self.steps.push(Step {
+        self.add(Step {
             title: title.to_owned(),
             command,
             evidence: None,
             error: None,
-        });
+        })
+    }
+
+    pub fn add(&mut self, step: Step) -> Outcome {
+        let line = format!("{}. {}", self.steps.len() + 1, step.title);
+        let evidence = step.evidence.as_deref().map(shortened);
+        self.steps.push(Step { evidence, ..step });
         self.save(None)?;
-        self.console.note(&format!("{}. {title}", index + 1));
-        let outcome = work();
-        match &outcome {
-            Ok((_, evidence)) => self.steps[index].evidence = Some(shortened(evidence)),
-            Err(failure) => {
-                self.console.note("   That failed.");
-                self.steps[index].error = Some(failure.message.clone());
-            }
+        self.console.note(&line);
+        Ok(())
+    }
+
+    /// Of the step that has begun.
+    pub fn end<T>(&mut self, outcome: Outcome<(T, String)>) -> Outcome<T> {
+        if let Some(step) = self.steps.last_mut() {
+            step.evidence = outcome
+                .as_ref()
+                .ok()
+                .map(|(_, evidence)| shortened(evidence));
+            step.error = outcome
+                .as_ref()
+                .err()
+                .map(|failure| failure.message.clone());
+        }
+        if outcome.is_err() {
+            self.console.note("   That failed.");
         }
         self.save(None)?;
         Ok(outcome?.0)

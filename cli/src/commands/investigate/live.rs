@@ -1,111 +1,107 @@
 //! The route through a live process, and the consent that its intrusive steps need.
 
+use std::path::Path;
+
 use bytesize::ByteSize;
 use indicatif::HumanCount;
 use serde_json::json;
 
 use super::{
     Case,
-    evidence::{CONFIRMING_SNAPSHOTS, LargeObjects, MOST_SNAPSHOTS, number},
-    heap::{Series, large_object_bytes},
+    heap::{Capture, Latest, Series},
     optional,
-    triage::Process,
+    triage::{Memory, Process},
+    verdict::read,
 };
 use crate::{console::Finished, failure::Outcome};
 
-/// Of the whole GC heap. Below it, what the large object heap has beside live objects is garbage.
-const FRAGMENTED_PERCENT: u64 = 25;
-
 /// A step that pauses the process.
-struct Intrusion {
-    name: &'static str,
+struct Intrusion<'a> {
+    /// As the JSON has it, and as a person reads it.
+    names: (&'static str, &'static str),
     cost: String,
     flag: &'static str,
     is_allowed: bool,
-    gain: &'static str,
+    gain: &'a str,
 }
 
 impl Case<'_> {
     pub(super) fn follow_process(&mut self, mut process: Process) -> Outcome {
-        self.triage(&mut process)?;
-        if !self.may(self.snapshots_intrusion())? {
+        let memory = self.triage(&mut process)?;
+        if !self.may(self.captures_intrusion(memory))? {
             // Who refuses the lighter step is not asked about the heavier one.
             if self.options.allow_dump
-                && let Some(file) = self.take_dump(&process, "show what holds the memory")?
+                && let Some(file) = self.take_dump(&process, memory)?
             {
                 self.examine_files(vec![file])?;
             }
             return Ok(());
         }
-        let mut series = Series::default();
+        let mut earlier = Series::default();
         loop {
-            let (file, graph) = self.take_snapshot(&process, series.files.len() + 1)?;
-            self.examine(&series, &file, &graph)?;
-            if !self.evidence.needs_another_snapshot() {
+            let (file, graph) = self.take_capture(&process, earlier.files.len() + 1)?;
+            self.examine(
+                &earlier,
+                Latest {
+                    file: &file,
+                    graph: &graph,
+                    dump: None,
+                },
+                true,
+            )?;
+            if !self.verdict.conclusion.needs.capture {
                 self.show_paths(&file, &graph)?;
-                let large_bytes = large_object_bytes(&graph)?;
-                drop(graph);
-                return self.look_closer(&mut process, &series, large_bytes);
+                break;
             }
-            series.push(file, self.options.budget.summarize(graph, self.console)?);
+            earlier.push(file, self.options.budget.summarize(graph, self.console)?);
             let interval = humantime::format_duration(self.options.interval);
             (self.console).note(&format!(
                 "   Waiting {interval}. Keep the process under load."
             ));
             self.console.wait(self.options.interval)?;
         }
-    }
-
-    fn look_closer(
-        &mut self,
-        process: &mut Process,
-        earlier: &Series,
-        large_bytes: u64,
-    ) -> Outcome {
-        if self.evidence.heap_is_level() {
-            // The counters now tell of the last snapshot's collection.
-            let readings = self.read_counters(process, 1)?;
-            let heap_bytes = readings.last("loh-size");
-            let free_bytes = heap_bytes.saturating_sub(large_bytes);
-            self.evidence.large_objects = (readings.last("gc-fragmentation") >= FRAGMENTED_PERCENT)
-                .then_some(LargeObjects {
-                    heap_bytes,
-                    free_bytes,
-                });
-            if !self.evidence.memory.is_empty() {
-                self.evidence.last_memory = Some(self.measure(process)?);
-            }
+        if self.verdict.conclusion.needs.reading {
+            let reading = self.take_reading(&mut process, 1, memory.is_some())?;
+            self.weigh(json!({ "lastReading": reading }), &[])?;
         }
-        let evidence = &self.evidence;
-        let gain = if evidence.suspects().any(|it| it.has_pattern("finalizer")) {
-            "show what the finalizer thread is doing"
-        } else if evidence.strings_dominate() {
-            "show whether the many strings are duplicates"
-        } else if evidence.growing.first().is_some_and(|it| it.is_confirmed()) {
-            "name the class and the fields in the root chain"
-        } else {
-            return Ok(());
-        };
-        if let Some(file) = self.take_dump(process, gain)? {
-            optional(self.refine_with_dump(&file, earlier))?;
+        if let Some(file) = self.take_dump(&process, memory)? {
+            optional(self.add_dump(&earlier, &file))?;
         }
         Ok(())
     }
 
-    fn snapshots_intrusion(&self) -> Intrusion {
-        let heap = self
-            .evidence
-            .memory
-            .last()
-            .map(|it| ByteSize(it.gc_heap_bytes));
+    /// Adds what a dump knows to what the captures have shown.
+    fn add_dump(&mut self, earlier: &Series, file: &str) -> Outcome {
+        let (budget, path) = (&self.options.budget, Path::new(file));
+        let dump = budget.open_dump(path, self.console)?;
+        if dump.result["insideGc"] == true {
+            let remedy = "Run it again for a dump that can be read.".to_owned();
+            return (self.journal).skip("dump", "It was taken inside a collection.", remedy);
+        }
+        let graph = budget.load(path, self.console)?;
+        self.examine(
+            earlier,
+            Latest {
+                file,
+                graph: &graph,
+                dump: Some(&dump),
+            },
+            false,
+        )
+    }
+
+    fn captures_intrusion(&self, memory: Option<Memory>) -> Intrusion<'static> {
         Intrusion {
-            name: "snapshots",
+            names: ("snapshots", "captures"),
             cost: format!(
-                "Next are {CONFIRMING_SNAPSHOTS} heap snapshots, {} apart, or up to {MOST_SNAPSHOTS} if \
-                 growth is unclear. Each forces a full GC, takes memory for its events, and pauses \
-                 the process while its heap{} is walked: seconds, for millions of objects.",
+                "Next are heap captures, {} apart: three, or up to five if growth is unclear. Each \
+                 forces a full GC, takes memory for its events, and pauses the process while its \
+                 heap{} is walked: seconds, for millions of objects.",
                 humantime::format_duration(self.options.interval),
-                heap.map_or(String::new(), |size| format!(" of {size}")),
+                memory.map_or(String::new(), |it| format!(
+                    " of {}",
+                    ByteSize(it.gc_heap_bytes)
+                )),
             ),
             flag: "--yes",
             is_allowed: self.options.yes,
@@ -113,9 +109,12 @@ impl Case<'_> {
         }
     }
 
-    fn may(&mut self, intrusion: Intrusion) -> Outcome<bool> {
+    fn may(&mut self, intrusion: Intrusion<'_>) -> Outcome<bool> {
         let Intrusion {
-            name, flag, gain, ..
+            names: (step, name),
+            flag,
+            gain,
+            ..
         } = intrusion;
         self.console.note(&intrusion.cost);
         let answer = match intrusion.is_allowed {
@@ -128,43 +127,48 @@ impl Case<'_> {
             None => format!("There was no terminal to ask at, and no {flag}."),
         };
         let remedy = format!("With {flag}, the {name} would {gain}.");
-        self.journal.skip(name, &reason, remedy).map(|()| false)
+        self.journal.skip(step, &reason, remedy).map(|()| false)
     }
 
-    fn take_snapshot(&mut self, process: &Process, ordinal: usize) -> Outcome<(String, Finished)> {
+    fn take_capture(&mut self, process: &Process, ordinal: usize) -> Outcome<(String, Finished)> {
         let file = self.journal.file(&format!("_{ordinal}.gcdump"));
         let command = process.command(&["gcdump", "collect"], &["-o", &file]);
         let (console, budget) = (self.console, &self.options.budget);
         let graph = self
             .journal
-            .step(&format!("Take snapshot {ordinal}"), command, || {
+            .step(&format!("Take capture {ordinal}"), command, || {
                 let request = process.aim(json!({ "request": "collectGraph" }));
                 let graph = budget.run(request, &[], console)?;
                 console.run(&json!({ "request": "saveGraph", "path": file }), &[&graph])?;
-                let objects = HumanCount(number(&graph.result["objects"]));
-                let text = format!("{objects} objects, {}", size_and_pause(&graph));
+                let Capture { objects, bytes, .. } = read(&graph.result)?;
+                let text = format!(
+                    "{} objects, {}",
+                    HumanCount(objects),
+                    size_and_pause(bytes, &graph)
+                );
                 Ok((graph, text))
             })?;
         Ok((file, graph))
     }
 
-    /// `None` without consent, or if it fails.
-    fn take_dump(&mut self, process: &Process, gain: &'static str) -> Outcome<Option<String>> {
-        let resident = self
-            .evidence
-            .memory
-            .last()
-            .map(|it| ByteSize(it.resident_bytes));
+    /// `None` if none is needed, without consent, or if it fails.
+    fn take_dump(&mut self, process: &Process, memory: Option<Memory>) -> Outcome<Option<String>> {
+        let Some(gain) = self.verdict.conclusion.needs.dump.clone() else {
+            return Ok(None);
+        };
         let intrusion = Intrusion {
-            name: "dump",
+            names: ("dump", "dump"),
             cost: format!(
                 "A dump would {gain}. It freezes the process while its memory{} is written to a \
                  file, which can be several times as large and holds the process's secrets.",
-                resident.map_or(String::new(), |size| format!(" of {size}")),
+                memory.map_or(String::new(), |it| format!(
+                    " of {}",
+                    ByteSize(it.resident_bytes)
+                )),
             ),
             flag: "--allow-dump",
             is_allowed: self.options.allow_dump,
-            gain,
+            gain: &gain,
         };
         if !self.may(intrusion)? {
             return Ok(None);
@@ -174,7 +178,8 @@ impl Case<'_> {
         let request =
             process.aim(json!({ "request": "collectDump", "type": "heap", "path": file }));
         let taken = optional(self.journal.step("Take a dump", command, || {
-            Ok(((), size_and_pause(&console.run(&request, &[])?)))
+            let dump = console.run(&request, &[])?;
+            Ok(((), size_and_pause(read(&dump.result["bytes"])?, &dump)))
         }))?;
         if taken.is_none() {
             let remedy = format!("A dump would {gain}. The summary says why this one failed.");
@@ -184,10 +189,10 @@ impl Case<'_> {
     }
 }
 
-fn size_and_pause(capture: &Finished) -> String {
+fn size_and_pause(bytes: u64, capture: &Finished) -> String {
     format!(
         "{}. The process was paused for {:.0} ms.",
-        ByteSize(number(&capture.result["bytes"])),
+        ByteSize(bytes),
         capture.pause_ms.unwrap_or_default()
     )
 }

@@ -1,13 +1,9 @@
 //! `investigate`
 //!
-//! The routes (`live`, `files`) run steps, which the `journal` records and which add to the
-//! `evidence`. The `verdict` is drawn from that evidence alone.
+//! The routes (`live`, `files`) run steps, which the `journal` records. What they gather goes to the
+//! library, whose `verdict` says what to gather next.
 
-mod conclusion;
-mod dump;
-mod evidence;
 mod files;
-mod findings;
 mod heap;
 mod journal;
 mod live;
@@ -15,20 +11,14 @@ mod quoting;
 mod summary;
 mod triage;
 mod verdict;
-mod written_memory;
 
 use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgGroup, Args, value_parser};
 use memory_introspect::ErrorKind;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use self::{
-    conclusion::{Conclusion, Verdict},
-    evidence::Evidence,
-    journal::Journal,
-    triage::Process,
-};
+use self::{journal::Journal, triage::Process, verdict::Verdict};
 use crate::{
     console::{Console, printable},
     duration,
@@ -39,7 +29,7 @@ use crate::{
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject").required(true)))]
 pub struct Investigate {
-    /// A dump, or one or more snapshots of one process
+    /// A dump, or one or more captures of one process
     #[arg(group = "subject", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The process, by id
@@ -51,13 +41,13 @@ pub struct Investigate {
     /// What was observed, for the summary
     #[arg(long, value_name = "TEXT")]
     symptom: Option<String>,
-    /// The folder for the summary, the page, snapshots and a dump
+    /// The folder for the summary, the page, captures and a dump
     #[arg(short, long, value_name = "DIR", default_value = ".")]
     output: PathBuf,
-    /// The time between snapshots, and the length of the triage: 30s, 5m or 00:05:00
+    /// The time between captures, and the length of the triage: 30s, 5m or 00:05:00
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration::parse)]
     interval: Duration,
-    /// Take heap snapshots without asking. This does not allow a dump
+    /// Capture the heap without asking. This does not allow a dump
     #[arg(short, long)]
     yes: bool,
     /// Take a dump without asking, if one is needed
@@ -72,7 +62,9 @@ struct Case<'a> {
     console: &'a Console,
     options: &'a Investigate,
     journal: Journal<'a>,
-    evidence: Evidence,
+    verdict: Verdict,
+    /// The process or a file has been read, so a failure is no longer a wrong id or path.
+    has_begun: bool,
 }
 
 impl Investigate {
@@ -90,7 +82,8 @@ impl Investigate {
             console,
             options: &self,
             journal: Journal::open(&self.output, target, self.symptom.clone(), console)?,
-            evidence: Evidence::default(),
+            verdict: Verdict::default(),
+            has_begun: false,
         };
         let walked = match process {
             Some(process) => case.follow_process(process),
@@ -102,41 +95,63 @@ impl Investigate {
 
 impl Case<'_> {
     fn close(mut self, failure: Option<Failure>) -> Outcome {
-        self.evidence.stopped_by = failure;
-        let mut conclusion = verdict::draw(&self.evidence);
-        let skipped = self.journal.skipped.iter();
-        conclusion.next.extend(skipped.map(|it| it.remedy.clone()));
-        if let Err(failure) = self.journal.save(Some(&conclusion)) {
+        let stopped_by = json!(
+            failure
+                .as_ref()
+                .map(|it| json!({ "kind": it.kind, "message": it.message }))
+        );
+        // Ctrl-C has ended the steps, and the verdict on them is still due.
+        self.console.forget_interrupt();
+        self.weigh(json!({ "stoppedBy": stopped_by }), &[])?;
+        let remedies: Vec<String> = self
+            .journal
+            .skipped
+            .iter()
+            .map(|it| it.remedy.clone())
+            .collect();
+        self.verdict
+            .conclusion
+            .next
+            .extend(remedies.iter().cloned());
+        if let Err(failure) = self.journal.save(Some(&self.verdict)) {
             // The verdict cost the process its pauses, so it is printed even so.
             self.console.note(&format!("error: {}", failure.message));
         }
-        let is_untouched = self.evidence.is_empty();
-        match self.evidence.stopped_by.take() {
+        match failure {
+            // A file with no heap is evidence, of a kind that decides nothing.
+            Some(failure) if failure.kind == ErrorKind::NoHeap => {
+                self.print(Value::Null, &remedies)
+            }
             // A wrong id or a missing file is an error, as in every other command.
-            Some(failure) if is_untouched && failure.kind != ErrorKind::Cancelled => Err(failure),
-            stopped_by => self.print(&conclusion, stopped_by),
+            Some(failure) if !self.has_begun && failure.kind != ErrorKind::Cancelled => {
+                Err(failure)
+            }
+            _ => self.print(stopped_by, &remedies),
         }
     }
 
-    fn print(&self, conclusion: &Conclusion, stopped_by: Option<Failure>) -> Outcome {
-        let journal = &self.journal;
+    fn print(&self, stopped_by: Value, remedies: &[String]) -> Outcome {
+        let (journal, conclusion) = (&self.journal, &self.verdict.conclusion);
         let mut result = json!(conclusion);
-        result["stoppedBy"] =
-            json!(stopped_by.map(|it| json!({ "kind": it.kind, "message": it.message })));
+        result["stoppedBy"] = stopped_by;
         result["symptom"] = json!(journal.symptom);
         result["steps"] = json!(journal.steps);
         result["skipped"] = json!(journal.skipped);
         result["summaryPath"] = json!(journal.path);
         result["pagePath"] = json!(journal.page);
 
-        let mut lines = conclusion.lines();
+        let mut lines: Vec<String> = remedies.iter().map(|it| format!("Next: {it}")).collect();
         lines.push(String::new());
         lines.extend(journal.skipped.iter().map(|it| format!("Skipped: {it}")));
         lines.push(format!("Summary: {}", journal.path));
         lines.extend(journal.page.iter().map(|page| format!("Page:    {page}")));
-        let text: String = lines.iter().map(|line| printable(line) + "\n").collect();
-        let is_decided = conclusion.verdict != Verdict::CouldNotTell;
-        self.console.conclude(result, &text, is_decided)
+        let text = lines
+            .iter()
+            .fold(self.verdict.text().to_owned(), |text, line| {
+                text + &printable(line) + "\n"
+            });
+        self.console
+            .conclude(result, &text, conclusion.is_decided())
     }
 
     /// The command line for `words`, which read files under this run's budget.

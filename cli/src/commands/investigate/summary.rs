@@ -1,18 +1,18 @@
 //! The journal as Markdown.
 
 use super::{
-    conclusion::Conclusion,
     journal::Journal,
     quoting::{block, prose},
+    verdict::Verdict,
 };
 
-pub fn render(journal: &Journal<'_>, conclusion: Option<&Conclusion>) -> String {
+pub fn render(journal: &Journal<'_>, verdict: Option<&Verdict>) -> String {
     let mut text = format!("# Memory analysis\n\nStarted at {}.\n\n", journal.started);
     text += &format!("## Target\n\n{}", block(&journal.target));
     text += "## Symptom\n\n";
     text += &(journal.symptom.as_deref()).map_or("None was given.\n\n".to_owned(), block);
     text += "## Conclusion\n\n";
-    text += &conclusion.map_or(
+    text += &verdict.map_or(
         "None yet: the run is under way, or was killed. The steps below are what it found.\n\n"
             .to_owned(),
         conclusion_section,
@@ -35,10 +35,11 @@ pub fn render(journal: &Journal<'_>, conclusion: Option<&Conclusion>) -> String 
     text.trim_end().to_owned() + "\n"
 }
 
-fn conclusion_section(conclusion: &Conclusion) -> String {
+fn conclusion_section(verdict: &Verdict) -> String {
+    let (conclusion, headline) = (&verdict.conclusion, verdict.text().split('.').next());
     let mut text = format!(
         "**{}.** {}\n\n",
-        conclusion.verdict.words(),
+        headline.unwrap_or_default(),
         prose(&conclusion.message)
     );
     for finding in &conclusion.findings {

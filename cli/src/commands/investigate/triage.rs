@@ -4,17 +4,14 @@ use std::fmt;
 
 use bytesize::ByteSize;
 use memory_introspect::ErrorKind;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    Case,
-    evidence::{Memory, number, read},
-    quoting,
-};
+use super::{Case, quoting, verdict::read};
 use crate::failure::{Failure, Outcome};
 
 const GEN2: &str = "gen-2-gc-count";
-const COUNTERS: &str = "System.Runtime[alloc-rate,gen-0-gc-count,gen-2-gc-count,loh-size,gc-fragmentation,methods-jitted-count]";
+const COUNTERS: &str = "System.Runtime[alloc-rate,gen-0-gc-count,gen-2-gc-count,loh-size,gc-fragmentation,methods-jitted-count,assembly-count,threadpool-thread-count]";
 /// How late a starved process may be with its counters.
 const GRACE_SECONDS: u64 = 30;
 
@@ -51,8 +48,17 @@ impl Process {
     }
 }
 
+/// The sizes that a question about a pause mentions.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Memory {
+    pid: i32,
+    pub resident_bytes: u64,
+    pub gc_heap_bytes: u64,
+}
+
 /// The values of some seconds of counters.
-pub struct Readings(Vec<Value>);
+struct Readings(Vec<Value>);
 
 impl Readings {
     fn of(&self, counter: &'static str) -> impl Iterator<Item = u64> {
@@ -60,64 +66,68 @@ impl Readings {
         values.filter_map(|value| Some(value["value"].as_f64()?.round() as u64))
     }
 
-    pub fn last(&self, counter: &'static str) -> u64 {
+    fn last(&self, counter: &'static str) -> u64 {
         self.of(counter).last().unwrap_or_default()
     }
 
     fn text(&self) -> String {
         format!(
-            "Allocated: {}\nGen 2 collections: {}\nLarge object heap: {}\nGC fragmentation: {}%",
+            "Allocated: {}\nGen 2 collections: {}\nLarge object heap: {}\nGC fragmentation: {}%\nAssemblies: {}",
             ByteSize(self.of("alloc-rate").sum()),
             self.of(GEN2).sum::<u64>(),
             ByteSize(self.last("loh-size")),
             self.last("gc-fragmentation"),
+            self.last("assembly-count"),
         )
     }
 }
 
 impl Case<'_> {
-    /// Native memory is judged here, since a snapshot's event buffers are native memory too.
-    pub(super) fn triage(&mut self, process: &mut Process) -> Outcome {
+    /// Three readings, before any capture. Gives the last split of memory, where there is one.
+    pub(super) fn triage(&mut self, process: &mut Process) -> Outcome<Option<Memory>> {
         let seconds = (self.options.interval.as_secs() / 2).max(2);
         let first = match self.measure(process) {
             // Outside Linux.
-            Err(failure) if failure.kind == ErrorKind::Unsupported => None,
-            measured => Some(measured?),
+            Err(failure) if failure.kind == ErrorKind::Unsupported => Value::Null,
+            measured => measured?,
         };
-        self.evidence.memory.extend(first);
-        let mut compiled_before = None;
+        let is_measurable = !first.is_null();
+        self.has_begun = is_measurable;
+        let mut readings = vec![json!({ "memory": first })];
         for _ in 0..2 {
-            let readings = self.read_counters(process, seconds)?;
-            let activity = &mut self.evidence.activity;
-            activity.seconds += readings.of(GEN2).count() as u64;
-            activity.allocated_bytes += readings.of("alloc-rate").sum::<u64>();
-            activity.collections += readings.of("gen-0-gc-count").sum::<u64>();
-            activity.gen2_collections += readings.of(GEN2).sum::<u64>();
-            activity.seconds_with_gen2 += readings.of(GEN2).filter(|&gcs| gcs > 0).count() as u64;
-            compiled_before = compiled_before.or(readings.of("methods-jitted-count").next());
-            activity.compiled_methods = (readings.last("methods-jitted-count"))
-                .saturating_sub(compiled_before.unwrap_or_default());
-            if first.is_some() {
-                let memory = self.measure(process)?;
-                self.evidence.memory.push(memory);
-            }
+            readings.push(self.take_reading(process, seconds, is_measurable)?);
+            self.has_begun = true;
+            self.weigh(json!({ "readings": readings }), &[])?;
         }
-        Ok(())
+        read(&readings[2]["memory"])
+    }
+
+    /// Some seconds of counters, and then the split of memory.
+    pub(super) fn take_reading(
+        &mut self,
+        process: &mut Process,
+        seconds: u64,
+        is_measurable: bool,
+    ) -> Outcome<Value> {
+        let Readings(counters) = self.read_counters(process, seconds)?;
+        let memory = is_measurable.then(|| self.measure(process)).transpose()?;
+        Ok(json!({ "counters": counters, "memory": memory }))
     }
 
     /// From here on `process` is an id, so that a restarted namesake is not taken for it.
-    pub(super) fn measure(&mut self, process: &mut Process) -> Outcome<Memory> {
+    fn measure(&mut self, process: &mut Process) -> Outcome<Value> {
         let (console, command) = (self.console, process.command(&["memory"], &[]));
         self.journal
             .step("Split the process's memory", command, || {
                 let split =
                     console.run(&process.aim(json!({ "request": "measureMemory" })), &[])?;
-                *process = Process::Id(number(&split.result["pid"]) as i32);
-                Ok((read(&split.result)?, split.job.text().to_owned()))
+                *process = Process::Id(read::<Memory>(&split.result)?.pid);
+                let text = split.job.text().to_owned();
+                Ok((split.result, text))
             })
     }
 
-    pub(super) fn read_counters(&mut self, process: &Process, seconds: u64) -> Outcome<Readings> {
+    fn read_counters(&mut self, process: &Process, seconds: u64) -> Outcome<Readings> {
         // The last value comes just after its second.
         let duration = format!("{seconds}s500ms");
         let flags = ["--counters", COUNTERS, "--duration", &duration];

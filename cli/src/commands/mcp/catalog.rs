@@ -112,8 +112,9 @@ pub fn entries() -> Vec<Entry> {
             "find_leak_suspects",
             tools::find_leak_suspects,
             "Find leak suspects",
-            "Names what leaks, with its path from a root, the likely cause and advice. One file is \
-             judged by size, so a suspect may be a healthy cache; several are judged by growth.",
+            "Names what leaks, with its holder, the likely cause and advice, and gives a verdict. One \
+             file is judged by size, so a suspect may be a healthy cache; several are judged by \
+             growth, and three confirm it.",
         ),
         Entry::new(
             "find_root_paths",

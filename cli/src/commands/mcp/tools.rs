@@ -87,7 +87,11 @@ pub fn find_leak_suspects(call: &Call<'_>, asked: Suspects) -> Outcome<Reply> {
     let mut series = summaries.collect::<Outcome<Vec<_>>>()?;
     series.push(call.graph(latest)?);
     let inputs: Vec<&Finished> = series.iter().map(AsRef::as_ref).collect();
-    let report = call.run(json!({ "request": "findLeaks" }), &inputs)?;
+    let mut report = call.run(json!({ "request": "drawVerdict" }), &inputs)?;
+    // These repeat other fields, or are for a caller that gathers evidence step by step.
+    if let Some(fields) = report.result.as_object_mut() {
+        fields.retain(|name, _| !matches!(name.as_str(), "evidence" | "checks" | "needs"));
+    }
     Ok(listing(report, "suspects", asked.top))
 }
 

@@ -70,22 +70,22 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
 
     private void Analyze(MemoryGraph graph, HeapFolder.Capture files, CancellationToken stopping)
     {
-        List<HeapSummary> series = [.. _earlier];
-        LeakReport suspects = graph.FindLeakSuspects(series, _leakOptions, stopping);
-        if (suspects.Count == 0 && series.Count > 1)
-        {
-            // A leak that began lately has not grown in every step.
-            series = [series[^1]];
-            suspects = graph.FindLeakSuspects(series, _leakOptions, stopping);
-        }
-
+        Verdict verdict = graph.DrawVerdict(_earlier, _leakOptions, stopping);
+        bool isRecent = verdict.Recent.Count > 0;
+        IReadOnlyList<LeakSuspect> suspects = isRecent ? verdict.Recent : verdict.Leaks;
+        List<HeapSummary> series = isRecent ? [_earlier[^1]] : [.. _earlier];
         HeapSummary summary = graph.Summarize(stopping);
         _earlier.Add(summary);
         _lastWalk?.Dispose();
         _lastWalk = null;
         monitor.HeapMeasured(graph.Nodes.Count, graph.TotalSize);
         monitor.SuspectsFound(suspects);
-        Warn(suspects.Warnings);
+        Warn(verdict.Leaks.Warnings);
+        foreach (LeakSuspect note in verdict.Leaks.Notes)
+        {
+            logger.CaptureWarned(HeapLog.Describe(note));
+        }
+
         if (suspects is [var top, ..])
         {
             string description = HeapLog.Describe(top);

@@ -61,7 +61,7 @@ internal static partial class HeapLog
         + (reading is { ContainerUsedBytes: { } used, ContainerLimitBytes: { } limit } ? $", container {Size(used)} of {Size(limit)}" : "");
 
     public static string Describe(LeakSuspect suspect) => Printable(
-        Invariant($"{suspect.Count:N0} x {suspect.DisplayName} retain {Size(suspect.RetainedBytes)}{Growth(suspect.CountDelta, suspect.BytesDelta)}, held by {suspect}"));
+        Invariant($"{suspect.Count:N0} x {suspect.DisplayName} retain {Size(suspect.RetainedBytes)}{Growth(suspect.CountDelta, suspect.BytesDelta)}, held by {suspect}{(suspect.Detail is { } detail ? $". {detail.TrimEnd('.')}" : "")}"));
 
     public static string Describe(TypeChange type) => Printable(
         Invariant($"{type.Count:N0} x {type.DisplayName} take {Size(type.TotalSize)}{Growth(type.CountDelta, type.BytesDelta)}"));

@@ -18,7 +18,7 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
     private long? _threshold = options.ThresholdBytes;
     private MemoryUsageResult? _baseline;
 
-    public HeapTrigger? Check(MemoryUsageResult reading, TimeSpan now)
+    public HeapTrigger? Check(MemoryUsageResult reading, TimeSpan now, CancellationToken stopping)
     {
         _baseline ??= reading;
         NoteFloor(reading.GcHeapBytes + reading.OtherNativeBytes, now);
@@ -29,7 +29,7 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
             return null;
         }
 
-        bool isOutside = IsOutsideGcHeap(reading, _baseline);
+        bool isOutside = Verdict.IsOutsideGcHeap(_baseline, reading, stopping);
         return new HeapTrigger(reason, isOutside, isOverThreshold || !isOutside);
     }
 
@@ -52,15 +52,6 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
 
     /// <summary>A capture collects garbage, so what follows it is the truer start.</summary>
     public void MeasureGrowthFrom(MemoryUsageResult reading) => _baseline = reading;
-
-    private static bool IsOutsideGcHeap(MemoryUsageResult now, MemoryUsageResult before)
-    {
-        long native = now.OtherNativeBytes - before.OtherNativeBytes;
-        // Objects that fill free space are growth too, though the GC takes no more from the system.
-        long managed = now.GcHeapBytes - before.GcHeapBytes + Math.Max(0, now.GcFreeBytes - before.GcFreeBytes);
-        bool hasGrown = Math.Max(native, managed) >= now.ResidentBytes / 10;
-        return hasGrown ? native > 2 * managed : now.OtherNativeBytes > 2 * (now.GcHeapBytes + now.GcFreeBytes);
-    }
 
     private IEnumerable<double> DueShares(MemoryUsageResult reading, TimeSpan now) => _shares.Where(share =>
         reading.ContainerUsedBytes >= share * reading.ContainerLimitBytes && !(_sharesFiredAt.TryGetValue(share, out TimeSpan at) && now - at < ShareRest));

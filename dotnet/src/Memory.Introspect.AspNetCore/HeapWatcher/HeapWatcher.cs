@@ -41,7 +41,7 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IHostEn
             MemoryUsageResult reading = Read();
             monitor.MemoryRead(reading.ContainerUsedBytes ?? reading.ResidentBytes, reading.ContainerLimitBytes);
             journal.NoteReading(reading);
-            if (triggers.Check(reading, clock.Elapsed) is not { } trigger)
+            if (triggers.Check(reading, clock.Elapsed, stopping) is not { } trigger)
             {
                 return;
             }

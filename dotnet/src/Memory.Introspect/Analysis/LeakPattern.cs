@@ -29,4 +29,16 @@ public enum LeakPattern
 
     /// <summary>Objects that wait for their finalizer.</summary>
     Finalizer = 8,
+
+    /// <summary>Async methods that wait for something that never comes.</summary>
+    Waiters = 9,
+
+    /// <summary>Collectible load contexts that cannot unload.</summary>
+    LoadContexts = 10,
+
+    /// <summary>Threads that pile up.</summary>
+    Threads = 11,
+
+    /// <summary>Assemblies that pile up.</summary>
+    Assemblies = 12,
 }

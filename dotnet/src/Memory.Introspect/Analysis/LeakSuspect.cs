@@ -2,7 +2,7 @@ using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
 
-/// <summary>Objects that retain an outsized share of a heap, or that grew from each snapshot to the next.</summary>
+/// <summary>A holder, with its items, that has an outsized share of a heap or that grew from each capture to the next.</summary>
 public sealed class LeakSuspect
 {
     internal LeakSuspect(Json suspect)
@@ -13,6 +13,9 @@ public sealed class LeakSuspect
         Count = suspect.Number("count");
         RetainedBytes = suspect.Number("retainedBytes");
         Path = suspect.Texts("path");
+        AlsoHeldBy = suspect.Field("alsoHeldBy").ToList(static path => path.ToList(static step => step.AsText()));
+        Detail = suspect.Optional("detail")?.AsText();
+        NoteKind = suspect.Optional("kind")?.AsText();
         Pattern = suspect.NamedOrDefault<LeakPattern>("pattern");
         Advice = suspect.Optional("advice")?.AsText();
         Share = suspect.Field("share").AsDouble();
@@ -30,14 +33,20 @@ public sealed class LeakSuspect
     /// <summary>The type of the objects, as C# writes it.</summary>
     public string DisplayName { get; }
 
-    /// <summary>The number of these objects in the latest snapshot.</summary>
+    /// <summary>The number of these objects in the latest capture.</summary>
     public long Count { get; }
 
-    /// <summary>Their size in the latest snapshot, with what they keep alive.</summary>
+    /// <summary>Their size in the latest capture, with what hangs on them alone and with their holder's storage.</summary>
     public long RetainedBytes { get; }
 
-    /// <inheritdoc cref="RootPath.Path"/>
+    /// <summary>From the nearest static or singleton down to the objects' type. The insides of collections and linked lists are folded.</summary>
     public IReadOnlyList<string> Path { get; }
+
+    /// <summary>The paths of other holders of the same objects. Those have to let go too.</summary>
+    public IReadOnlyList<IReadOnlyList<string>> AlsoHeldBy { get; }
+
+    /// <summary>What the path and the figures leave unsaid, such as the async method that is stuck, or null.</summary>
+    public string? Detail { get; }
 
     /// <inheritdoc cref="RootPath.Pattern"/>
     public LeakPattern Pattern { get; }
@@ -45,17 +54,20 @@ public sealed class LeakSuspect
     /// <inheritdoc cref="RootPath.Advice"/>
     public string? Advice { get; }
 
-    /// <summary>From 0 to 1: the suspect's part of the heap or, with earlier snapshots, of all growth.</summary>
+    /// <summary>From 0 to 1: the suspect's part of the heap or, with earlier captures, of all growth.</summary>
     public double Share { get; }
 
-    /// <summary>The objects gained since the first snapshot, or null if there is only one.</summary>
+    /// <summary>The objects gained since the first capture, or null if there is only one.</summary>
     public long? CountDelta { get; }
 
-    /// <summary>The bytes gained since the first snapshot, or null if there is only one.</summary>
+    /// <summary>The bytes gained since the first capture, or null if there is only one.</summary>
     public long? BytesDelta { get; }
 
-    /// <summary>The objects, and the bytes that they hold, in each snapshot from the oldest on. Empty if there is only one.</summary>
+    /// <summary>The objects, and the bytes that they hold, in each capture from the oldest on. Empty if there is only one.</summary>
     public IReadOnlyList<(long Count, long Bytes)> Series { get; }
+
+    /// <summary>For one of <see cref="LeakReport.Notes"/>: <c>pool</c>, <c>filling</c>, <c>slowing</c>, <c>resized</c> or <c>finalizable</c>. Later versions may add more.</summary>
+    public string? NoteKind { get; }
 
     /// <inheritdoc cref="RootPath.ToString"/>
     public override string ToString() => string.Join(" -> ", Path);

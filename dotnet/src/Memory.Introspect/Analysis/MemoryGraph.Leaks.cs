@@ -4,7 +4,7 @@ namespace Memory.Introspect;
 
 public sealed partial class MemoryGraph
 {
-    /// <summary>Names what retains an outsized share of this heap or, given earlier snapshots, what grew from each one to the next.</summary>
+    /// <summary>Names the holders that have an outsized share of this heap or, given earlier captures, what grew from each one to the next.</summary>
     /// <param name="earlier">Graphs or summaries of the same process, the oldest first.</param>
     /// <param name="options">What counts as a suspect.</param>
     /// <param name="cancellationToken">Ends the analysis with an <see cref="OperationCanceledException"/>.</param>
@@ -32,8 +32,13 @@ public sealed partial class MemoryGraph
     public string ToHtml(IEnumerable<HeapSnapshot>? earlier = null, LeakOptions? options = null, string? title = null, CancellationToken cancellationToken = default) =>
         MakePage(null, earlier, options, title, cancellationToken);
 
+    /// <summary>The verdict on this heap and earlier ones.</summary>
+    internal Verdict DrawVerdict(IEnumerable<HeapSnapshot> earlier, LeakOptions options, CancellationToken cancellationToken) =>
+        AnalyzeSeries("drawVerdict", earlier, options.Write, outcome => new Verdict(outcome), cancellationToken);
+
     private string MakePage(string? path, IEnumerable<HeapSnapshot>? earlier, LeakOptions? options, string? title, CancellationToken cancellationToken)
     {
+        _ = Prepare(cancellationToken);
         return AnalyzeSeries("saveHeapPage", earlier, WriteFields, outcome => outcome.ReadText(), cancellationToken);
 
         void WriteFields(Request writer)
@@ -66,7 +71,7 @@ public sealed partial class MemoryGraph
                 }
             }
 
-            return Analyze(name, writeFields, series, map, cancellationToken);
+            return Jobs.Run(Analysis(name, writeFields, series), map, cancellationToken);
         }
         finally
         {

@@ -80,6 +80,9 @@ internal sealed class Request
         _json.Append(']');
     }
 
+    /// <summary>For the rare value that is not flat.</summary>
+    internal void WriteJson(string name, string json) => Field(name).Append(json);
+
     private StringBuilder Field(string name) => _json.Append(",\"").Append(name).Append("\":");
 
     private void AppendString(string value)

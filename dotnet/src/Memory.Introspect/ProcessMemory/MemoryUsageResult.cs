@@ -40,4 +40,8 @@ public sealed class MemoryUsageResult : CaptureResult
 
     /// <summary>What counts against that limit, without the file cache that the system drops first. Null if there is no limit.</summary>
     public long? ContainerUsedBytes { get; }
+
+    /// <summary>As one of a verdict's readings.</summary>
+    internal string ToReading() => FormattableString.Invariant(
+        $"{{\"memory\":{{\"residentBytes\":{ResidentBytes},\"gcHeapBytes\":{GcHeapBytes},\"gcFreeBytes\":{GcFreeBytes},\"otherNativeBytes\":{OtherNativeBytes}}}}}");
 }

@@ -1,4 +1,4 @@
-// The growth chart: the heap and its first suspects, snapshot by snapshot.
+// The growth chart: the heap and its first suspects, capture by capture.
 
 /** @typedef {{name: string, tone: string, bytes: number[]}} Line */
 
@@ -24,7 +24,7 @@ function growthChart(lines, times) {
     const most = lines.flatMap((line) => line.bytes).reduce((most, bytes) => Math.max(most, bytes), 1);
     const step = axisStep(most);
     const steps = Math.ceil(most / step);
-    // Without usable times, the snapshots are spaced evenly.
+    // Without usable times, the captures are spaced evenly.
     const isTimed = times.every((time, index) => time !== null && (index === 0 || time > times[index - 1]));
     const places = times.map((time, index) => (isTimed ? time - times[0] : index));
     const x = (index) => left + ((width - left - right) * places[index]) / places.at(-1);
@@ -50,7 +50,7 @@ function growthChart(lines, times) {
     for (const { name, tone, bytes } of lines) {
         const points = bytes.map((amount, index) => `${x(index)},${y(amount)}`).join(" ");
         const dots = bytes.map((amount, index) =>
-            svg("circle", { cx: x(index), cy: y(amount), r: 3.5 }, svg("title", {}, `${name}, snapshot ${index + 1}: ${size(amount)}`)),
+            svg("circle", { cx: x(index), cy: y(amount), r: 3.5 }, svg("title", {}, `${name}, capture ${index + 1}: ${size(amount)}`)),
         );
         chart.append(fill(svg("g", { class: tone }, svg("polyline", { points })), {}, dots));
     }

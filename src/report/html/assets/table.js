@@ -20,7 +20,7 @@ const MORE_ROWS = 300;
 function figureCell(row, { key, format, exact, whole, isChange }) {
     const value = row[key];
     if (value === null) {
-        return html("td", { title: "Unknown: the first snapshot lacks some type names" }, "?");
+        return html("td", { title: "Unknown: the first capture lacks some type names" }, "?");
     }
     const tone = isChange ? ["fell", "same", "rose"][Math.sign(value) + 1] : "";
     const cell = html(`td.${tone}`, exact ? { title: exact(value) } : {}, isChange ? signed(value, format) : format(value));
@@ -80,10 +80,14 @@ function table({ noun, rows, rowCount, columns, sortedBy, details }) {
         return opened.has(row) ? [line, detailLine()] : [line];
     }
 
-    function draw() {
+    function foundRows() {
         const words = search.value.toLowerCase().split(/\s+/);
         const matches = (text) => words.every((word) => text.includes(word));
-        const found = rows.filter((row) => matches(`${row.name} ${row.origin}`.toLowerCase())).sort(compare);
+        return rows.filter((row) => matches(`${row.name} ${row.origin}`.toLowerCase())).sort(compare);
+    }
+
+    function draw() {
+        const found = foundRows();
         body.replaceChildren(...found.slice(0, limit).flatMap(lines));
         for (const header of headers) {
             header.ariaSort = header.dataset.key === sortedBy ? (isAscending ? "ascending" : "descending") : null;
@@ -119,9 +123,13 @@ function table({ noun, rows, rowCount, columns, sortedBy, details }) {
             button.onclick = () => {
                 rows.filter((row) => row.name === name).forEach((row) => opened.add(row));
                 search.value = name;
-                search.oninput();
-                (body.querySelector("[aria-expanded=true]") ?? search).focus();
-                search.scrollIntoView();
+                // Longer names match too, and the order may put any number of them first.
+                const found = foundRows();
+                limit = Math.max(FIRST_ROWS, found.findLastIndex((row) => row.name === name) + 1);
+                draw();
+                const opener = body.querySelectorAll(".opener")[found.findIndex((row) => row.name === name)] ?? search;
+                opener.focus();
+                opener.scrollIntoView({ block: "center" });
             };
             return button;
         },

@@ -1,0 +1,168 @@
+//! Containers that have no array: objects of one family that hold each other.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Families, Forest};
+use crate::{
+    analysis::{Work, bits::Bits},
+    column::Column,
+    error::Result,
+    heap::Graph,
+};
+
+/// A parent and two children. What more of its family refer to is an end mark that chains share.
+const CHAIN_REFERRERS: u8 = 3;
+/// From a trie's node through its dictionary and that one's array to the next node, and one to spare.
+const NEST_STEPS: usize = 4;
+/// Fewer objects than a suspect needs.
+const NEST_FAMILY: u64 = 20;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Linked {
+    pub size: u32,
+    /// The member that is nearest to an anchor. A chain's is one that no other refers to, if it has
+    /// any: a list is held by its head, though its tail may be nearer.
+    pub entry: u32,
+}
+
+/// Disjoint sets of two objects or more.
+pub(crate) struct Links {
+    /// An index into `sets` plus one, or 0.
+    set_of: Column<u32>,
+    pub sets: Column<Linked>,
+}
+
+impl Links {
+    fn none(graph: &Graph, work: Work<'_>) -> Result<Self> {
+        Ok(Self {
+            set_of: Column::zeroed(graph.node_count() as usize, work.budget)?,
+            sets: Column::new(work.budget),
+        })
+    }
+
+    #[inline]
+    pub fn index(&self, node: u32) -> Option<u32> {
+        self.set_of[node as usize].checked_sub(1)
+    }
+
+    #[inline]
+    pub fn of(&self, node: u32) -> Option<Linked> {
+        self.index(node).map(|index| self.sets[index as usize])
+    }
+
+    /// `earlier` starts a set if it is in none.
+    #[inline]
+    fn add(&mut self, node: u32, earlier: u32) -> Result<()> {
+        if self.index(earlier).is_none() {
+            self.sets.push(Linked {
+                size: 1,
+                entry: earlier,
+            })?;
+            self.set_of[earlier as usize] = self.sets.len() as u32;
+        }
+        let set = self.set_of[earlier as usize];
+        self.set_of[node as usize] = set;
+        self.sets[set as usize - 1].size += 1;
+        Ok(())
+    }
+
+    /// Lists and trees: objects joined by references within their family, whichever way those
+    /// point. Their entries are not right until [`Self::enter_in`], which takes the referrers that
+    /// each object has in its family.
+    pub(super) fn chains(
+        graph: &Graph,
+        families: &Families<'_>,
+        work: Work<'_>,
+    ) -> Result<(Self, Column<u8>)> {
+        let can_link = families.table(|family| !family.class.is_data && family.nodes > 1);
+        let kin = |node: u32| {
+            let (family, targets) = (families.id(node), graph.references(node).iter().copied());
+            targets.filter(move |&target| families.id(target) == family && target != node)
+        };
+        let mut referrers = Column::<u8>::zeroed(graph.node_count() as usize, work.budget)?;
+        let mut linked = Bits::none(graph, work)?;
+        for node in 0..graph.node_count() {
+            work.cancel.check_at(node as usize)?;
+            if can_link[families.id(node) as usize] {
+                for target in kin(node) {
+                    referrers[target as usize] = referrers[target as usize].saturating_add(1);
+                    linked.insert(node);
+                }
+            }
+        }
+        // Union-find, in which each object points to a lower one, plus one.
+        let mut chains = Self::none(graph, work)?;
+        let lower = &mut *chains.set_of;
+        for (step, node) in linked.iter().enumerate() {
+            work.cancel.check_at(step)?;
+            for target in kin(node).filter(|&target| referrers[target as usize] <= CHAIN_REFERRERS)
+            {
+                let (one, other) = (lowest(lower, node), lowest(lower, target));
+                if one != other {
+                    lower[one.max(other) as usize] = one.min(other) + 1;
+                }
+            }
+        }
+        for node in 0..graph.node_count() {
+            if let Some(earlier) = chains.index(node) {
+                chains.add(node, earlier)?;
+            }
+        }
+        Ok((chains, referrers))
+    }
+
+    pub(super) fn enter_in(&mut self, order: &[u32], referrers: &[u8]) {
+        if self.sets.is_empty() {
+            return;
+        }
+        for &node in order.iter().rev() {
+            if let Some(index) = self.index(node) {
+                let entry = &mut self.sets[index as usize].entry;
+                if referrers[node as usize] == 0 || referrers[*entry as usize] > 0 {
+                    *entry = node;
+                }
+            }
+        }
+    }
+
+    /// Recursion through other families, as in a trie or `A -> B -> A`. The entry is the top one.
+    pub(super) fn nests(
+        (graph, families): (&Graph, &Families<'_>),
+        (forest, order): (&Forest<'_>, &[u32]),
+        work: Work<'_>,
+    ) -> Result<Self> {
+        let can_nest =
+            families.table(|family| !family.class.is_data && family.nodes >= NEST_FAMILY);
+        let mut nests = Self::none(graph, work)?;
+        for (step, &node) in order.iter().enumerate() {
+            work.cancel.check_at(step)?;
+            let family = families.id(node);
+            if !can_nest[family as usize] || graph.references(node).is_empty() {
+                continue;
+            }
+            let ancestors =
+                std::iter::successors(forest.parent(node), |&above| forest.parent(above));
+            let mut near = ancestors.take(NEST_STEPS).enumerate();
+            if let Some((between, above)) = near.find(|&(_, above)| families.id(above) == family)
+                && (between > 0 || nests.index(above).is_some())
+            {
+                nests.add(node, above)?;
+            }
+        }
+        Ok(nests)
+    }
+}
+
+#[inline]
+fn lowest(lower: &mut [u32], mut node: u32) -> u32 {
+    while let Some(next) = lower[node as usize].checked_sub(1) {
+        // Halving the way keeps later searches short.
+        let Some(further) = lower[next as usize].checked_sub(1) else {
+            return next;
+        };
+        lower[node as usize] = further + 1;
+        node = further;
+    }
+    node
+}

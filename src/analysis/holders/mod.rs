@@ -1,0 +1,156 @@
+//! Detection: which containers grow through a series, or hold most of one capture, and by how much.
+//!
+//! Heaps have up to hundreds of millions of objects, so every step is a pass or a search over them,
+//! with a few columns beside the graph. Nothing here reads a path from a root to get a figure, since
+//! such paths flip between captures. `docs/leaks.md` explains the method.
+
+mod containers;
+mod families;
+mod forest;
+mod groups;
+mod growth;
+mod links;
+mod members;
+mod reach;
+mod roots;
+mod sizes;
+mod subtrees;
+mod summary;
+mod ways;
+
+pub(super) use self::{
+    containers::{NO_FAMILY, RowId},
+    families::{Families, Family, FamilyId},
+    forest::Above,
+    groups::Group,
+    growth::{Candidate, LARGE_GROWTH_BYTES},
+    members::Members,
+    roots::{LOADER_ALLOCATOR, Rooting, THREAD},
+    sizes::Share,
+    summary::{Form, Rows},
+    ways::{Place, Step, Way},
+};
+use self::{
+    containers::{OtherOwners, PlacedRow},
+    forest::Forest,
+    links::Links,
+    roots::Roots,
+    summary::{Container, Row, RowKey},
+};
+use super::{Heap, Total, Work};
+use crate::{
+    column::Column,
+    error::{Result, Warning},
+    heap::{Graph, RootKind},
+};
+
+/// The containers of one graph.
+pub(crate) struct Holders<'a> {
+    pub heap: &'a Heap,
+    pub graph: &'a Graph,
+    pub families: Families<'a>,
+    pub roots: Roots<'a>,
+    pub forest: Forest<'a>,
+    pub chains: Links,
+    nests: Links,
+    other_owners: OtherOwners,
+    rows: Vec<(RowId, PlacedRow)>,
+    /// Every object, after its parent in the forest.
+    order: Column<u32>,
+}
+
+/// The groups of a series, or of one capture, in which everything counts as new.
+pub(crate) struct Measured {
+    pub members: Members,
+    /// The widest first, each with what it has of each family.
+    pub groups: Vec<(Group, Vec<Share>)>,
+    /// What the heap gained of each family.
+    pub gained: Vec<Total>,
+    masks: Column<reach::Mask>,
+}
+
+impl Measured {
+    /// Of all the families that grew.
+    pub fn gained_bytes(&self) -> u64 {
+        self.gained.iter().map(|gain| gain.bytes).sum()
+    }
+
+    /// Whether the object hangs on the group, or is its storage.
+    #[inline]
+    pub fn holds(&self, group: &Group, node: u32) -> bool {
+        self.masks[node as usize] & group.mask != 0
+    }
+}
+
+impl<'a> Holders<'a> {
+    pub fn new(heap: &'a Heap, work: Work<'_>) -> Result<Self> {
+        let (graph, families) = (&heap.graph, Families::new(heap, work)?);
+        let roots = Roots::new(graph, &families, work)?;
+        let ((forest, order), (mut chains, referrers)) = super::side_by_side(
+            || Forest::new(graph, &families, &roots, work),
+            || Links::chains(graph, &families, work),
+        )?;
+        let (nests, ()) = super::side_by_side(
+            || Links::nests((graph, &families), (&forest, &order), work),
+            || {
+                chains.enter_in(&order, &referrers);
+                Ok(())
+            },
+        )?;
+        drop(referrers);
+        let mut holders = Self {
+            heap,
+            graph,
+            families,
+            roots,
+            forest,
+            chains,
+            nests,
+            other_owners: OtherOwners::none(graph, work)?,
+            rows: Vec::new(),
+            order,
+        };
+        holders.other_owners = holders.find_other_owners(work)?;
+        holders.rows = holders.find_rows(work)?;
+        Ok(holders)
+    }
+
+    /// Values whose keys a file has lost are the last roots that the forest starts from, so their
+    /// subtrees are what hangs on them.
+    pub fn weak_table_warning(&self, work: Work<'_>) -> Result<Option<Warning>> {
+        if self
+            .graph
+            .roots
+            .iter()
+            .all(|root| root.kind != RootKind::DependentHandle)
+        {
+            return Ok(None);
+        }
+        let below = self.bytes_below(work)?;
+        let is_anchor = |node| matches!(self.forest.above(node), Above::Root(root) if root.kind == RootKind::DependentHandle);
+        Ok(self
+            .heap
+            .weak_table_warning(|node| if is_anchor(node) { below.of(node) } else { 0 }))
+    }
+
+    /// `earlier` is oldest first.
+    pub fn measure(&self, earlier: &[&Rows], work: Work<'_>) -> Result<Measured> {
+        let first = earlier.first().copied();
+        let gained = self.families.table(|family| {
+            let before = first
+                .map(|first| first.total_of(family))
+                .unwrap_or_default();
+            family.total.saturating_sub(before)
+        });
+        let members = self.members(self.candidates(earlier), work)?;
+        let reach = self.reach(&members, first, work)?;
+        let groups = self.groups(&members, &reach, &gained, work)?;
+        let shares = self.shares((&members, &reach), &groups, &gained);
+        Ok(Measured {
+            members,
+            groups: groups.into_iter().zip(shares).collect(),
+            gained,
+            masks: reach.masks,
+        })
+    }
+}

@@ -1,0 +1,186 @@
+//! What hangs on the candidates' items: the objects that no root reaches except through them.
+
+use rustc_hash::FxHashMap;
+
+use super::{FamilyId, Form, Holders, Members, Rows, containers::NO_FAMILY};
+use crate::{
+    analysis::{Total, Work, bits::Bits},
+    column::Column,
+    error::Result,
+};
+
+/// A set of candidates, as bits.
+pub(super) type Mask = u64;
+
+pub(super) struct Reach {
+    /// For each object, the candidates that it hangs on.
+    pub masks: Column<Mask>,
+    /// The objects that hang on the same candidates, by family.
+    pub cells: Vec<(Mask, FamilyId, Total)>,
+    /// For each candidate, those whose items its own storage hangs on.
+    pub above: Vec<Mask>,
+}
+
+impl Holders<'_> {
+    pub(super) fn reach(
+        &self,
+        members: &Members,
+        first: Option<&Rows>,
+        work: Work<'_>,
+    ) -> Result<Reach> {
+        let (graph, count) = (self.graph, members.candidates.len());
+        // A family that is as numerous as at first is no growth, and may lead to all the rest of
+        // the program. In one capture, singletons are the best guess at those.
+        let is_settled = self.families.table(|family| {
+            !family.class.is_data
+                && match first {
+                    Some(first) => first.total_of(family).count == family.total.count,
+                    None => family.total.count == 1 && family.class.is_library(),
+                }
+        });
+        let mut masks = Column::<Mask>::zeroed(graph.node_count() as usize, work.budget)?;
+        let mut pending = Bits::none(graph, work)?;
+        let mut inner = FxHashMap::<u32, Vec<FamilyId>>::default();
+        let mut charge = work.budget.charge();
+        for (index, candidate) in members.candidates.iter().enumerate() {
+            work.cancel.check()?;
+            if candidate.is_repeating {
+                continue;
+            }
+            for item in members.items(index, self) {
+                if !is_settled[self.families.id(item) as usize] {
+                    masks[item as usize] |= 1 << index;
+                    pending.insert(item);
+                }
+            }
+            // A holder that grows by itself keeps its items, though it lies within another's item.
+            if first.is_some() && candidate.has_constant_owners && candidate.row.form == Form::Array
+            {
+                for &array in members.storage(index) {
+                    charge.grow_for::<(u32, Vec<FamilyId>)>(16)?;
+                    inner.entry(array).or_default().push(candidate.row.item);
+                }
+            }
+        }
+        let rooted = self.mark_around(&pending, work)?;
+        let is_data = self.families.table(|family| family.class.is_data);
+
+        // One sweep in the order of memory does most of the work. What it leaves behind is queued.
+        let (mut behind, mut queue) = (Column::new(work.budget), Column::<u32>::new(work.budget));
+        let (mut sweep, mut step) = (0, 0);
+        loop {
+            let node = match pending.next(sweep) {
+                Some(node) => {
+                    sweep = node + 1;
+                    node
+                }
+                None => {
+                    sweep = graph.node_count().next_multiple_of(64);
+                    if queue.is_empty() {
+                        std::mem::swap(&mut queue, &mut behind);
+                    }
+                    let Some(node) = queue.pop() else { break };
+                    node
+                }
+            };
+            step += 1;
+            work.cancel.check_at(step)?;
+            pending.remove(node);
+            let (mask, targets) = (masks[node as usize], graph.references(node));
+            let may_be_inner = !targets.is_empty() && is_data[self.families.id(node) as usize];
+            let kept = may_be_inner
+                .then(|| inner.get(&node))
+                .flatten()
+                .map_or(&[][..], Vec::as_slice);
+            for &target in targets {
+                if rooted.has(target) || masks[target as usize] & mask == mask {
+                    continue;
+                }
+                let family = self.families.id(target);
+                let is_kept = kept.iter().any(|&item| item == family || item == NO_FAMILY);
+                if !is_settled[family as usize] && !is_kept {
+                    masks[target as usize] |= mask;
+                    if pending.insert(target) && target < sweep {
+                        behind.push(target)?;
+                    }
+                }
+            }
+        }
+
+        let storage_mask = |index| members.storage(index).first().map(|&it| masks[it as usize]);
+        let above = (0..count)
+            .map(|index| storage_mask(index).unwrap_or(0))
+            .collect();
+        for index in 0..count {
+            members
+                .storage(index)
+                .iter()
+                .for_each(|&array| masks[array as usize] |= 1 << index);
+        }
+        Ok(Reach {
+            cells: self.cells(&masks, work)?,
+            masks,
+            above,
+        })
+    }
+
+    /// The objects that stay alive without those that are `barred`.
+    fn mark_around(&self, barred: &Bits, work: Work<'_>) -> Result<Bits> {
+        let (mut marked, mut stack) = (Bits::none(self.graph, work)?, Column::new(work.budget));
+        let mut step = 0;
+        for root in self
+            .roots
+            .iter()
+            .map(|root| root.node)
+            .chain(self.forest.unrooted())
+        {
+            let mut targets = std::slice::from_ref(&root);
+            loop {
+                for &target in targets {
+                    if !barred.has(target) && marked.insert(target) {
+                        stack.push(target)?;
+                    }
+                }
+                let Some(node) = stack.pop() else { break };
+                step += 1;
+                work.cancel.check_at(step)?;
+                targets = self.graph.references(node);
+            }
+        }
+        Ok(marked)
+    }
+
+    fn cells(&self, masks: &[Mask], work: Work<'_>) -> Result<Vec<(Mask, FamilyId, Total)>> {
+        let (mut cells, mut charge) = (FxHashMap::<_, Total>::default(), work.budget.charge());
+        let mut flush = |mask: Mask, family: FamilyId, total: Total| {
+            let known = cells.len();
+            *cells.entry((mask, family)).or_default() += total;
+            if cells.len() > known {
+                charge.grow_for::<(Mask, FamilyId, Total)>(0)
+            } else {
+                Ok(())
+            }
+        };
+        // Neighbours of one family mostly hang on the same candidates.
+        let mut runs = self.families.table(|_| (0, Total::default()));
+        for (node, &mask) in (0..).zip(masks).filter(|pair| *pair.1 != 0) {
+            work.cancel.check_at(node as usize)?;
+            let family = self.families.id(node);
+            let run = &mut runs[family as usize];
+            if run.0 != mask {
+                let (earlier, total) = std::mem::replace(run, (mask, Total::default()));
+                flush(earlier, family, total)?;
+            }
+            run.1 += self.graph.shape(node).into();
+        }
+        (0..)
+            .zip(runs)
+            .try_for_each(|(family, (mask, total))| flush(mask, family, total))?;
+        let cells = cells.into_iter().filter(|cell| cell.0.0 != 0);
+        let mut cells: Vec<_> = cells
+            .map(|((mask, family), total)| (mask, family, total))
+            .collect();
+        cells.sort_unstable_by_key(|cell| (cell.0, cell.1));
+        Ok(cells)
+    }
+}

@@ -1,0 +1,173 @@
+//! Adds captures to the evidence, if they are a series at all.
+
+use super::Evidence;
+use crate::{
+    analysis::{
+        Holders, Summary, Total, Work,
+        holders::LARGE_GROWTH_BYTES,
+        series_warnings,
+        suspects::{self, Findings, LARGE_OBJECT_BYTES, Options},
+    },
+    budget::MB,
+    error::Result,
+    heap::Unfinalized,
+};
+
+/// Warnings after which a graph may lack the very objects that matter.
+const UNSOUND: [&str; 4] = ["insideGc", "heapDamaged", "truncated", "differentPrograms"];
+/// Beside native growth, fewer than a note needs are a lead.
+const LEAST_UNDISPOSED: u64 = 10;
+
+#[derive(Clone, Default)]
+pub(super) struct Capture {
+    pub total: Total,
+    pub unix_ms: Option<i64>,
+    pub string_bytes: u64,
+    /// Known only for the last.
+    pub large_object_bytes: u64,
+    pub undisposed: Option<Unfinalized>,
+    pub has_serializers: bool,
+}
+
+impl Capture {
+    fn of(summary: &Summary) -> Self {
+        let strings = summary
+            .types
+            .iter()
+            .filter(|entry| entry.0.name == "System.String");
+        Self {
+            total: summary.total(),
+            unix_ms: summary.origin.unix_ms,
+            string_bytes: strings.map(|entry| entry.1.bytes).sum(),
+            large_object_bytes: 0,
+            undisposed: suspects::undisposed(summary, LEAST_UNDISPOSED)
+                .next()
+                .cloned(),
+            has_serializers: suspects::has_serializers(summary.types.iter().map(|entry| &entry.0)),
+        }
+    }
+}
+
+impl Evidence {
+    pub fn has_captures(&self) -> bool {
+        !self.captures.is_empty()
+    }
+
+    /// Replaces the captures with `earlier` and `latest`, and returns their suspects.
+    pub fn set_series(
+        &mut self,
+        earlier: &[&Summary],
+        latest: (&Holders<'_>, &Summary),
+        options: &Options,
+        work: Work<'_>,
+    ) -> Result<Findings> {
+        let series = [earlier, &[latest.1]].concat();
+        self.captures = series.iter().map(|summary| Capture::of(summary)).collect();
+        let large = latest
+            .0
+            .graph
+            .counted_shapes()
+            .filter(|(shape, _)| shape.size >= LARGE_OBJECT_BYTES);
+        self.captures[earlier.len()].large_object_bytes = large
+            .map(|(shape, count)| Total::of(shape, count).bytes)
+            .sum();
+        self.objection = objection(&series);
+        (self.growing, self.recent, self.notes, self.holders) = Default::default();
+        let find = |earlier: &[&Summary]| suspects::find(latest, earlier, options, work);
+        let found = find(earlier)?;
+        if self.objection.is_some() {
+            return Ok(found);
+        }
+        self.notes.clone_from(&found.notes);
+        match earlier {
+            [] => self.holders.clone_from(&found.suspects),
+            _ => self.growing.clone_from(&found.suspects),
+        }
+        if self.heap_is_level() {
+            self.holders = find(&[])?.suspects;
+            self.holders
+                .retain(|holder| found.notes.iter().all(|note| note.id != holder.id));
+        } else if let [_, .., before] = earlier
+            && self.growing.is_empty()
+            && latest.1.total().bytes > before.total().bytes + MB
+        {
+            self.recent = find(&[before])?.suspects;
+            self.recent
+                .retain(|recent| found.notes.iter().all(|note| note.id != recent.id));
+        }
+        Ok(found)
+    }
+
+    /// Takes the paths of its suspects from a dump of the same process, which has the names of classes
+    /// and fields that a walk lacks. The dump stands in for the last capture.
+    pub fn name_from(
+        &mut self,
+        earlier: &[&Summary],
+        dump: (&Holders<'_>, &Summary),
+        options: &Options,
+        work: Work<'_>,
+    ) -> Result<Findings> {
+        let earlier = if self.growing.is_empty() {
+            &[]
+        } else {
+            earlier
+        };
+        let named = suspects::find(dump, earlier, options, work)?;
+        for suspect in self.growing.iter_mut().chain(&mut self.holders) {
+            if let Some(same) = named.suspects.iter().find(|it| it.id == suspect.id) {
+                suspect.path.clone_from(&same.path);
+                suspect.outline.clone_from(&same.outline);
+                suspect.type_name.clone_from(&same.type_name);
+            }
+        }
+        Ok(named)
+    }
+}
+
+/// Why these are no series, and what to do.
+fn objection(series: &[&Summary]) -> Option<(String, &'static str)> {
+    for (index, one) in series.iter().enumerate() {
+        for (later, other) in series.iter().enumerate().skip(index + 1) {
+            let (names, pids) = (
+                format!("Captures {} and {}", index + 1, later + 1),
+                [one, other].map(|it| it.origin.pid),
+            );
+            if pids[0] != pids[1] && !pids.contains(&0) {
+                let reason = format!(
+                    "{names} are of different processes, {} and {}, so their difference is not growth.",
+                    pids[0], pids[1]
+                );
+                return Some((reason, "Give captures of one process, or one alone."));
+            }
+            if one.total() == other.total() && one.origin.unix_ms == other.origin.unix_ms {
+                return Some((
+                    format!("{names} are the same capture."),
+                    "Give captures from different times, each once.",
+                ));
+            }
+        }
+    }
+    let own_warnings = series
+        .iter()
+        .flat_map(|summary| summary.origin.warnings.iter().cloned());
+    for warning in own_warnings.chain(series_warnings(series)) {
+        if UNSOUND.contains(&&*warning.kind) {
+            return Some((warning.message, "Take whole captures of one process."));
+        }
+        if warning.kind == "outOfOrder" {
+            let remedy = "A dump's time is its file's, which a copy changes: `touch` dumps in the order that they were taken.";
+            return Some((warning.message, remedy));
+        }
+    }
+    let shrinks = |one: &&Summary, next: &&Summary| {
+        one.total().bytes > next.total().bytes + LARGE_GROWTH_BYTES / 2
+    };
+    let is_undated = series
+        .iter()
+        .any(|summary| summary.origin.unix_ms.is_none());
+    (series.len() > 1 && is_undated && series.is_sorted_by(shrinks)).then(|| {
+        let reason = "The files do not say when they were taken, and each heap is smaller than the one \
+                      before, as a leak's would be in reverse.";
+        (reason.to_owned(), "Give the oldest first.")
+    })
+}

@@ -1,0 +1,60 @@
+//! The garbage whose finalizers have not run. No GC has found it yet, so no queue lists it as ready.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use super::{Runtime, Walker, Window};
+use crate::{
+    cancel::Cancel,
+    column::Column,
+    error::Result,
+    heap::{Graph, Unfinalized},
+};
+
+/// In an object's header: `GC.SuppressFinalize` was called, as `Dispose` does.
+const FINALIZER_RUN: u32 = 0x4000_0000;
+const LISTED_TYPES: usize = 16;
+
+/// `live` is in address order. `name_of` takes a MethodTable.
+pub(super) fn unfinalized(
+    runtime: &Runtime,
+    live: &Graph,
+    name_of: impl Fn(u64) -> String,
+    cancel: &Cancel,
+) -> Result<Vec<Unfinalized>> {
+    let (mut registered, mut window) = (Column::new(&live.budget), Window::new(runtime.memory()));
+    for queue in &runtime.layout.finalizer_queues {
+        let slots = (queue.registered.0..queue.registered.1).step_by(8);
+        slots
+            .map_while(|slot| window.u64(slot))
+            .try_for_each(|object| registered.push(object))?;
+    }
+    registered.sort_unstable();
+    let (mut alive, mut walker) = (live.addresses.iter().peekable(), Walker::new(runtime));
+    let mut totals = FxHashMap::<u64, (u64, u64)>::default();
+    for (step, &address) in registered.iter().enumerate() {
+        cancel.check_at(step)?;
+        while alive.next_if(|&other| other < address).is_some() {}
+        let header = window
+            .u64(address.saturating_sub(8))
+            .map(|word| (word >> 32) as u32);
+        let is_pending = header.is_some_and(|header| header & FINALIZER_RUN == 0);
+        if is_pending
+            && alive.peek() != Some(&address)
+            && let Some(object) = walker.read(address)
+        {
+            let (count, bytes) = totals.entry(object.method_table).or_default();
+            (*count, *bytes) = (*count + 1, bytes.saturating_add(object.size));
+        }
+    }
+    let mut totals: Vec<_> = totals.into_iter().collect();
+    totals.sort_unstable_by_key(|&(method_table, (count, _))| (Reverse(count), method_table));
+    let listed = totals.into_iter().take(LISTED_TYPES);
+    let describe = |(method_table, (count, bytes))| Unfinalized {
+        type_name: name_of(method_table),
+        count,
+        bytes,
+    };
+    Ok(listed.map(describe).collect())
+}
