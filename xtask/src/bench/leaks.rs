@@ -1,4 +1,6 @@
-//! `leaks` on a saved heap, beside the capture that saved it, for a wide heap and for one long list.
+//! `leaks` on saved heaps, beside the capture that saved one, for a wide heap, a long list and a tangle.
+
+use std::{path::PathBuf, process::Command};
 
 use anyhow::{Context, Result, ensure};
 
@@ -7,16 +9,20 @@ use super::measure::{Run, Runs, interleave};
 use super::table::Bound::AtMost;
 use super::table::{MB, Table, Targets, cell};
 
-/// The size of heap that the targets are set for.
+/// The size of heap that the targets are set for. A tangle has three tenths of it.
 const TARGET_OBJECTS: u32 = 10_000_000;
 
 /// The options of the fixture that build each shape.
 const WIDE: &str = "--objects";
 const LIST: &str = "--list";
+const TANGLE: &str = "--tangle";
 
+/// Of one capture, and of a series of three in which the heap grows by a tenth each time.
 struct Results {
+    objects: u32,
     capture: Runs,
-    leaks: Runs,
+    leaks: [Runs; 2],
+    baseline: [Runs; 2],
 }
 
 pub fn run(bench: &Bench) -> Result<Targets> {
@@ -26,17 +32,31 @@ pub fn run(bench: &Bench) -> Result<Targets> {
     } else {
         *sizes.iter().max().context("--objects names no size")?
     };
-    let mut table = Table::new(&["Heap", "Objects", "Capture s", "Leaks s", "Leaks peak MB"]);
+    let mut table = Table::new(&[
+        "Heap",
+        "Objects",
+        "Capture s",
+        "One s",
+        "Three s",
+        "Peak MB",
+        "Baseline's one s",
+        "Baseline's three s",
+        "Baseline's peak MB",
+    ]);
+    let peak = |runs: &[Runs; 2]| Some(runs[0].peak_bytes()?.max(runs[1].peak_bytes()?));
     let mut row = |name: &str, shape, objects: u32| -> Result<Results> {
         eprintln!("Measuring a {name} heap of {objects} objects");
         let results = measure(bench, shape, objects)?;
-        table.row(&[
+        let mut cells = vec![
             name.into(),
             objects.to_string(),
             cell(results.capture.seconds(), 1.0, 2),
-            cell(results.leaks.seconds(), 1.0, 2),
-            cell(results.leaks.peak_bytes(), MB, 0),
-        ]);
+        ];
+        for runs in [&results.leaks, &results.baseline] {
+            cells.extend(runs.iter().map(|it| cell(it.seconds(), 1.0, 2)));
+            cells.push(cell(peak(runs), MB, 0));
+        }
+        table.row(&cells);
         Ok(results)
     };
     let (wide_tenth, wide) = (
@@ -47,6 +67,7 @@ pub fn run(bench: &Bench) -> Result<Targets> {
         row("list", LIST, objects / 10)?,
         row("list", LIST, objects)?,
     );
+    let tangle = row("tangled", TANGLE, objects / 10 * 3)?;
     let (runs, runtime) = (bench.options.runs, harness::LATEST_RUNTIME);
     println!("Heaps of .NET {runtime}; medians of {runs} interleaved runs.\n\n{table}");
     println!("The targets are set for {TARGET_OBJECTS} objects. At {objects}:\n");
@@ -56,47 +77,92 @@ pub fn run(bench: &Bench) -> Result<Targets> {
     targets.check(
         "Wall time over the capture's",
         AtMost(1.0),
-        ratio(&wide.leaks, &wide.capture),
-    );
-    targets.check(
-        "Peak memory, bytes an object",
-        AtMost(70.0),
-        wide.leaks.peak_bytes().map(|it| it / f64::from(objects)),
+        ratio(&wide.leaks[0], &wide.capture),
     );
     targets.check(
         "Wall time over that for a tenth of the objects",
         AtMost(13.0),
-        ratio(&wide.leaks, &wide_tenth.leaks),
+        ratio(&wide.leaks[0], &wide_tenth.leaks[0]),
     );
     targets.check(
         "Wall time for a list over that for one a tenth as deep",
         AtMost(13.0),
-        ratio(&list.leaks, &list_tenth.leaks),
+        ratio(&list.leaks[0], &list_tenth.leaks[0]),
     );
+    for (name, results) in [("wide", &wide), ("list", &list), ("tangled", &tangle)] {
+        let bytes = peak(&results.leaks).map(|it| it / f64::from(results.objects));
+        targets.check(
+            &format!("Peak memory, bytes an object: {name}"),
+            AtMost(55.0),
+            bytes,
+        );
+        for (index, captures) in ["one capture", "three"].into_iter().enumerate() {
+            let time = ratio(&results.leaks[index], &results.baseline[index]);
+            targets.check(
+                &format!("Wall time over the baseline's: {name}, {captures}"),
+                AtMost(1.0),
+                time,
+            );
+        }
+    }
     Ok(targets)
 }
 
 fn measure(bench: &Bench, shape: &str, objects: u32) -> Result<Results> {
-    let size = [shape, &objects.to_string()];
-    let target = bench.fixture("heap").args(size).start();
-    let pid = target.pid().to_string();
-    let collect = |name| -> Result<_> {
-        let file = bench.new_file(name);
+    let start = |objects: u32| {
+        bench
+            .fixture("heap")
+            .args([shape, &objects.to_string()])
+            .start()
+    };
+    let collect = |pid: u32, name| -> Result<_> {
+        let (file, pid) = (bench.new_file(name), pid.to_string());
         let arguments = ["gcdump", "collect", "--json", "-p", &pid, "-o"];
         Ok((Run::of(bench.cli().args(arguments).arg(&file))?, file))
     };
-
+    let mut files = Vec::<PathBuf>::new();
+    for (tenths, name) in [(8, "first.gcdump"), (9, "second.gcdump")] {
+        files.push(collect(start(objects / 10 * tenths).pid(), name)?.1);
+    }
     // The first walk, which also promotes the young objects, is not timed.
-    let (_, file) = collect("analysed.gcdump")?;
-    let capture = || Ok(Some(collect("timed.gcdump")?.0));
-    let leaks = || {
-        let run = Run::of(bench.cli().args(["leaks", "--json"]).arg(&file))?;
+    let target = start(objects);
+    files.push(collect(target.pid(), "third.gcdump")?.1);
+
+    let capture = || Ok(Some(collect(target.pid(), "timed.gcdump")?.0));
+    let leaks = |mut cli: Command, files: &[PathBuf]| {
+        let run = Run::of(cli.args(["leaks", "--json"]).args(files))?;
         // A run that did less than the whole job must not pass for a fast one.
         let report: serde_json::Value = serde_json::from_str(&run.stdout)?;
-        let found = report["snapshots"][0]["objects"].as_u64().unwrap_or(0);
+        let found = report["snapshots"][files.len() - 1]["objects"]
+            .as_u64()
+            .unwrap_or(0);
         ensure!(found >= objects.into(), "analysed only {found} objects");
-        Ok(Some(run))
+        Ok(run)
     };
-    let [capture, leaks] = interleave(bench.options.runs, [&capture, &leaks])?;
-    Ok(Results { capture, leaks })
+    let ours = |files| leaks(bench.cli(), files).map(Some);
+    let baseline = |files| {
+        bench
+            .options
+            .baseline
+            .as_ref()
+            .map(|it| leaks(Command::new(it), files))
+            .transpose()
+    };
+    let (one, three) = (&files[2..], &files[..]);
+    let [capture, our_one, our_three, their_one, their_three] = interleave(
+        bench.options.runs,
+        [
+            &capture,
+            &|| ours(one),
+            &|| ours(three),
+            &|| baseline(one),
+            &|| baseline(three),
+        ],
+    )?;
+    Ok(Results {
+        objects,
+        capture,
+        leaks: [our_one, our_three],
+        baseline: [their_one, their_three],
+    })
 }

@@ -46,6 +46,9 @@ pub struct Options {
     /// A program on ClrMD that takes `stat DUMP` and `gcroot DUMP TYPE`, to compare with
     #[arg(long, value_name = "PATH")]
     clrmd: Option<PathBuf>,
+    /// Another build of dotnet-introspect, whose `leaks` must be no faster
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
     /// The sizes of the heaps
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     #[arg(default_value = "100000,1000000,10000000")]

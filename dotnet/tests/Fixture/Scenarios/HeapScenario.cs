@@ -14,6 +14,7 @@ internal static class HeapScenario
     internal static readonly List<object> Kept = [];
     internal static ListNode? ListHead;
     internal static Order[][]? Orders;
+    internal static List<object>[]? Tangled;
 
     internal static event Action? Published;
 
@@ -25,6 +26,11 @@ internal static class HeapScenario
         if (arguments.Has("--objects"))
         {
             Orders = OrderBook.Build(arguments.Number("--objects", 0));
+        }
+
+        if (arguments.Has("--tangle"))
+        {
+            Tangled = Tangle.Build(arguments.Number("--tangle", 0));
         }
 
         using GcListener? listener = arguments.Has("--listener") ? new GcListener() : null;
