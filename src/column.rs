@@ -20,7 +20,7 @@ use crate::{
 const GRANULE: usize = 16 << 10;
 /// From this size on, the half-used huge page at the end is a small share of the column.
 #[cfg(target_os = "linux")]
-const HUGE_PAGE_THRESHOLD: usize = 16 << 20;
+const HUGE_PAGE_THRESHOLD: usize = 8 << 20;
 
 pub(crate) struct Column<T> {
     mapping: Option<MmapMut>,
@@ -43,10 +43,16 @@ impl<T: Pod> Column<T> {
     }
 
     pub fn zeroed(len: usize, budget: &Budget) -> Result<Self> {
-        let mut column = Self::new(budget);
-        column.set_capacity(len)?;
+        let mut column = Self::with_capacity(len, budget)?;
         // Fresh anonymous pages are zero.
         column.len = len;
+        Ok(column)
+    }
+
+    /// Empty, with room for `capacity` items.
+    pub fn with_capacity(capacity: usize, budget: &Budget) -> Result<Self> {
+        let mut column = Self::new(budget);
+        column.set_capacity(capacity)?;
         Ok(column)
     }
 

@@ -30,6 +30,7 @@ mod events;
 
 mod heap;
 
+mod parallel;
 mod profile;
 
 mod clr;

@@ -1,7 +1,5 @@
 //! A graph, with the analyses that have been run on it so far.
 
-use std::thread;
-
 use once_cell::sync::OnceCell;
 
 use super::{
@@ -12,8 +10,9 @@ use super::{
 use crate::{
     budget::Budget,
     cancel::Cancel,
-    error::{Error, Result, Warning},
+    error::{Result, Warning},
     heap::{Graph, RootKind},
+    parallel::side_by_side,
 };
 
 /// What an analysis may spend, and what stops it.
@@ -84,19 +83,4 @@ impl Heap {
         (matters && graph.dependent_edges.is_empty())
             .then(|| Warning::new("weakTableKeysLost", message))
     }
-}
-
-/// Runs two steps that do not need each other, the second on a thread of its own.
-pub(super) fn side_by_side<A, B: Send>(
-    one: impl FnOnce() -> Result<A>,
-    other: impl FnOnce() -> Result<B> + Send,
-) -> Result<(A, B)> {
-    thread::scope(|scope| {
-        let builder = thread::Builder::new().name("mi-analysis".to_owned());
-        let other = builder
-            .spawn_scoped(scope, other)
-            .map_err(Error::no_thread)?;
-        let one = one();
-        Ok((one?, other.join().map_err(|_| Error::internal("a panic"))??))
-    })
 }

@@ -19,9 +19,7 @@ pub(crate) mod verdict;
 
 pub(crate) use classes::{Class, Classes};
 pub(crate) use diff::{TypeChange, diff};
-use heap::side_by_side;
 pub(crate) use heap::{Heap, Work};
-pub(crate) use holders::Holders;
 pub(crate) use lookup::types_named;
 pub(crate) use naming::{Cause, Pattern};
 pub(crate) use retained::Retained;

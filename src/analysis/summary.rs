@@ -1,8 +1,12 @@
 //! What is worth keeping of a capture, to compare later ones with. It is small, whatever the heap.
 
-use super::{Heap, Holders, Total, holders::Rows, totals_by_type};
+use super::{
+    Heap, Total, Work,
+    holders::{Holders, Rows},
+    totals_by_type,
+};
 use crate::{
-    error::Warning,
+    error::{Result, Warning},
     heap::{Origin, RootKind, Type, Unfinalized, type_name},
 };
 
@@ -35,7 +39,11 @@ impl Summary {
         Self::of_totals(graph.origin.clone(), types.collect())
     }
 
-    pub fn new(holders: &Holders<'_>) -> Self {
+    pub fn new(heap: &Heap, work: Work<'_>) -> Result<Self> {
+        Ok(Self::of_holders(&Holders::new(heap, work)?))
+    }
+
+    pub(super) fn of_holders(holders: &Holders<'_>) -> Self {
         Self {
             unfinalized: unfinalized(holders.heap),
             holders: holders.summary(),

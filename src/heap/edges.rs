@@ -1,13 +1,7 @@
 //! Turns a builder's references from addresses into nodes, in place.
 
-use std::thread;
-
 use super::{FieldId, Graph, address_index::AddressIndex, builder::too_large};
-use crate::{
-    cancel::Cancel,
-    error::{Error, Result},
-    limits,
-};
+use crate::{cancel::Cancel, error::Result, limits, parallel::side_by_side};
 
 /// From here on a second thread saves more than it costs.
 const PARALLEL_NODES: usize = if cfg!(test) { 16 } else { 1 << 18 };
@@ -34,18 +28,10 @@ pub(super) fn resolve_edges(
     let split = early_ends.last().copied().unwrap_or(0);
     let (early, late) = edges.split_at_mut(2 * split as usize);
     let (early_fields, late_fields) = fields.split_at_mut(fields.len().min(split as usize));
-    let (kept_early, kept_late) = thread::scope(|scope| {
-        let builder = thread::Builder::new().name("mi-resolve".to_owned());
-        let other = builder.spawn_scoped(scope, || {
-            resolve_part(late_ends, split, (late, late_fields), index, cancel)
-        });
-        let other = other.map_err(Error::no_thread)?;
-        let kept = resolve_part(early_ends, 0, (early, early_fields), index, cancel);
-        Ok::<_, Error>((
-            kept?,
-            other.join().map_err(|_| Error::internal("a panic"))??,
-        ))
-    })?;
+    let (kept_early, kept_late) = side_by_side(
+        || resolve_part(early_ends, 0, (early, early_fields), index, cancel),
+        || resolve_part(late_ends, split, (late, late_fields), index, cancel),
+    )?;
     edges.copy_within(
         2 * split as usize..2 * split as usize + kept_late,
         kept_early,

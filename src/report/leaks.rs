@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     analysis::{
-        Cause, Heap, Holders, Pattern, Summary, Total, Work, series_warnings,
+        Cause, Heap, Pattern, Summary, Total, Work, series_warnings,
         suspects::{self, Findings, Standing, Suspect, Unexplained},
     },
     error::{Result, Warning},
@@ -108,12 +108,12 @@ impl LeakReport {
         options: &LeakOptions,
         work: Work<'_>,
     ) -> Result<Self> {
-        let holders = Holders::new(heap, work)?;
-        let latest = Summary::new(&holders);
-        let findings = suspects::find((&holders, &latest), earlier, &options.search, work)?;
-        let mut report = Self::of(&[earlier, &[&latest]].concat(), &findings, options.top);
-        report.warnings.extend(holders.weak_table_warning(work)?);
-        Ok(report)
+        let (findings, latest) = suspects::find(earlier, heap, &options.search, work)?;
+        Ok(Self::of(
+            &[earlier, &[&latest]].concat(),
+            &findings,
+            options.top,
+        ))
     }
 
     pub fn of(series: &[&Summary], findings: &Findings, top: Option<usize>) -> Self {
@@ -135,7 +135,10 @@ impl LeakReport {
                 .unexplained
                 .as_ref()
                 .map(|rest| Rest::new(rest, whole)),
-            warnings: series_warnings(series),
+            warnings: series_warnings(series)
+                .into_iter()
+                .chain(findings.warning.clone())
+                .collect(),
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Output, Request};
 use crate::{
     analysis::{
-        Heap, Holders, Summary, Total, Work, paths,
+        Heap, Summary, Total, Work, paths,
         suspects::{self, Thresholds},
         types_named,
     },
@@ -47,7 +47,7 @@ impl Analysis<'_> {
     pub fn summaries<'s>(&self, earlier: &[&'s Output]) -> Result<Vec<Cow<'s, Summary>>> {
         let summary = |input: &&'s Output| match (input.data::<Summary>(), input.data::<Heap>()) {
             (Some(summary), _) => Ok(Cow::Borrowed(summary)),
-            (_, Some(heap)) => Ok(Cow::Owned(Summary::new(&Holders::new(heap, self.work())?))),
+            (_, Some(heap)) => Summary::new(heap, self.work()).map(Cow::Owned),
             _ => Err(Error::invalid_argument(
                 "An earlier input is neither a graph nor a summary.",
             )),
@@ -105,7 +105,7 @@ impl<'a> Request<'a> {
 pub(super) fn summarize(mut request: Request<'_>) -> Result<Output> {
     let heap = request.heap()?;
     let analysis = request.begin_analysis()?;
-    let summary = Summary::new(&Holders::new(heap, analysis.work())?);
+    let summary = Summary::new(heap, analysis.work())?;
     let (total, warnings) = (summary.total(), summary.origin.warnings.clone());
     let output =
         Output::json(&json!({ "objects": total.count, "bytes": total.bytes, "cachedBytes": 0 }))?;

@@ -2,7 +2,7 @@
 
 use super::{Output, Request};
 use crate::{
-    analysis::{Heap, Holders, Summary, verdict::Evidence},
+    analysis::{Heap, Summary, verdict::Evidence},
     error::{Error, Result},
     report::{LeakReport, VerdictReport},
     sos::{self, Dump, Session},
@@ -31,22 +31,15 @@ pub(super) fn draw(mut request: Request<'_>) -> Result<Output> {
         })?;
         let earlier = analysis.summaries(earlier)?;
         let mut earlier: Vec<&Summary> = earlier.iter().map(|summary| &**summary).collect();
-        let holders = Holders::new(heap, work)?;
-        let latest = Summary::new(&holders);
-        let found = match dump.is_some() && evidence.has_captures() {
-            true => evidence.name_from(&earlier, (&holders, &latest), &options.search, work)?,
-            false => evidence.set_series(&earlier, (&holders, &latest), &options.search, work)?,
+        let (found, latest) = match dump.is_some() && evidence.has_captures() {
+            true => evidence.name_from(&earlier, heap, &options.search, work)?,
+            false => evidence.set_series(&earlier, heap, &options.search, work)?,
         };
+        // A dump that names what holds the most is judged alone.
         earlier.retain(|_| found.unexplained.is_some());
         earlier.push(&latest);
         let report = LeakReport::of(&earlier, &found, options.top);
-        analysis.context.warn_all(
-            report
-                .warnings
-                .iter()
-                .cloned()
-                .chain(holders.weak_table_warning(work)?),
-        );
+        analysis.context.warn_all(report.warnings.iter().cloned());
         leaks = Some(report);
     }
     let session = dump.map(|dump| Session {

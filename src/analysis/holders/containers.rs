@@ -5,21 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Container, FamilyId, Form, Holders, Place, Row, RowKey, Rows,
+    arrays::{BUFFER_BYTES, LARGE_ARRAY},
     summary::{ANY_FAMILY, LISTED_CONTAINERS},
 };
-use crate::{
-    analysis::{Work, bits::Bits},
-    budget::Charge,
-    column::Column,
-    error::Result,
-    limits,
-};
+use crate::{analysis::Work, budget::Charge, column::Column, error::Result, limits};
 
-/// Smaller strings and arrays cannot reach the floor of a suspect in a few doublings.
-const BUFFER_BYTES: u64 = 16 << 10;
-/// An array of this many references is filed under each of its referrers, so that a new way to it
-/// hides nothing, and has a row for all of its items together.
-const LARGE_ARRAY: usize = 16;
 /// A hash table has at least this many buckets, and a bucket's chain fewer than `BUCKET_CHAIN`.
 const BUCKET_ARRAY: usize = 8;
 const BUCKET_CHAIN: u32 = 16;
@@ -35,6 +25,18 @@ pub(crate) struct RowId {
     pub item: FamilyId,
 }
 
+impl RowId {
+    /// Of a form that has no array.
+    pub fn of(form: Form, item: FamilyId) -> Self {
+        Self {
+            form,
+            owner: NO_FAMILY,
+            storage: NO_FAMILY,
+            item,
+        }
+    }
+}
+
 /// A row, and where each of its listed containers is.
 #[derive(Default)]
 pub(super) struct PlacedRow {
@@ -44,6 +46,8 @@ pub(super) struct PlacedRow {
 
 struct Tally {
     rows: FxHashMap<RowId, PlacedRow>,
+    /// For each short chain, the last array that has it in a slot, plus one.
+    counted_in: Column<u32>,
     charge: Charge,
 }
 
@@ -70,96 +74,7 @@ impl Tally {
     }
 }
 
-/// For large arrays and buffers: one referrer of each family beside that of their parent.
-pub(super) struct OtherOwners {
-    arrays: Bits,
-    /// An array, a family and a referrer, in order.
-    owners: Column<[u32; 3]>,
-}
-
-impl OtherOwners {
-    pub fn none(graph: &crate::heap::Graph, work: Work<'_>) -> Result<Self> {
-        Ok(Self {
-            arrays: Bits::none(graph, work)?,
-            owners: Column::new(work.budget),
-        })
-    }
-}
-
 impl Holders<'_> {
-    pub(super) fn find_other_owners(&self, work: Work<'_>) -> Result<OtherOwners> {
-        let (graph, families) = (self.graph, &self.families);
-        let (mut large, mut found) = (Bits::none(graph, work)?, OtherOwners::none(graph, work)?);
-        for array in self.arrays() {
-            if graph.references(array).len() >= LARGE_ARRAY
-                || graph.shape(array).size >= BUFFER_BYTES
-            {
-                large.insert(array);
-            }
-        }
-        // Spares the list most repeats, as where a million objects refer to the same few arrays.
-        let (mut recent, mut node) = ([[0; 2]; 256], 0);
-        for (edge, &array) in graph
-            .edges
-            .iter()
-            .enumerate()
-            .filter(|pair| large.has(*pair.1))
-        {
-            work.cancel.check_at(edge)?;
-            while graph.edge_ends[node as usize] as usize <= edge {
-                node += 1;
-            }
-            let family = families.id(node);
-            let is_parents = self
-                .forest
-                .parent(array)
-                .is_some_and(|it| families.id(it) == family);
-            let slot = &mut recent[(array ^ family.wrapping_mul(31)) as usize % 256];
-            let is_repeat = std::mem::replace(slot, [array + 1, family]) == [array + 1, family];
-            if !is_parents && !is_repeat && !self.roots.is_table(node) {
-                found.arrays.insert(array);
-                found.owners.push([array, family, node])?;
-            }
-        }
-        found.owners.sort_unstable();
-        Ok(found)
-    }
-
-    fn arrays(&self) -> impl Iterator<Item = u32> {
-        let is_data = self.families.table(|family| family.class.is_data);
-        (0..self.graph.node_count()).filter(move |&node| {
-            is_data[self.families.id(node) as usize] && self.can_be_container(node)
-        })
-    }
-
-    /// Of a string or an array.
-    #[inline]
-    pub(super) fn can_be_container(&self, node: u32) -> bool {
-        (!self.graph.references(node).is_empty() || self.graph.shape(node).size >= BUFFER_BYTES)
-            && !self.roots.is_table(node)
-    }
-
-    /// Each place that an array is filed at, with the owner's family.
-    pub(super) fn places_of(&self, array: u32) -> impl Iterator<Item = (Place, FamilyId)> {
-        let OtherOwners { arrays, owners } = &self.other_owners;
-        let others = match arrays.has(array) {
-            true => &owners[owners.partition_point(|row| row[0] < array)..],
-            false => &[],
-        };
-        let others = &others[..others.partition_point(|row| row[0] == array)];
-        let others = others
-            .chunk_by(|one, other| one[1] == other[1])
-            .map(|alike| Some(alike[0][2]));
-        std::iter::once(self.forest.parent(array))
-            .chain(others)
-            .map(move |owner| {
-                (
-                    Place { node: array, owner },
-                    owner.map_or(NO_FAMILY, |it| self.families.id(it)),
-                )
-            })
-    }
-
     /// Arrays that hang on one chain, as the segments of a queue do, are one container.
     pub(super) fn segment_chain(&self, place: Place) -> Option<u32> {
         self.chains.index(place.owner?)
@@ -168,23 +83,16 @@ impl Holders<'_> {
     pub(super) fn find_rows(&self, work: Work<'_>) -> Result<Vec<(RowId, PlacedRow)>> {
         let mut tally = Tally {
             rows: FxHashMap::default(),
+            counted_in: Column::zeroed(self.chains.sets.len(), work.budget)?,
             charge: work.budget.charge(),
         };
-        // For each short chain, the last array that has it in a slot, plus one.
-        let mut counted_in = Column::<u32>::zeroed(self.chains.sets.len(), work.budget)?;
-        self.add_arrays(&mut tally, &mut counted_in, work)?;
-        let plain = |form, item| RowId {
-            form,
-            owner: NO_FAMILY,
-            storage: NO_FAMILY,
-            item,
-        };
+        self.add_arrays(&mut tally, work)?;
         // The top of a nest is its owner, and no item.
         for (form, links, owners) in [(Form::Chain, &self.chains, 0), (Form::Nest, &self.nests, 1)]
         {
             for (step, set) in links.sets.iter().enumerate() {
                 work.cancel.check_at(step)?;
-                if form == Form::Chain && counted_in[step] != 0 {
+                if form == Form::Chain && tally.counted_in[step] != 0 {
                     continue;
                 }
                 let family = self.families.id(set.entry);
@@ -193,7 +101,7 @@ impl Holders<'_> {
                     node: set.entry,
                     owner: None,
                 };
-                tally.add(plain(form, family), place, Container::of(items, 0))?;
+                tally.add(RowId::of(form, family), place, Container::of(items, 0))?;
             }
         }
         let mut rooted = FxHashMap::default();
@@ -206,7 +114,7 @@ impl Holders<'_> {
         for ((rooting, family), (node, count)) in rooted {
             let container = Container::of(self.families[family].scaled(count), 0);
             tally.add(
-                plain(Form::Roots(rooting), family),
+                RowId::of(Form::Roots(rooting), family),
                 Place { node, owner: None },
                 container,
             )?;
@@ -231,12 +139,12 @@ impl Holders<'_> {
         Ok(rows)
     }
 
-    fn add_arrays(&self, tally: &mut Tally, counted_in: &mut [u32], work: Work<'_>) -> Result<()> {
+    fn add_arrays(&self, tally: &mut Tally, work: Work<'_>) -> Result<()> {
         let (graph, families) = (self.graph, &self.families);
         let (mut counts, mut met) = (families.table(|_| 0u64), Vec::new());
         let mut segmented = FxHashMap::<(RowId, u32), (Place, Container)>::default();
         let mut found = Vec::new();
-        for (step, array) in self.arrays().enumerate() {
+        for (step, array) in self.arrays.all.iter().enumerate() {
             work.cancel.check_at(step)?;
             let (targets, shape) = (graph.references(array), graph.shape(array));
             let (storage, bytes) = (families.id(array), shape.size);
@@ -248,7 +156,7 @@ impl Holders<'_> {
                 counts[family as usize] += 1;
             }
             let chained = match met[..] {
-                [_] => self.chained_in_buckets(array, counted_in),
+                [_] => self.chained_in_buckets(array, &mut tally.counted_in),
                 _ => 0,
             };
             found.clear();

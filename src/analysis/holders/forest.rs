@@ -54,7 +54,7 @@ impl<'a> Forest<'a> {
         let (singletons, ours) = singletons_and_ours(graph, families, work)?;
         let mut search = Search {
             forest: Self { graph, above },
-            order: Column::new(work.budget),
+            order: Column::with_capacity(nodes as usize, work.budget)?,
             next: 0,
             ours,
             waiting: Vec::new(),
@@ -127,6 +127,7 @@ impl Search<'_, '_> {
         self.order.push(node)
     }
 
+    #[inline(always)]
     fn enter(&mut self, node: u32) -> Result<()> {
         let graph = self.forest.graph;
         graph

@@ -34,6 +34,13 @@ pub(crate) struct Links {
 }
 
 impl Links {
+    pub(super) fn empty(work: Work<'_>) -> Self {
+        Self {
+            set_of: Column::new(work.budget),
+            sets: Column::new(work.budget),
+        }
+    }
+
     fn none(graph: &Graph, work: Work<'_>) -> Result<Self> {
         Ok(Self {
             set_of: Column::zeroed(graph.node_count() as usize, work.budget)?,
@@ -91,6 +98,7 @@ impl Links {
                 }
             }
         }
+        let has_links = linked.next(0).is_some();
         // Union-find, in which each object points to a lower one, plus one.
         let mut chains = Self::none(graph, work)?;
         let lower = &mut *chains.set_of;
@@ -104,7 +112,7 @@ impl Links {
                 }
             }
         }
-        for node in 0..graph.node_count() {
+        for node in (0..graph.node_count()).take_while(|_| has_links) {
             if let Some(earlier) = chains.index(node) {
                 chains.add(node, earlier)?;
             }

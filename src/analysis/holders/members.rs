@@ -1,29 +1,11 @@
-//! The objects of each candidate, and a first guess at their weight, which picks the candidates that
-//! are measured.
+//! The objects of each candidate.
 
-use std::{cmp::Reverse, ops::Range};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Candidate, Form, Holders, RowId, containers::NO_FAMILY, subtrees::Subtrees};
-use crate::{analysis::Work, column::Column, error::Result, limits};
-
-/// Each gets a bit of one word. Three captures of Roslyn had 19.
-pub(super) const MEASURED: usize = u64::BITS as usize;
-/// In one capture, a shorter chain is the way to a holder, as three scopes or two segments are.
-const LEAST_CHAIN: u64 = 20;
-/// In one capture, a candidate with less than this part of the heap adds little to any suspect.
-const LEAST_SHARE_DIVISOR: u64 = 200;
-const SAMPLE: usize = 16;
-
-/// A row without its item, and an array or a set of links in it. `None` is the whole row.
-type Address = (RowId, Option<Part>);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Part {
-    Array(u32),
-    Links(u32),
-}
+use super::{Candidate, Form, Holders, Links, RowId, containers::NO_FAMILY};
+use crate::{analysis::Work, column::Column, error::Result};
 
 /// Candidates, each with its arrays or, if it has none, with its items.
 pub(crate) struct Members {
@@ -33,8 +15,14 @@ pub(crate) struct Members {
 }
 
 impl Members {
-    fn nodes(&self, index: usize) -> &[u32] {
+    pub(super) fn nodes(&self, index: usize) -> &[u32] {
         &self.nodes[self.ranges[index].clone()]
+    }
+
+    pub(super) fn keep(&mut self, indices: impl Iterator<Item = usize>) {
+        let kept =
+            indices.map(|index| (self.candidates[index].clone(), self.ranges[index].clone()));
+        (self.candidates, self.ranges) = kept.unzip();
     }
 
     pub fn storage(&self, index: usize) -> &[u32] {
@@ -66,131 +54,59 @@ impl Members {
 }
 
 impl Holders<'_> {
-    /// Keeps the `MEASURED` heaviest of the candidates.
-    pub(super) fn members(
-        &self,
-        mut candidates: Vec<Candidate>,
-        work: Work<'_>,
-    ) -> Result<Members> {
-        let is_single = candidates.first().is_some_and(|it| it.series.len() == 1);
-        if !is_single && candidates.len() <= MEASURED {
-            return self.gather(candidates, work);
-        }
-        let below = self.bytes_below(work)?;
-        candidates.retain(|it| {
-            !is_single
-                || !matches!(it.row.form, Form::Chain | Form::Nest)
-                || it.items() >= LEAST_CHAIN
-        });
-        let mut members = self.gather(candidates, work)?;
-        let heap_bytes: u64 = self.families.all.iter().map(|it| it.total.bytes).sum();
-        let mut weighed = Vec::new();
-        for (index, candidate) in members.candidates.iter().enumerate() {
-            work.cancel.check()?;
-            let is_linked = matches!(candidate.row.form, Form::Chain | Form::Nest);
-            let weights = members.items(index, self).map(|item| match is_linked {
-                true => self.bytes_of_link(item, candidate, &below),
-                false => below.of(item),
-            });
-            let (sum, most) = weights.fold((0, 0), |(sum, most), it| (sum + it, it.max(most)));
-            let storage = members
-                .storage(index)
-                .iter()
-                .map(|&it| self.graph.shape(it).size);
-            let bytes = sum + storage.sum::<u64>();
-            // Where one item has most of the weight, the container is only the way to a holder.
-            let is_spread = most * 2 <= bytes;
-            let bytes = bytes + self.bytes_shared(&members, index, &below);
-            if !is_single || is_spread && bytes >= heap_bytes / LEAST_SHARE_DIVISOR {
-                weighed.push((
-                    Reverse((bytes as f64 * candidate.new_share()) as u64),
-                    index,
-                ));
+    pub(super) fn gather(&self, candidates: Vec<Candidate>, work: Work<'_>) -> Result<Members> {
+        // A candidate's index, and one of its arrays or rooted objects.
+        let mut pairs = Column::<[u32; 2]>::new(work.budget);
+        self.add_arrays_of(&candidates, &mut pairs, work)?;
+        let rows: FxHashMap<RowId, u32> = candidates.iter().map(|it| it.row).zip(0..).collect();
+        for (rooting, node) in self.roots.multiplying(&self.families) {
+            if let Some(&index) = rows.get(&RowId::of(Form::Roots(rooting), self.families.id(node)))
+            {
+                pairs.push([index, node])?;
             }
         }
-        weighed.sort_unstable();
-        weighed.truncate(MEASURED);
-        (members.candidates, members.ranges) = (weighed.into_iter())
-            .map(|(_, index)| {
-                (
-                    members.candidates[index].clone(),
-                    members.ranges[index].clone(),
-                )
-            })
-            .unzip();
-        Ok(members)
-    }
-
-    /// What the items have each of their own but the forest reached by another way, as where two
-    /// lists wrap the same buffers. The first items stand for all.
-    fn bytes_shared(&self, members: &Members, index: usize, below: &Subtrees) -> u64 {
-        let (items, mut bytes, mut read) = (members.candidates[index].items(), 0, 0);
-        for item in members.items(index, self).take(SAMPLE) {
-            let targets = self
-                .graph
-                .references(item)
-                .iter()
-                .take(SAMPLE)
-                .filter(|&&target| {
-                    self.forest.parent(target) != Some(item)
-                        && self.families.id(target) != self.families.id(item)
-                        && self.families.of(target).total.count * 2 >= items
-                });
-            bytes += targets.map(|&target| below.of(target)).sum::<u64>();
-            read += 1;
-        }
-        (bytes / read.max(1))
-            .saturating_mul(items)
-            .min(limits::HEAP_BYTES)
-    }
-
-    /// A member's subtree without the members in it. Those of a nest are further down, so there it
-    /// is the member and its data.
-    fn bytes_of_link(&self, member: u32, candidate: &Candidate, below: &Subtrees) -> u64 {
-        let children = self.graph.references(member).iter().filter(|&&child| {
-            let is_own_weight = match candidate.row.form {
-                Form::Nest => self.graph.references(child).is_empty(),
-                _ => self.families.id(child) != candidate.row.item,
-            };
-            is_own_weight && self.forest.parent(child) == Some(member)
-        });
-        let bytes: u64 = children.map(|&child| below.of(child)).sum();
-        self.graph.shape(member).size + bytes
-    }
-
-    fn gather(&self, candidates: Vec<Candidate>, work: Work<'_>) -> Result<Members> {
-        let mut wanted = FxHashMap::<Address, Vec<usize>>::default();
-        for (index, candidate) in candidates.iter().enumerate() {
-            let (mut row, place) = (candidate.row, candidate.place);
-            let part = match row.form {
-                Form::Array => {
-                    row.item = NO_FAMILY;
-                    Some(
-                        self.segment_chain(place)
-                            .map_or(Part::Array(place.node), Part::Links),
-                    )
-                }
-                Form::Buffer => Some(Part::Array(place.node)),
-                Form::Chain => self.chains.index(place.node).map(Part::Links),
-                Form::Nest => self.nests.index(place.node).map(Part::Links),
-                Form::Roots(_) => None,
-            };
-            wanted
-                .entry((row, part.filter(|_| !candidate.is_whole_row)))
-                .or_default()
-                .push(index);
-        }
         let mut counts = vec![0; candidates.len()];
-        self.each_member(&wanted, work, |index, _| counts[index] += 1)?;
+        pairs
+            .iter()
+            .for_each(|&[index, _]| counts[index as usize] += 1);
+        let mut linked = Vec::new();
+        for (form, links) in [(Form::Chain, &self.chains), (Form::Nest, &self.nests)] {
+            let owners = self.candidate_of_each_set(&candidates, form, links, work)?;
+            let sizes = owners
+                .iter()
+                .zip(links.sets.iter())
+                .filter(|(owner, _)| **owner > 0);
+            sizes
+                .clone()
+                .for_each(|(&owner, set)| counts[owner as usize - 1] += set.size as usize);
+            if sizes.count() > 0 {
+                linked.push((form, links, owners));
+            }
+        }
+
         let mut nodes = Column::zeroed(counts.iter().sum(), work.budget)?;
         let starts = counts
             .iter()
             .scan(0, |end, count| Some(std::mem::replace(end, *end + count)));
         let mut ranges: Vec<_> = starts.map(|start| start..start).collect();
-        self.each_member(&wanted, work, |index, node| {
-            nodes[ranges[index].end] = node;
-            ranges[index].end += 1;
-        })?;
+        let mut add = |index: u32, node: u32| {
+            let range = &mut ranges[index as usize];
+            nodes[range.end] = node;
+            range.end += 1;
+        };
+        pairs.iter().for_each(|&[index, node]| add(index, node));
+        for (form, links, owners) in linked {
+            for node in 0..self.graph.node_count() {
+                work.cancel.check_at(node as usize)?;
+                // The top of a nest is its owner, and no item.
+                if let Some(set) = links.index(node)
+                    && let Some(index) = owners[set as usize].checked_sub(1)
+                    && (form == Form::Chain || links.sets[set as usize].entry != node)
+                {
+                    add(index, node);
+                }
+            }
+        }
         Ok(Members {
             candidates,
             ranges,
@@ -198,78 +114,76 @@ impl Holders<'_> {
         })
     }
 
-    fn each_member(
+    /// An index plus one, or 0.
+    fn candidate_of_each_set(
         &self,
-        wanted: &FxHashMap<Address, Vec<usize>>,
+        candidates: &[Candidate],
+        form: Form,
+        links: &Links,
         work: Work<'_>,
-        mut visit: impl FnMut(usize, u32),
+    ) -> Result<Column<u32>> {
+        let mut owners = Column::zeroed(links.sets.len(), work.budget)?;
+        for (owner, candidate) in (1..).zip(candidates).filter(|it| it.1.row.form == form) {
+            if candidate.is_whole_row {
+                work.cancel.check()?;
+                let sets = owners.iter_mut().zip(links.sets.iter());
+                sets.filter(|(_, set)| self.families.id(set.entry) == candidate.row.item)
+                    .for_each(|it| *it.0 = owner);
+            } else if let Some(set) = links.index(candidate.place.node) {
+                owners[set as usize] = owner;
+            }
+        }
+        Ok(owners)
+    }
+
+    fn add_arrays_of(
+        &self,
+        candidates: &[Candidate],
+        pairs: &mut Column<[u32; 2]>,
+        work: Work<'_>,
     ) -> Result<()> {
-        let mut forms = self.families.table(|_| Vec::new());
-        for (row, _) in wanted
-            .keys()
-            .filter(|it| !matches!(it.0.form, Form::Roots(_)))
+        // Those of several arrays, by the families of owner and storage, and by their chain if any.
+        let mut wanted = FxHashMap::<_, Vec<u32>>::default();
+        let mut is_storage = self.families.table(|_| false);
+        for (
+            index,
+            Candidate {
+                row,
+                place,
+                is_whole_row,
+                ..
+            },
+        ) in (0..).zip(candidates)
         {
-            let of_family = &mut forms[row.storage.min(row.item) as usize];
-            if !of_family.contains(&row.form) {
-                of_family.push(row.form);
+            let chain = self.segment_chain(*place).filter(|_| !is_whole_row);
+            if row.form == Form::Array && (*is_whole_row || chain.is_some()) {
+                wanted
+                    .entry((row.owner, row.storage, chain))
+                    .or_default()
+                    .push(index);
+                is_storage[row.storage as usize] = true;
+            } else if matches!(row.form, Form::Array | Form::Buffer) {
+                pairs.push([index, place.node])?;
             }
         }
-        let of = |address: Address| wanted.get(&address).map_or(&[][..], Vec::as_slice);
-        let mut latest = (None, [&[][..]; 2]);
-        let mut offer = |address: Address, node: u32| {
-            if latest.0 != Some(address) {
-                let whole = address.1.map_or(&[][..], |_| of((address.0, None)));
-                latest = (Some(address), [of(address), whole]);
-            }
-            latest
-                .1
-                .into_iter()
-                .flatten()
-                .for_each(|&index| visit(index, node));
-        };
-        let plain = |form, item| RowId {
-            form,
-            owner: NO_FAMILY,
-            storage: NO_FAMILY,
-            item,
-        };
-        for node in 0..self.graph.node_count() {
-            work.cancel.check_at(node as usize)?;
-            let family = self.families.id(node);
-            for &form in &forms[family as usize] {
-                if let Form::Chain | Form::Nest = form {
-                    let links = if form == Form::Chain {
-                        &self.chains
-                    } else {
-                        &self.nests
-                    };
-                    let is_top =
-                        |&set: &u32| form == Form::Nest && links.sets[set as usize].entry == node;
-                    if let Some(set) = links.index(node).filter(|set| !is_top(set)) {
-                        offer((plain(form, family), Some(Part::Links(set))), node);
-                    }
-                } else if self.can_be_container(node) {
-                    for (place, owner) in self.places_of(node) {
-                        let chain = self.segment_chain(place).filter(|_| form == Form::Array);
-                        let row = RowId {
-                            form,
-                            owner,
-                            storage: family,
-                            item: NO_FAMILY,
-                        };
-                        offer(
-                            (row, Some(chain.map_or(Part::Array(node), Part::Links))),
-                            node,
-                        );
-                    }
-                }
-            }
+        if wanted.is_empty() {
+            return Ok(());
         }
-        for (rooting, node) in self.roots.multiplying(&self.families) {
-            offer(
-                (plain(Form::Roots(rooting), self.families.id(node)), None),
-                node,
-            );
+        for (step, array) in self.arrays.all.iter().enumerate() {
+            work.cancel.check_at(step)?;
+            let storage = self.families.id(array);
+            if !is_storage[storage as usize] {
+                continue;
+            }
+            for (place, owner) in self.places_of(array) {
+                let chains = [None]
+                    .into_iter()
+                    .chain(self.segment_chain(place).map(Some));
+                let found = chains.filter_map(|chain| wanted.get(&(owner, storage, chain)));
+                found
+                    .flatten()
+                    .try_for_each(|&index| pairs.push([index, array]))?;
+            }
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! with a few columns beside the graph. Nothing here reads a path from a root to get a figure, since
 //! such paths flip between captures. `docs/leaks.md` explains the method.
 
+mod arrays;
 mod containers;
 mod families;
 mod forest;
@@ -13,11 +14,20 @@ mod links;
 mod members;
 mod reach;
 mod roots;
+mod selection;
 mod sizes;
 mod subtrees;
 mod summary;
 mod ways;
 
+use self::{
+    arrays::Arrays,
+    containers::PlacedRow,
+    forest::Forest,
+    links::Links,
+    roots::Roots,
+    summary::{Container, Row, RowKey},
+};
 pub(super) use self::{
     containers::{NO_FAMILY, RowId},
     families::{Families, Family, FamilyId},
@@ -30,18 +40,12 @@ pub(super) use self::{
     summary::{Form, Rows},
     ways::{Place, Step, Way},
 };
-use self::{
-    containers::{OtherOwners, PlacedRow},
-    forest::Forest,
-    links::Links,
-    roots::Roots,
-    summary::{Container, Row, RowKey},
-};
 use super::{Heap, Total, Work};
 use crate::{
     column::Column,
     error::{Result, Warning},
     heap::{Graph, RootKind},
+    parallel::side_by_side,
 };
 
 /// The containers of one graph.
@@ -53,7 +57,7 @@ pub(crate) struct Holders<'a> {
     pub forest: Forest<'a>,
     pub chains: Links,
     nests: Links,
-    other_owners: OtherOwners,
+    arrays: Arrays,
     rows: Vec<(RowId, PlacedRow)>,
     /// Every object, after its parent in the forest.
     order: Column<u32>,
@@ -86,12 +90,18 @@ impl<'a> Holders<'a> {
     pub fn new(heap: &'a Heap, work: Work<'_>) -> Result<Self> {
         let (graph, families) = (&heap.graph, Families::new(heap, work)?);
         let roots = Roots::new(graph, &families, work)?;
-        let ((forest, order), (mut chains, referrers)) = super::side_by_side(
-            || Forest::new(graph, &families, &roots, work),
-            || Links::chains(graph, &families, work),
-        )?;
-        let (nests, ()) = super::side_by_side(
-            || Links::nests((graph, &families), (&forest, &order), work),
+        let search = || {
+            let (forest, order) = Forest::new(graph, &families, &roots, work)?;
+            Ok((
+                Links::nests((graph, &families), (&forest, &order), work)?,
+                forest,
+                order,
+            ))
+        };
+        let ((nests, forest, order), (mut chains, referrers)) =
+            side_by_side(search, || Links::chains(graph, &families, work))?;
+        let (arrays, ()) = side_by_side(
+            || Arrays::new((graph, &families), &roots, &forest, work),
             || {
                 chains.enter_in(&order, &referrers);
                 Ok(())
@@ -106,11 +116,10 @@ impl<'a> Holders<'a> {
             forest,
             chains,
             nests,
-            other_owners: OtherOwners::none(graph, work)?,
+            arrays,
             rows: Vec::new(),
             order,
         };
-        holders.other_owners = holders.find_other_owners(work)?;
         holders.rows = holders.find_rows(work)?;
         Ok(holders)
     }
@@ -133,8 +142,9 @@ impl<'a> Holders<'a> {
             .weak_table_warning(|node| if is_anchor(node) { below.of(node) } else { 0 }))
     }
 
-    /// `earlier` is oldest first.
-    pub fn measure(&self, earlier: &[&Rows], work: Work<'_>) -> Result<Measured> {
+    /// `earlier` is oldest first. It can be called once, as it frees what only the choice of
+    /// candidates needs, before the largest column is made.
+    pub fn measure(&mut self, earlier: &[&Rows], work: Work<'_>) -> Result<Measured> {
         let first = earlier.first().copied();
         let gained = self.families.table(|family| {
             let before = first
@@ -142,7 +152,8 @@ impl<'a> Holders<'a> {
                 .unwrap_or_default();
             family.total.saturating_sub(before)
         });
-        let members = self.members(self.candidates(earlier), work)?;
+        let members = self.heaviest(self.candidates(earlier), work)?;
+        (self.order, self.nests) = (Column::new(work.budget), Links::empty(work));
         let reach = self.reach(&members, first, work)?;
         let groups = self.groups(&members, &reach, &gained, work)?;
         let shares = self.shares((&members, &reach), &groups, &gained);

@@ -5,12 +5,16 @@ use rustc_hash::FxHashMap;
 use super::{FamilyId, Form, Holders, Members, Rows, containers::NO_FAMILY};
 use crate::{
     analysis::{Total, Work, bits::Bits},
+    budget::Charge,
     column::Column,
     error::Result,
+    parallel::side_by_side,
 };
 
 /// A set of candidates, as bits.
 pub(super) type Mask = u64;
+
+type Cells = FxHashMap<(Mask, FamilyId), Total>;
 
 pub(super) struct Reach {
     /// For each object, the candidates that it hangs on.
@@ -64,28 +68,7 @@ impl Holders<'_> {
         }
         let rooted = self.mark_around(&pending, work)?;
         let is_data = self.families.table(|family| family.class.is_data);
-
-        // One sweep in the order of memory does most of the work. What it leaves behind is queued.
-        let (mut behind, mut queue) = (Column::new(work.budget), Column::<u32>::new(work.budget));
-        let (mut sweep, mut step) = (0, 0);
-        loop {
-            let node = match pending.next(sweep) {
-                Some(node) => {
-                    sweep = node + 1;
-                    node
-                }
-                None => {
-                    sweep = graph.node_count().next_multiple_of(64);
-                    if queue.is_empty() {
-                        std::mem::swap(&mut queue, &mut behind);
-                    }
-                    let Some(node) = queue.pop() else { break };
-                    node
-                }
-            };
-            step += 1;
-            work.cancel.check_at(step)?;
-            pending.remove(node);
+        spread(&mut pending, graph.node_count(), work, |node, changed| {
             let (mask, targets) = (masks[node as usize], graph.references(node));
             let may_be_inner = !targets.is_empty() && is_data[self.families.id(node) as usize];
             let kept = may_be_inner
@@ -100,12 +83,14 @@ impl Holders<'_> {
                 let is_kept = kept.iter().any(|&item| item == family || item == NO_FAMILY);
                 if !is_settled[family as usize] && !is_kept {
                     masks[target as usize] |= mask;
-                    if pending.insert(target) && target < sweep {
-                        behind.push(target)?;
+                    // Most objects are leaves, which have nothing to pass on.
+                    if !graph.edge_range(target).is_empty() {
+                        changed(target)?;
                     }
                 }
             }
-        }
+            Ok(())
+        })?;
 
         let storage_mask = |index| members.storage(index).first().map(|&it| masks[it as usize]);
         let above = (0..count)
@@ -151,19 +136,35 @@ impl Holders<'_> {
     }
 
     fn cells(&self, masks: &[Mask], work: Work<'_>) -> Result<Vec<(Mask, FamilyId, Total)>> {
-        let (mut cells, mut charge) = (FxHashMap::<_, Total>::default(), work.budget.charge());
+        let (early, late) = masks.split_at(masks.len() / 2);
+        let ((mut cells, _charge), (later, _)) = side_by_side(
+            || self.cells_from(0, early, work),
+            || self.cells_from(early.len() as u32, late, work),
+        )?;
+        later
+            .into_iter()
+            .for_each(|(key, total)| *cells.entry(key).or_default() += total);
+        let cells = cells.into_iter().filter(|cell| cell.0.0 != 0);
+        let mut cells: Vec<_> = cells
+            .map(|((mask, family), total)| (mask, family, total))
+            .collect();
+        cells.sort_unstable_by_key(|cell| (cell.0, cell.1));
+        Ok(cells)
+    }
+
+    fn cells_from(&self, first: u32, masks: &[Mask], work: Work<'_>) -> Result<(Cells, Charge)> {
+        let (mut cells, mut charge) = (Cells::default(), work.budget.charge());
         let mut flush = |mask: Mask, family: FamilyId, total: Total| {
             let known = cells.len();
             *cells.entry((mask, family)).or_default() += total;
-            if cells.len() > known {
-                charge.grow_for::<(Mask, FamilyId, Total)>(0)
-            } else {
-                Ok(())
+            match cells.len() > known {
+                true => charge.grow_for::<(Mask, FamilyId, Total)>(0),
+                false => Ok(()),
             }
         };
         // Neighbours of one family mostly hang on the same candidates.
         let mut runs = self.families.table(|_| (0, Total::default()));
-        for (node, &mask) in (0..).zip(masks).filter(|pair| *pair.1 != 0) {
+        for (node, &mask) in (first..).zip(masks).filter(|pair| *pair.1 != 0) {
             work.cancel.check_at(node as usize)?;
             let family = self.families.id(node);
             let run = &mut runs[family as usize];
@@ -176,11 +177,47 @@ impl Holders<'_> {
         (0..)
             .zip(runs)
             .try_for_each(|(family, (mask, total))| flush(mask, family, total))?;
-        let cells = cells.into_iter().filter(|cell| cell.0.0 != 0);
-        let mut cells: Vec<_> = cells
-            .map(|((mask, family), total)| (mask, family, total))
-            .collect();
-        cells.sort_unstable_by_key(|cell| (cell.0, cell.1));
-        Ok(cells)
+        Ok((cells, charge))
+    }
+}
+
+/// Visits each pending object, and each that a visit reports as changed, until none is left. While
+/// many are pending it sweeps them in the order of memory, which is faster and merges their changes.
+#[inline(always)]
+fn spread(
+    pending: &mut Bits,
+    nodes: u32,
+    work: Work<'_>,
+    mut visit: impl FnMut(u32, &mut dyn FnMut(u32) -> Result<()>) -> Result<()>,
+) -> Result<()> {
+    // A sweep reads a word for every 64 objects.
+    let (many, mut step) = (nodes as usize / 64 + 1, 0);
+    let (mut queue, mut behind) = (Column::new(work.budget), Column::<u32>::new(work.budget));
+    let mut sweep = Some(0);
+    loop {
+        let next = match sweep {
+            Some(start) => pending.next(start),
+            None => queue.pop(),
+        };
+        let Some(node) = next else {
+            sweep = (behind.len() >= many).then_some(0);
+            match sweep {
+                Some(_) => behind.shrink_to(0)?,
+                None if behind.is_empty() => return Ok(()),
+                None => std::mem::swap(&mut queue, &mut behind),
+            }
+            continue;
+        };
+        step += 1;
+        work.cancel.check_at(step)?;
+        sweep = sweep.map(|_| node + 1);
+        pending.remove(node);
+        visit(node, &mut |changed| {
+            let is_passed = sweep.is_none_or(|start| changed < start);
+            match pending.insert(changed) && is_passed && behind.len() < many {
+                true => behind.push(changed),
+                false => Ok(()),
+            }
+        })?;
     }
 }

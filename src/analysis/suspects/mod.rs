@@ -26,10 +26,10 @@ pub(crate) use self::{
     unexplained::Unexplained,
 };
 use super::{
-    Cause, Summary, Total, Work,
+    Cause, Heap, Summary, Total, Work,
     holders::{Group, Holders, Measured, Share},
 };
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Warning};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Suspect {
@@ -85,6 +85,7 @@ pub(crate) struct Findings {
     /// The heap's size or, in a series, what all the types that grew have gained.
     pub whole_bytes: u64,
     pub unexplained: Option<Unexplained>,
+    pub warning: Option<Warning>,
 }
 
 /// One search, and what each of its parts needs.
@@ -100,17 +101,22 @@ struct Scene<'a> {
 /// A group, with what it has of each family.
 type Holding = (Group, Vec<Share>);
 
-/// `earlier` is oldest first.
+/// `earlier` is oldest first. Also gives the summary of `heap`.
 pub(crate) fn find(
-    (holders, latest): (&Holders<'_>, &Summary),
     earlier: &[&Summary],
+    heap: &Heap,
     options: &Options,
     work: Work<'_>,
-) -> Result<Findings> {
+) -> Result<(Findings, Summary)> {
+    let mut holders = Holders::new(heap, work)?;
+    let (latest, warning) = (
+        Summary::of_holders(&holders),
+        holders.weak_table_warning(work)?,
+    );
     if !earlier.is_empty()
         && earlier
             .iter()
-            .chain([&latest])
+            .chain([&&latest])
             .any(|it| it.has_unnamed_types())
     {
         let message = "Growth cannot be told, because a capture has types with no name. Stop the \
@@ -120,10 +126,10 @@ pub(crate) fn find(
     let rows: Vec<_> = earlier.iter().map(|summary| &summary.holders).collect();
     let measured = holders.measure(&rows, work)?;
     let scene = Scene {
-        holders,
+        holders: &holders,
         measured: &measured,
         earlier,
-        latest,
+        latest: &latest,
         options,
         work,
     };
@@ -137,12 +143,13 @@ pub(crate) fn find(
         unexplained: (!earlier.is_empty())
             .then(|| scene.unexplained(&holdings))
             .transpose()?,
+        warning,
         ..Findings::default()
     };
     drop(shown);
-    drop(measured);
+    drop((measured, holders));
 
-    let ignored = IgnoreList::new(&options.ignored_ids, &described, holders.heap, work)?;
+    let ignored = IgnoreList::new(&options.ignored_ids, &described, heap, work)?;
     for found in described {
         match found.suspect.standing {
             _ if ignored.has(&found) => findings.ignored.push(found.suspect),
@@ -150,5 +157,5 @@ pub(crate) fn find(
             _ => findings.notes.push(found.suspect),
         }
     }
-    Ok(findings)
+    Ok((findings, latest))
 }

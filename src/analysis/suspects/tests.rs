@@ -24,15 +24,16 @@ fn shop(sessions: u32) -> Heap {
 }
 
 pub(super) fn search(heaps: &[&Heap], ignored: &[&str], work: Work<'_>) -> Result<Findings> {
-    let summary = |heap: &&Heap| Ok(Summary::new(&Holders::new(heap, work)?));
-    let summaries = heaps.iter().map(summary).collect::<Result<Vec<_>>>()?;
-    let (latest, earlier) = summaries.split_last().unwrap();
+    let (heap, earlier) = heaps.split_last().unwrap();
+    let earlier = earlier
+        .iter()
+        .map(|heap| Summary::new(heap, work))
+        .collect::<Result<Vec<_>>>()?;
     let options = Options {
         ignored_ids: ignored.iter().map(|&id| id.to_owned()).collect(),
         ..Options::default()
     };
-    let holders = Holders::new(heaps[earlier.len()], work)?;
-    find((&holders, latest), &Vec::from_iter(earlier), &options, work)
+    Ok(find(&Vec::from_iter(&earlier), heap, &options, work)?.0)
 }
 
 fn alone(heap: &Heap) -> Vec<Suspect> {

@@ -3,7 +3,7 @@
 use super::Evidence;
 use crate::{
     analysis::{
-        Holders, Summary, Total, Work,
+        Heap, Summary, Total, Work,
         holders::LARGE_GROWTH_BYTES,
         series_warnings,
         suspects::{self, Findings, LARGE_OBJECT_BYTES, Options},
@@ -53,18 +53,19 @@ impl Evidence {
         !self.captures.is_empty()
     }
 
-    /// Replaces the captures with `earlier` and `latest`, and returns their suspects.
+    /// Replaces the captures with `earlier` and `heap`. Returns their suspects, and the summary of `heap`.
     pub fn set_series(
         &mut self,
         earlier: &[&Summary],
-        latest: (&Holders<'_>, &Summary),
+        heap: &Heap,
         options: &Options,
         work: Work<'_>,
-    ) -> Result<Findings> {
-        let series = [earlier, &[latest.1]].concat();
+    ) -> Result<(Findings, Summary)> {
+        let find = |earlier: &[&Summary]| suspects::find(earlier, heap, options, work);
+        let (found, latest) = find(earlier)?;
+        let series = [earlier, &[&latest]].concat();
         self.captures = series.iter().map(|summary| Capture::of(summary)).collect();
-        let large = latest
-            .0
+        let large = heap
             .graph
             .counted_shapes()
             .filter(|(shape, _)| shape.size >= LARGE_OBJECT_BYTES);
@@ -73,10 +74,8 @@ impl Evidence {
             .sum();
         self.objection = objection(&series);
         (self.growing, self.recent, self.notes, self.holders) = Default::default();
-        let find = |earlier: &[&Summary]| suspects::find(latest, earlier, options, work);
-        let found = find(earlier)?;
         if self.objection.is_some() {
-            return Ok(found);
+            return Ok((found, latest));
         }
         self.notes.clone_from(&found.notes);
         match earlier {
@@ -84,18 +83,18 @@ impl Evidence {
             _ => self.growing.clone_from(&found.suspects),
         }
         if self.heap_is_level() {
-            self.holders = find(&[])?.suspects;
+            self.holders = find(&[])?.0.suspects;
             self.holders
                 .retain(|holder| found.notes.iter().all(|note| note.id != holder.id));
         } else if let [_, .., before] = earlier
             && self.growing.is_empty()
-            && latest.1.total().bytes > before.total().bytes + MB
+            && latest.total().bytes > before.total().bytes + MB
         {
-            self.recent = find(&[before])?.suspects;
+            self.recent = find(&[before])?.0.suspects;
             self.recent
                 .retain(|recent| found.notes.iter().all(|note| note.id != recent.id));
         }
-        Ok(found)
+        Ok((found, latest))
     }
 
     /// Takes the paths of its suspects from a dump of the same process, which has the names of classes
@@ -103,16 +102,16 @@ impl Evidence {
     pub fn name_from(
         &mut self,
         earlier: &[&Summary],
-        dump: (&Holders<'_>, &Summary),
+        dump: &Heap,
         options: &Options,
         work: Work<'_>,
-    ) -> Result<Findings> {
+    ) -> Result<(Findings, Summary)> {
         let earlier = if self.growing.is_empty() {
             &[]
         } else {
             earlier
         };
-        let named = suspects::find(dump, earlier, options, work)?;
+        let (named, latest) = suspects::find(earlier, dump, options, work)?;
         for suspect in self.growing.iter_mut().chain(&mut self.holders) {
             if let Some(same) = named.suspects.iter().find(|it| it.id == suspect.id) {
                 suspect.path.clone_from(&same.path);
@@ -120,7 +119,7 @@ impl Evidence {
                 suspect.type_name.clone_from(&same.type_name);
             }
         }
-        Ok(named)
+        Ok((named, latest))
     }
 }
 

@@ -18,7 +18,12 @@ use crate::{
     column::Column,
     context::Context,
     error::{Result, Warning},
-    heap::{Graph, Root, RootKind, Type, nodes::Shape, type_name},
+    heap::{
+        Graph, Root, RootKind, Type,
+        nodes::{Addresses, Shape},
+        type_name,
+    },
+    parallel::side_by_side,
 };
 
 /// In the map from the file's nodes to the graph's: a folder, or a node that was never listed.
@@ -46,14 +51,16 @@ pub(in crate::heap) fn read(
     for root in &mut graph.roots {
         root.node = node_map[root.node as usize];
     }
-    copy_objects(&stored, &node_map, &mut graph, context)?;
-    input.seek(stored.addresses_position)?;
-    for &mapped in node_map.iter() {
-        let address = input.i64()? as u64;
-        if mapped != NO_OBJECT {
-            graph.addresses.push(address)?;
-        }
+    let mut addresses = Addresses::new(budget);
+    for column in [&mut graph.shape_of, &mut graph.edge_ends] {
+        *column = Column::with_capacity(objects as usize, budget)?;
     }
+    input.seek(stored.addresses_position)?;
+    side_by_side(
+        || copy_objects(&stored, &node_map, &mut graph, context),
+        || copy_addresses(&mut input, &node_map, &mut addresses),
+    )?;
+    graph.addresses = addresses;
     graph.origin = std::mem::take(&mut stored.origin);
     let extras = stored.extras.take();
     drop((stored, node_map));
@@ -91,6 +98,20 @@ fn find_roots(stored: &Stored, node_map: &mut [u32], graph: &mut Graph) -> Resul
     Ok(())
 }
 
+fn copy_addresses(
+    input: &mut Input<'_>,
+    node_map: &[u32],
+    addresses: &mut Addresses,
+) -> Result<()> {
+    for &mapped in node_map {
+        let address = input.i64()? as u64;
+        if mapped != NO_OBJECT {
+            addresses.push(address)?;
+        }
+    }
+    Ok(())
+}
+
 fn copy_objects(
     stored: &Stored,
     node_map: &[u32],
@@ -99,6 +120,8 @@ fn copy_objects(
 ) -> Result<()> {
     let mut types = TypeMap::new(stored, graph)?;
     let mut shapes = FxHashMap::<(usize, u64), u32>::default();
+    // Most types have one size, so the row's latest shape saves looking it up.
+    let mut latest = vec![None; stored.rows.len()];
     let mut charge = graph.budget.charge();
     let large_objects = (stored.extras.as_ref()).map_or(&[][..], |extras| &extras.large_objects);
     // Records that overlap could otherwise multiply a small file into a huge graph.
@@ -110,8 +133,11 @@ fn copy_objects(
         {
             record.size = large_objects[found].1;
         }
-        let shape = match shapes.get(&(record.row, record.size)) {
-            Some(&shape) => shape,
+        let known = latest[record.row]
+            .filter(|&(size, _)| size == record.size)
+            .map(|it| it.1);
+        let shape = match known.or_else(|| shapes.get(&(record.row, record.size)).copied()) {
+            Some(shape) => shape,
             None => {
                 charge.grow_for::<[u64; 3]>(0)?;
                 let shape = Shape {
@@ -124,6 +150,7 @@ fn copy_objects(
                 graph.shapes.len() as u32 - 1
             }
         };
+        latest[record.row] = Some((record.size, shape));
         graph.shape_of.push(shape)?;
         edges_left = (edges_left.checked_sub(record.child_count as usize))
             .ok_or_else(|| damaged("its references"))?;

@@ -160,8 +160,12 @@ impl<'a> Input<'a> {
 pub(super) struct Compact<'a>(pub &'a [u8]);
 
 impl Compact<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Result<i32> {
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok(i32::from((byte << 1) as i8 >> 1));
+        }
         let mut value = 0;
         for (index, &byte) in self.0.iter().take(5).enumerate() {
             value = match index {

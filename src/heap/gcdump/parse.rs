@@ -39,7 +39,7 @@ pub(super) struct Record<'a> {
 }
 
 impl Record<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn next_child(&mut self) -> Result<u32> {
         let child = self.node.wrapping_add_signed(self.rest.next()?);
         if child >= self.node_count {
@@ -120,7 +120,7 @@ impl Stored {
         self.offsets[node as usize] != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, node: u32) -> Result<Record<'_>> {
         let offset = self.offsets[node as usize] as usize;
         let mut rest = Compact(self.records.get(offset..).unwrap_or_default());
