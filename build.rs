@@ -4,11 +4,14 @@ use std::{env, error::Error, path::PathBuf};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-check-cfg=cfg(fuzzing)");
-    // The one platform where a runtime's memory is read.
-    println!("cargo::rustc-check-cfg=cfg(linux_x64)");
-    if env::var("CARGO_CFG_TARGET_OS")? == "linux" && env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64"
-    {
-        println!("cargo::rustc-cfg=linux_x64");
+    let is_linux_x64 = env::var("CARGO_CFG_TARGET_OS")? == "linux"
+        && env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64";
+    // Where the DAC can be loaded, and where a process can freeze a copy of itself. The second needs the first.
+    for (name, holds) in [("reads_dumps", is_linux_x64), ("can_fork", is_linux_x64)] {
+        println!("cargo::rustc-check-cfg=cfg({name})");
+        if holds {
+            println!("cargo::rustc-cfg={name}");
+        }
     }
 
     println!("cargo::rerun-if-changed=src/ffi/mod.rs");

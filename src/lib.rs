@@ -18,7 +18,10 @@ mod column;
 mod context;
 mod error;
 mod feed;
+mod figures;
 mod limits;
+mod parallel;
+mod work;
 
 mod os;
 
@@ -30,8 +33,11 @@ mod events;
 
 mod heap;
 
-mod parallel;
 mod profile;
+
+mod image;
+
+mod dac;
 
 mod clr;
 
@@ -46,12 +52,11 @@ mod sos;
 mod request;
 
 mod ffi;
-mod figures;
 
 #[cfg(test)]
 mod test_support;
 
-pub use clr::serve_as_helper;
+pub use dac::serve_as_helper;
 pub use error::{Error, ErrorKind};
 pub use request::Job;
 #[cfg(fuzzing)]

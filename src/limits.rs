@@ -1,7 +1,7 @@
 //! Every cap on what input may ask of this library. `docs/limits.md` says what happens past each.
 
 // Runtimes' memory is read on one platform only.
-#![cfg_attr(not(linux_x64), allow(dead_code))]
+#![cfg_attr(not(reads_dumps), allow(dead_code))]
 
 /// Runtimes write blocks of about 100 KB, and format 6 cannot express more than this.
 pub(crate) const NETTRACE_BLOCK_BYTES: usize = 16 << 20;
@@ -100,7 +100,7 @@ pub(crate) const CLR_LOADER_BLOCK_BYTES: u64 = 64 << 20;
 /// The name of a type, method or module, in UTF-16.
 pub(crate) const CLR_NAME_UNITS: usize = 4096;
 /// The name that a token in IL stands for.
-pub(crate) const CLR_TOKEN_UNITS: u64 = 1024;
+pub(crate) const CLR_TOKEN_UNITS: usize = 1024;
 /// Tokens refer to tokens, and signatures nest.
 pub(crate) const CLR_TOKEN_DEPTH: u32 = 8;
 /// Of the string that `dumpobj` shows.

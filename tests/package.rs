@@ -55,7 +55,7 @@ fn forbid_executing(file: &Path) {
 }
 
 fn assert_uses_all_packages(app: &mut Command, runtime: u32) {
-    let capture = if cfg!(linux_x64) { "Snapshot" } else { "Walk" };
+    let capture = if cfg!(can_fork) { "Snapshot" } else { "Walk" };
     let output = run(app.arg(capture));
     let expected = [
         &format!("runtime: {runtime}"),
@@ -93,7 +93,7 @@ fn an_app_uses_the_three_library_packages_on_8_and_10_as_built_and_as_a_single_f
         fs::remove_dir_all(outside.path(folder)).unwrap();
     }
     assert!(!outside.path("single10").join(HELPER).exists());
-    if cfg!(linux_x64) {
+    if cfg!(can_fork) {
         forbid_executing(&outside.path("single8").join(HELPER));
     }
     for runtime in [8, 10] {
@@ -144,7 +144,7 @@ fn the_installed_tool_captures_a_heap_and_behaves_as_the_cli_does() {
         .join("native");
     forbid_executing(&native.join("dotnet-introspect"));
     run(tool("dump collect --type Heap -o heap.dmp -p").arg(&pid));
-    if cfg!(linux_x64) {
+    if cfg!(can_fork) {
         assert_reads_commands_from_its_input(&mut tool("dump analyze heap.dmp"));
     }
     let left: Vec<_> = outside.path("temp").read_dir().unwrap().collect();

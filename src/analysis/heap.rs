@@ -3,24 +3,15 @@
 use once_cell::sync::OnceCell;
 
 use super::{
-    Classes, Retained, Total,
+    Classes, Retained, Total, Work,
     paths::{Folding, RootPaths},
     totals_by_type,
 };
 use crate::{
-    budget::Budget,
-    cancel::Cancel,
     error::{Result, Warning},
     heap::{Graph, RootKind},
     parallel::side_by_side,
 };
-
-/// What an analysis may spend, and what stops it.
-#[derive(Clone, Copy)]
-pub(crate) struct Work<'a> {
-    pub budget: &'a Budget,
-    pub cancel: &'a Cancel,
-}
 
 /// An analysis that fails or is cancelled leaves nothing behind, and can be asked for again.
 pub(crate) struct Heap {

@@ -19,9 +19,11 @@ pub(crate) mod verdict;
 
 pub(crate) use classes::{Class, Classes};
 pub(crate) use diff::{TypeChange, diff};
-pub(crate) use heap::{Heap, Work};
+pub(crate) use heap::Heap;
 pub(crate) use lookup::types_named;
 pub(crate) use naming::{Cause, Pattern};
 pub(crate) use retained::Retained;
 pub(crate) use summary::{Summary, series_warnings};
 pub(crate) use totals::{Total, totals_by_type};
+
+pub(crate) use crate::work::Work;

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{block_on, dump::check_createdump};
+use super::{
+    block_on,
+    dump::check_createdump,
+    readiness::{self, Lack},
+};
 use crate::{
     budget::MB,
     cancel::Cancel,
@@ -83,10 +87,11 @@ pub(crate) fn check_process(pid: u32, timeout: Duration, context: &Context) -> R
         }
         port => port,
     };
-    let (runtime, major) = match &port {
+    let runtime = match &port {
         Ok(endpoint) => ask_runtime(pid, endpoint, timeout.min(ANSWER_LIMIT), context)?,
-        Err(_) => (no_port(), None),
+        Err(_) => no_port(),
     };
+    let has_answered = matches!(runtime.0, Status::Passed | Status::Note);
     let patient = Patient {
         pid,
         port,
@@ -107,7 +112,7 @@ pub(crate) fn check_process(pid: u32, timeout: Duration, context: &Context) -> R
         ("createdump", patient.createdump()),
         ("temp", patient.unless(Cause::Temp, Patient::temp)),
         ("memory", patient.memory()),
-        ("snapshot", patient.snapshot(major)),
+        ("snapshot", patient.snapshot(has_answered)),
     ];
     context.cancel.check()?;
     let named = |(name, Finding(status, message, remedy))| Check {
@@ -124,16 +129,15 @@ pub(crate) fn check_process(pid: u32, timeout: Duration, context: &Context) -> R
     })
 }
 
-/// Also gives the major version of a runtime that answers.
 fn ask_runtime(
     pid: u32,
     endpoint: &Endpoint,
     limit: Duration,
     context: &Context,
-) -> Result<(Finding, Option<u32>)> {
+) -> Result<Finding> {
     if process::is_stopped(pid) {
         let remedy = "Continue it with kill -CONT, or in its debugger.";
-        return Ok((failed("The process is stopped.", remedy), None));
+        return Ok(failed("The process is stopped.", remedy));
     }
     let answer = block_on(async {
         tokio::select! {
@@ -146,17 +150,14 @@ fn ask_runtime(
     Ok(match answer {
         Ok(Ok(info)) if info.major_version() >= OLDEST_RUNTIME => {
             let message = format!(".NET {} answers.", info.runtime_version);
-            (passed(&message), Some(info.major_version()))
+            passed(&message)
         }
         Ok(Ok(_)) => {
             let message = "The runtime is older than .NET 6, where captures are untested.";
-            (note(message, "Move to a newer runtime."), Some(0))
+            note(message, "Move to a newer runtime.")
         }
-        Ok(Err(error)) => (failed(&error.to_string(), remedy), None),
-        Err(_) => (
-            failed(&format!("The runtime did not answer in {limit:?}."), remedy),
-            None,
-        ),
+        Ok(Err(error)) => failed(&error.to_string(), remedy),
+        Err(_) => failed(&format!("The runtime did not answer in {limit:?}."), remedy),
     })
 }
 
@@ -265,47 +266,19 @@ impl Patient {
         }
     }
 
-    fn snapshot(&self, major: Option<u32>) -> Finding {
-        let lacking = |what: &str, remedy| {
-            note(
+    fn snapshot(&self, has_answered: bool) -> Finding {
+        match readiness::check(self.pid) {
+            _ if cfg!(can_fork) && !has_answered => skipped("The runtime has not answered."),
+            _ if cfg!(can_fork) && self.environment.is_none() => hidden(),
+            Err(Lack { what, remedy }) => note(
                 &format!("The process cannot take snapshots of itself: {what}."),
                 remedy,
-            )
-        };
-        if !cfg!(linux_x64) {
-            return lacking("they need Linux x64", "Use an ordinary heap capture.");
-        }
-        let (Some(major), Some(environment)) = (major, &self.environment) else {
-            return if major.is_none() {
-                skipped("The runtime's version is not known.")
-            } else {
-                hidden()
-            };
-        };
-        let has_dac = files::runtime_folder(self.pid)
-            .and_then(|folder| files::reach(self.pid, &folder.join("libmscordaccore.so")));
-        let reserve = super::heap::snapshot_reserve(process::resident_bytes(self.pid).unwrap_or(0));
-        if !super::heap::SNAPSHOT_RUNTIMES.contains(&major) {
-            lacking(
-                "they need .NET 6, 8, 9 or 10",
-                "Use an ordinary heap capture.",
-            )
-        } else if let Some(variable) = environment.turning_off("EnableDiagnostics_Profiler") {
-            lacking(
-                &format!("it was started with {variable}=0"),
-                "Restart it without that variable.",
-            )
-        } else if has_dac.is_none() {
-            let remedy =
-                "Publish it as other than a self-contained single file, with all of the runtime.";
-            lacking("it has no libmscordaccore.so beside libcoreclr.so", remedy)
-        } else if reserve > memory::default_budget(Some(self.pid)) {
-            note(
+            ),
+            Ok(_) if readiness::reserve(self.pid) > memory::default_budget(Some(self.pid)) => note(
                 "Memory may be too short for a snapshot.",
                 "Raise the process's memory limit.",
-            )
-        } else {
-            passed("The process can take snapshots of itself, while it has no other profiler.")
+            ),
+            Ok(_) => passed("The process can take snapshots of itself."),
         }
     }
 }

@@ -6,8 +6,9 @@ mod doctor;
 mod dump;
 mod gc_figures;
 mod heap;
+mod readiness;
 mod selection;
-#[cfg(linux_x64)]
+#[cfg(can_fork)]
 mod snapshot;
 mod startup;
 mod stream;
@@ -23,8 +24,6 @@ pub(crate) use dump::{DumpOptions, collect_dump};
 pub(crate) use gc_figures::GcFigures;
 pub(crate) use heap::{HeapCapture, HeapOptions, collect_graph, drain_heap_walk, save_heap_walk};
 pub(crate) use selection::{PROFILES, Selection, StoppingEvent, Until};
-#[cfg(linux_x64)]
-pub(crate) use snapshot::class_object as profiler_class_object;
 pub(crate) use stream::stream_events;
 pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};
 

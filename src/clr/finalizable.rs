@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::{Runtime, Walker, Window};
+use super::{Runtime, Walker};
 use crate::{
     cancel::Cancel,
     column::Column,
     error::Result,
     heap::{Graph, Unfinalized},
+    image::Window,
 };
 
 /// In an object's header: `GC.SuppressFinalize` was called, as `Dispose` does.

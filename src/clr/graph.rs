@@ -2,17 +2,18 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Object, Runtime, Walker,
-    finalizable::unfinalized,
-    model::{Field, Generation, Handle, Query, Static, Storage},
-    stacks,
-};
+use super::{Object, Runtime, Walker, finalizable::unfinalized, stacks};
 use crate::{
     budget::Budget,
     context::{Context, Phase},
+    dac::{
+        model::{Field, Generation, Handle, Storage},
+        protocol::{BATCH, Fields, Handles, Loader, Statics},
+    },
     error::{Error, ErrorKind, Result},
     heap::{FieldId, Graph, GraphBuilder, RootKind, type_name},
+    image::{Source, Window},
+    work::Work,
 };
 
 /// The flags of a MethodTable that say "collectible": one before .NET 8, the other since.
@@ -23,12 +24,15 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
     runtime.require_heap()?;
     context.enter(Phase::Walking);
     let (cancel, layout) = (&context.cancel, &runtime.layout);
-    if runtime.is_copy() && layout.is_inside_gc {
+    let work = Work { budget, cancel };
+    // A copy can be taken again, so no fault in one is put up with.
+    let is_strict = matches!(runtime.image.source, Source::Copy(_));
+    if is_strict && layout.is_inside_gc {
         return Err(unsound("It was made inside a garbage collection."));
     }
     let mut builder = GraphBuilder::with_fields(budget);
-    add_roots(runtime, &mut builder, context)?;
-    let mut on_stacks = stacks::pointers(runtime, cancel)?;
+    add_roots(runtime, &mut builder, work)?;
+    let mut on_stacks = stacks::pointers(runtime, work)?;
 
     let (mut walker, mut offsets) = (Walker::new(runtime), Offsets::default());
     // For each type, the object that keeps it loaded, or 0.
@@ -36,8 +40,8 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
     let mut bytes = 0u64;
     for segment in &layout.segments {
         walker.walk(segment, cancel, |walker, object| {
-            while let Some(&table) = walker.method_tables.get(loaders.len()) {
-                loaders.push(loader_of(runtime, table, context)?);
+            while let Some(&method_table) = walker.method_tables.get(loaders.len()) {
+                loaders.push(loader_of(runtime, method_table, work)?);
             }
             if object.method_table == layout.free_type {
                 return Ok(());
@@ -66,7 +70,7 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
             }
             builder.object(object.address, object.method_table, object.size, count)
         })?;
-        if runtime.is_copy() && walker.warning().is_some() {
+        if is_strict && walker.warning().is_some() {
             return Err(unsound("Part of its heap could not be read as objects."));
         }
         bytes = bytes.saturating_add(segment.end - segment.start);
@@ -76,28 +80,33 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
         .segments
         .last()
         .map_or(0, |last| last.end.saturating_add(8));
-    if runtime.is_copy() {
+    if is_strict {
         builder.lead_dangling_references_to(nowhere)?;
     }
 
     context.enter(Phase::Resolving);
-    let tables = &walker.method_tables;
-    let types: FxHashMap<_, _> = tables
+    let method_tables = &walker.method_tables;
+    let types: FxHashMap<_, _> = method_tables
         .iter()
         .copied()
-        .zip(runtime.types(tables, cancel)?)
+        .zip(runtime.types(method_tables, work)?)
         .collect();
-    let describe = |table| match types.get(&table) {
+    let describe = |method_table| match types.get(&method_table) {
         Some(Some(info)) => (info.name.clone(), info.module_path.clone()),
-        _ => (type_name::unnamed(table), String::new()),
+        _ => (type_name::unnamed(method_table), String::new()),
     };
     let mut graph = builder.finish(describe, cancel)?.without_garbage(cancel)?;
-    if runtime.is_copy() && graph.types.iter().any(|entry| entry.id == Some(0)) {
+    if is_strict && graph.types.iter().any(|entry| entry.id == Some(0)) {
         return Err(unsound("A live object referred to what is no object."));
     }
-    name_fields(&mut graph, tables, &offsets, runtime, context)?;
-    graph.origin = runtime.origin().clone();
-    graph.origin.unfinalized = unfinalized(runtime, &graph, |table| describe(table).0, cancel)?;
+    name_fields(&mut graph, method_tables, &offsets, runtime, work)?;
+    graph.origin = runtime.origin.clone();
+    graph.origin.unfinalized = unfinalized(
+        runtime,
+        &graph,
+        |method_table| describe(method_table).0,
+        cancel,
+    )?;
     graph.origin.warnings.extend(stacks::warning(runtime));
     graph.origin.warnings.extend(walker.warning());
     graph
@@ -112,35 +121,29 @@ fn unsound(why: &str) -> Error {
 }
 
 #[cold]
-fn loader_of(runtime: &Runtime, table: u64, context: &Context) -> Result<u64> {
-    if runtime.memory().u32(table).unwrap_or(0) & MAY_BE_COLLECTIBLE == 0 {
+fn loader_of(runtime: &Runtime, method_table: u64, work: Work<'_>) -> Result<u64> {
+    if runtime.memory().u32(method_table).unwrap_or(0) & MAY_BE_COLLECTIBLE == 0 {
         return Ok(0);
     }
-    let loader: Option<u64> = runtime.ask(&Query::Loader(table), &context.cancel)?;
-    Ok(loader.unwrap_or(0))
+    Ok(runtime.list(Loader(method_table), work)?.pop().unwrap_or(0))
 }
 
-fn add_roots(runtime: &Runtime, builder: &mut GraphBuilder, context: &Context) -> Result<()> {
+fn add_roots(runtime: &Runtime, builder: &mut GraphBuilder, work: Work<'_>) -> Result<()> {
     // First, as some of the records that lead to statics are not frozen in a copy.
-    let statics: Vec<Static> = runtime.ask(&Query::Statics, &context.cancel)?;
-    for handle in runtime.ask::<Vec<Handle>>(&Query::Handles, &context.cancel)? {
-        match handle.kind {
-            Handle::DEPENDENT => builder.dependent_handle(handle.object, handle.secondary)?,
-            _ if !handle.is_strong => {}
-            Handle::PINNED | Handle::ASYNC_PINNED => {
-                builder.root(handle.object, RootKind::PinnedHandle, None)?
-            }
-            Handle::REFERENCE_COUNTED => builder.root(handle.object, RootKind::Interop, None)?,
-            _ => builder.root(handle.object, RootKind::StrongHandle, None)?,
+    runtime.ask(Statics, work, |found| {
+        let kind = (found.thread).map_or(RootKind::Static, |_| RootKind::ThreadStatic);
+        builder.root(found.object, kind, Some(found.name))
+    })?;
+    runtime.ask(Handles, work, |handle| match handle.kind {
+        Handle::DEPENDENT => builder.dependent_handle(handle.object, handle.secondary),
+        _ if !handle.is_strong => Ok(()),
+        Handle::PINNED | Handle::ASYNC_PINNED => {
+            builder.root(handle.object, RootKind::PinnedHandle, None)
         }
-    }
-    for found in statics {
-        let kind = found
-            .thread
-            .map_or(RootKind::Static, |_| RootKind::ThreadStatic);
-        builder.root(found.object, kind, Some(found.name))?;
-    }
-    let mut window = super::Window::new(runtime.memory());
+        Handle::REFERENCE_COUNTED => builder.root(handle.object, RootKind::Interop, None),
+        _ => builder.root(handle.object, RootKind::StrongHandle, None),
+    })?;
+    let mut window = Window::new(runtime.memory());
     for queue in &runtime.layout.finalizer_queues {
         for object in (queue.ready.0..queue.ready.1)
             .step_by(8)
@@ -184,12 +187,12 @@ impl Offsets {
 
 fn name_fields(
     graph: &mut Graph,
-    tables: &[u64],
+    method_tables: &[u64],
     offsets: &Offsets,
     runtime: &Runtime,
-    context: &Context,
+    work: Work<'_>,
 ) -> Result<()> {
-    let offsets: FxHashMap<u64, &Vec<u64>> = tables
+    let offsets: FxHashMap<u64, &Vec<u64>> = method_tables
         .iter()
         .copied()
         .zip(&offsets.0)
@@ -199,16 +202,11 @@ fn name_fields(
         .types
         .iter_mut()
         .filter_map(|entry| Some((*offsets.get(&entry.id?)?, entry)));
-    let types: Vec<_> = with_offsets.collect();
-    let tables = types.iter().filter_map(|(_, entry)| entry.id).collect();
-    for ((offsets, entry), fields) in types
-        .into_iter()
-        .zip(runtime.fields(tables, &context.cancel)?)
-    {
-        entry.fields = offsets
-            .iter()
-            .map(|&offset| field_at(&fields, offset))
-            .collect();
+    for batch in with_offsets.collect::<Vec<_>>().chunks_mut(BATCH) {
+        let query = Fields(batch.iter().filter_map(|(_, entry)| entry.id).collect());
+        for ((offsets, entry), fields) in batch.iter_mut().zip(runtime.list(query, work)?) {
+            entry.fields = offsets.iter().map(|&at| field_at(&fields, at)).collect();
+        }
     }
     Ok(())
 }

@@ -1,21 +1,22 @@
 //! What the threads' stacks point to.
 
-use super::{
-    Runtime, Window,
-    model::{Query, StackRoot},
-};
+use super::Runtime;
 use crate::{
-    cancel::Cancel,
+    dac::protocol::StackRoots,
     error::{Result, Warning},
+    image::{Source, Window},
+    work::Work,
 };
 
 /// Registers are saved a little below the record of where a thread left managed code.
 const SAVED_REGISTER_BYTES: u64 = 256;
 
 /// Pointers into the heap, the highest first. Any may be to a field or an element.
-pub(super) fn pointers(runtime: &Runtime, cancel: &Cancel) -> Result<Vec<u64>> {
-    let roots: Vec<StackRoot> = runtime.ask(&Query::StackRoots, cancel)?;
-    let mut pointers: Vec<u64> = roots.iter().map(|root| root.pointer).collect();
+pub(super) fn pointers(runtime: &Runtime, work: Work<'_>) -> Result<Vec<u64>> {
+    let mut pointers = Vec::new();
+    for thread in runtime.layout.threads.iter().filter(|it| it.os_id != 0) {
+        pointers.extend(runtime.list(StackRoots(thread.os_id), work)?);
+    }
     if needs_scan(runtime) {
         let mut window = Window::new(runtime.memory());
         for (start, end) in runtime
@@ -41,5 +42,6 @@ pub(super) fn warning(runtime: &Runtime) -> Option<Warning> {
 
 /// Without a thread's registers, the DAC of .NET 6 misses some of its references.
 fn needs_scan(runtime: &Runtime) -> bool {
-    runtime.is_copy() && runtime.origin().runtime_version.starts_with("6.")
+    matches!(runtime.image.source, Source::Copy(_))
+        && runtime.origin.runtime_version.starts_with("6.")
 }

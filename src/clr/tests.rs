@@ -1,10 +1,12 @@
 //! Core files that no runtime writes, most of them from fuzzing.
 
-use super::{
-    Runtime, Walker, live_graph,
-    test_core::{ARRAY_TYPE, HEAP, LOAD, bytes, elf, parts},
+use super::{Runtime, Walker, live_graph};
+use crate::{
+    budget::Budget,
+    context::Context,
+    heap::Graph,
+    image::test_core::{ARRAY_TYPE, HEAP, LOAD, bytes, elf, parts},
 };
-use crate::{budget::Budget, context::Context, heap::Graph};
 
 /// The small heap, and further memory.
 fn open(extra: &[(u64, &[u64])]) -> Runtime {
@@ -49,9 +51,9 @@ fn an_array_that_claims_billions_of_elements_is_read_only_where_the_dump_has_mem
     let run = [-24i64 as u64, 16, 1, 24 << 32 | 0x8100_0008];
     let structs = [16 << 32 | 1, 16, -1i64 as u64, 24 << 32 | 0x8100_0018];
     let whole = [(16, 1), (FAR, 2), (FAR + 8, 3), (FAR + 16, 4)];
-    for (table, expected) in [(run, &whole[..]), (structs, &[whole[0], whole[3]])] {
+    for (method_table, expected) in [(run, &whole[..]), (structs, &[whole[0], whole[3]])] {
         let runtime = open(&[
-            (0x8000, &table),
+            (0x8000, &method_table),
             (ARRAY, &[0x8018, u32::MAX.into(), 1]),
             (ARRAY + FAR, &[2, 3, 4]),
         ]);
@@ -83,8 +85,11 @@ fn segments_whose_sizes_overflow_together_leave_the_others_readable() {
 }
 
 #[test]
-fn a_type_whose_map_of_pointers_has_none_is_no_type() {
-    let table = [0, 16, -1i64 as u64, 24 << 32 | 0x8100_FFFF];
-    let runtime = open(&[(0x8000, &table), (0x9000, &[0x8018, u32::MAX.into()])]);
+fn a_type_whose_gc_desc_has_no_pointer_is_no_type() {
+    let method_table = [0, 16, -1i64 as u64, 24 << 32 | 0x8100_FFFF];
+    let runtime = open(&[
+        (0x8000, &method_table),
+        (0x9000, &[0x8018, u32::MAX.into()]),
+    ]);
     assert!(Walker::new(&runtime).read(0x9000).is_none());
 }

@@ -2,13 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Memory, Runtime, Window,
-    model::{Generation, Segment},
-};
+use super::Runtime;
 use crate::{
     cancel::Cancel,
+    dac::model::{Generation, Segment},
     error::{Result, Warning},
+    image::{Memory, Window},
     limits,
 };
 
@@ -30,10 +29,11 @@ pub(crate) struct Object {
     pub has_pointers: bool,
 }
 
-enum Pointers {
+/// Where a type's objects have references.
+enum GcDesc {
     None,
-    /// Runs of pointers: each one's offset, and its length in bytes less the object's size.
-    Runs(Vec<(u64, i64)>),
+    /// Series of references: each one's offset, and its length in bytes less the object's size.
+    Series(Vec<(u64, i64)>),
     /// For an array of structs: from an offset on, so many pointers and so many other bytes, in turns.
     Repeating(u64, Vec<(u32, u32)>),
 }
@@ -54,7 +54,7 @@ pub(crate) struct Walker<'a> {
     recent: Vec<Sizes>,
     /// By `Object::type_index`.
     pub method_tables: Vec<u64>,
-    pointers: Vec<Pointers>,
+    gc_descs: Vec<GcDesc>,
     unreadable_bytes: u64,
 }
 
@@ -66,7 +66,7 @@ impl<'a> Walker<'a> {
             sizes: FxHashMap::default(),
             recent: vec![Sizes::default(); RECENT_TYPES],
             method_tables: Vec::new(),
-            pointers: Vec::new(),
+            gc_descs: Vec::new(),
             unreadable_bytes: 0,
         }
     }
@@ -120,10 +120,10 @@ impl<'a> Walker<'a> {
     /// Believes that an object starts at `address`.
     #[inline(always)]
     pub fn read(&mut self, address: u64) -> Option<Object> {
-        let (table, length) = self.window.get(address, 12)?.split_first_chunk()?;
+        let (first, length) = self.window.get(address, 12)?.split_first_chunk()?;
         // A collection keeps its marks in the low bits.
         let (method_table, length) = (
-            u64::from_le_bytes(*table) & !7,
+            u64::from_le_bytes(*first) & !7,
             u32::from_le_bytes(*length.first_chunk()?),
         );
         let slot = (method_table >> 3) as usize % RECENT_TYPES;
@@ -153,10 +153,10 @@ impl<'a> Walker<'a> {
             return None;
         }
         let has_pointers = flags & HAS_POINTERS != 0;
-        self.pointers.push(if has_pointers {
-            read_pointers(memory, method_table, base)?
+        self.gc_descs.push(if has_pointers {
+            read_gc_desc(memory, method_table, base)?
         } else {
-            Pointers::None
+            GcDesc::None
         });
         let sizes = Sizes {
             method_table,
@@ -201,12 +201,12 @@ impl<'a> Walker<'a> {
             }
             Ok(offset)
         };
-        match &self.pointers[object.type_index as usize] {
-            Pointers::None => Ok(()),
-            Pointers::Runs(runs) => runs.iter().try_for_each(|&(start, less)| {
+        match &self.gc_descs[object.type_index as usize] {
+            GcDesc::None => Ok(()),
+            GcDesc::Series(series) => series.iter().try_for_each(|&(start, less)| {
                 run(start, object.size.saturating_add_signed(less)).map(drop)
             }),
-            Pointers::Repeating(start, turns) => {
+            GcDesc::Repeating(start, turns) => {
                 let stride = |&(pointers, other_bytes): &(u32, u32)| {
                     (8 * u64::from(pointers) + u64::from(other_bytes)).max(8)
                 };
@@ -228,22 +228,22 @@ impl<'a> Walker<'a> {
     }
 }
 
-/// The map lies below the MethodTable, and grows downward.
-fn read_pointers(memory: &dyn Memory, method_table: u64, base_size: u32) -> Option<Pointers> {
+/// A GCDesc lies below the MethodTable, and grows downward.
+fn read_gc_desc(memory: &dyn Memory, method_table: u64, base_size: u32) -> Option<GcDesc> {
     let below = |words: u64| memory.u64(method_table.checked_sub(8 * words)?);
     let count = below(1)? as i64;
     if count.unsigned_abs() > u64::from(base_size.max(limits::CLR_ELEMENT_BYTES) / 8) {
         return None;
     }
     if count >= 0 {
-        let run = |index: u64| Some((below(2 + 2 * index)?, below(3 + 2 * index)? as i64));
-        let mut runs: Vec<_> = (0..count as u64).map(run).collect::<Option<_>>()?;
-        runs.sort_unstable();
-        return Some(Pointers::Runs(runs));
+        let one = |index: u64| Some((below(2 + 2 * index)?, below(3 + 2 * index)? as i64));
+        let mut series: Vec<_> = (0..count as u64).map(one).collect::<Option<_>>()?;
+        series.sort_unstable();
+        return Some(GcDesc::Series(series));
     }
     let turn = |index: u64| below(3 + index).map(|both| (both as u32, (both >> 32) as u32));
     let turns: Vec<_> = (0..count.unsigned_abs()).map(turn).collect::<Option<_>>()?;
     // With no pointer to read, nothing would show where the memory ends.
     let has_pointers = turns.iter().any(|turn| turn.0 > 0);
-    has_pointers.then_some(Pointers::Repeating(below(2)?, turns))
+    has_pointers.then_some(GcDesc::Repeating(below(2)?, turns))
 }

@@ -6,7 +6,7 @@
 mod arguments;
 mod handles;
 /// cbindgen:ignore
-#[cfg(linux_x64)]
+#[cfg(can_fork)]
 mod profiler;
 
 use std::{

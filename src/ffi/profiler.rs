@@ -2,8 +2,6 @@
 
 use std::ffi::c_void;
 
-use crate::capture;
-
 const NULL_POINTER: i32 = 0x8000_4003_u32 as i32;
 
 #[unsafe(export_name = "DllGetClassObject")]
@@ -13,7 +11,7 @@ extern "C" fn get_class_object(
     found: Option<&mut *const c_void>,
 ) -> i32 {
     match (class, iid, found) {
-        (Some(class), Some(iid), Some(found)) => capture::profiler_class_object(class, iid, found),
+        (Some(class), Some(iid), Some(found)) => agent::profiler::class_object(class, iid, found),
         _ => NULL_POINTER,
     }
 }

@@ -25,7 +25,7 @@ pub(crate) fn from_runtime(name: &str) -> String {
 }
 
 /// For a name in which each type argument is bracketed with its assembly: ``List`1[[Order, Shop]]``.
-#[cfg(any(linux_x64, test))]
+#[cfg(any(reads_dumps, test))]
 pub(crate) fn from_qualified(name: &str) -> String {
     let mut plain = String::with_capacity(name.len());
     // For each open bracket, whether it is one around an argument and its assembly.

@@ -84,10 +84,9 @@ pub(crate) fn has_thread_named(pid: u32, ending: &str) -> bool {
     })
 }
 
-/// The path, as the process sees it, of the mapped file with that `name`.
-pub(crate) fn mapped_file(pid: u32, name: &str) -> Option<PathBuf> {
-    let mut files = mappings(pid).into_iter().map(|mapping| mapping.file);
-    files.find(|file| file.ends_with(name))
+/// The first mapping of the file with that `name`.
+pub(crate) fn mapping_of(pid: u32, name: &str) -> Option<Mapping> {
+    (mappings(pid).into_iter()).find(|mapping| mapping.file.ends_with(name))
 }
 
 /// A field of `/proc/PID/stat`, by its number in proc(5).
@@ -140,10 +139,11 @@ pub(crate) fn arguments(pid: u32) -> Option<Vec<String>> {
 
 /// A range of a process's address space.
 pub(crate) struct Mapping {
+    pub start: u64,
     pub bytes: u64,
     /// As in `rw-p`.
     pub access: String,
-    /// Empty for anonymous memory.
+    /// As the process names it. Empty for anonymous memory.
     pub file: PathBuf,
 }
 
@@ -154,6 +154,7 @@ pub(crate) fn mappings(pid: u32) -> Vec<Mapping> {
         let (start, end) = fields.next()?.split_once('-')?;
         let address = |digits| u64::from_str_radix(digits, 16).ok();
         Some(Mapping {
+            start: address(start)?,
             bytes: address(end)?.checked_sub(address(start)?)?,
             access: fields.next()?.to_owned(),
             file: fields.nth(3).unwrap_or_default().trim_start().into(),

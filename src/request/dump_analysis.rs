@@ -4,10 +4,13 @@ use serde_json::json;
 
 use super::{Output, Request};
 use crate::{
+    budget::Budget,
     clr::Runtime,
     context::Phase,
     error::Result,
+    os::memory,
     sos::{self, Dump, DuplicateOptions, DuplicateStrings, Session},
+    work::Work,
 };
 
 impl<'a> Request<'a> {
@@ -36,8 +39,9 @@ pub(super) fn open(mut request: Request<'_>) -> Result<Output> {
     let (path, runtime_dir) = (request.path("path")?, request.optional_path("runtimeDir")?);
     let context = request.begin()?;
     context.enter(Phase::Reading);
-    let runtime = Runtime::open(&path, runtime_dir.as_deref(), &context.cancel)?;
-    let origin = runtime.origin().clone();
+    let (budget, cancel) = (&Budget::new(memory::default_budget(None)), &context.cancel);
+    let runtime = Runtime::open(&path, runtime_dir.as_deref(), Work { budget, cancel })?;
+    let origin = runtime.origin.clone();
     let output = Output::json(&json!({
         "pid": origin.pid,
         "runtimeVersion": origin.runtime_version,

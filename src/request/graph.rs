@@ -12,9 +12,11 @@ use crate::{
     context::Context,
     error::{Error, Result, Warning},
     heap::{self, Graph, gcdump},
+    image,
     os::OutputFile,
     report::TypeRow,
     sos::{Dump, DuplicateOptions, DuplicateStrings, Session},
+    work::Work,
 };
 
 pub(super) fn heap_options(request: &mut Request<'_>) -> Result<HeapOptions> {
@@ -95,9 +97,10 @@ pub(super) fn load(mut request: Request<'_>) -> Result<Output> {
     let (path, budget) = (request.path("path")?, request.budget()?);
     let runtime_dir = request.optional_path("runtimeDir")?;
     let context = request.begin()?;
-    let graph = if clr::is_dump(&path) {
-        let runtime = Runtime::open(&path, runtime_dir.as_deref(), &context.cancel)?;
-        clr::live_graph(&runtime, &budget, context).map_err(|error| error.in_file(&path))?
+    let graph = if image::is_dump(&path) {
+        let (budget, cancel) = (&budget, &context.cancel);
+        let runtime = Runtime::open(&path, runtime_dir.as_deref(), Work { budget, cancel })?;
+        clr::live_graph(&runtime, budget, context).map_err(|error| error.in_file(&path))?
     } else {
         heap::load(&path, &budget, context)?
     };

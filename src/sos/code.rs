@@ -6,17 +6,22 @@ use serde_json::{Value, json};
 
 use super::{Answer, Arguments, Session, hex, il};
 use crate::{
-    clr::model::{Frame, Method, Query, Thread},
+    dac::{
+        model::Thread,
+        protocol::{Frames, Il, Tokens},
+    },
     error::{Error, Result},
     report::text::{Align, Table, printable},
 };
 
 fn last_exception(session: &Session<'_>, thread: &Thread) -> Result<Option<String>> {
     let memory = session.runtime().memory();
-    let table = memory
+    let method_table = memory
         .u64(thread.last_exception_handle)
         .and_then(|exception| memory.u64(exception));
-    table.map(|table| session.name(table)).transpose()
+    method_table
+        .map(|method_table| session.name(method_table))
+        .transpose()
 }
 
 pub(super) fn clrthreads(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {
@@ -104,7 +109,7 @@ pub(super) fn clrstack(session: &Session<'_>, mut arguments: Arguments) -> Resul
             ("Call Site", Align::Left),
         ]);
         let mut frames = Vec::new();
-        for frame in session.ask::<Vec<Frame>>(Query::Stack(thread.os_id))? {
+        for frame in session.list(Frames(thread.os_id))? {
             let name = frame
                 .method
                 .as_ref()
@@ -131,9 +136,7 @@ pub(super) fn clrstack(session: &Session<'_>, mut arguments: Arguments) -> Resul
 
 pub(super) fn dumpil(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {
     let address = arguments.address()?;
-    let Some((method, code)) =
-        session.ask::<Option<(Method, Option<Vec<u8>>)>>(Query::Il(address))?
-    else {
+    let Some((method, code)) = session.list(Il(address))?.pop() else {
         return Err(Error::invalid_argument(format!(
             "{} is not a MethodDesc. `dumpmt -md` lists them.",
             hex(address)
@@ -150,9 +153,7 @@ pub(super) fn dumpil(session: &Session<'_>, arguments: Arguments) -> Result<Answ
         .iter()
         .filter_map(|instruction| instruction.token)
         .collect();
-    let mut names = session
-        .ask::<Vec<Option<String>>>(Query::Tokens(method.module, tokens))?
-        .into_iter();
+    let mut names = session.list(Tokens(method.module, tokens))?.into_iter();
     let (mut text, mut rows) = (printable(&method.name) + "\n", Vec::new());
     for instruction in instructions {
         let operand = instruction

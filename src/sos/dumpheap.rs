@@ -20,12 +20,14 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
         ["stat", "short", "live", "dead"].map(|flag| arguments.flag(flag));
     let sizes =
         arguments.number("min")?.unwrap_or(0)..=arguments.number("max")?.unwrap_or(u64::MAX);
-    let (table, name_part) = (arguments.address_of("mt")?, arguments.text("type")?);
+    let (method_table, name_part) = (arguments.address_of("mt")?, arguments.text("type")?);
     arguments.finish()?;
     if live && dead {
         return Err(Error::invalid_argument("Give -live or -dead, not both."));
     }
-    table.map(|table| session.type_info(table)).transpose()?;
+    method_table
+        .map(|method_table| session.type_info(method_table))
+        .transpose()?;
     let graph = (live || dead).then(|| session.graph()).transpose()?;
     let mut live_addresses = graph.map(|graph| graph.addresses.iter().peekable());
     let free_type = session.runtime().layout.free_type;
@@ -50,7 +52,7 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
                     .as_ref()
                     .map(|part| Ok(session.name(object.method_table)?.contains(part)));
                 let is_wanted = has_name.transpose()?.unwrap_or(true)
-                    && table.is_none_or(|table| table == object.method_table);
+                    && method_table.is_none_or(|method_table| method_table == object.method_table);
                 unknown.insert((is_wanted, Total::default()))
             }
         };
@@ -64,14 +66,16 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
         if only_totals {
             return Ok(());
         }
-        let (address, table) = (hex(object.address), hex(object.method_table));
+        let (address, method_table) = (hex(object.address), hex(object.method_table));
         charge.grow(if session.wants_json {
             JSON_ROW_BYTES
         } else {
             TEXT_ROW_BYTES
         })?;
         if session.wants_json {
-            rows.push(json!({ "address": address, "methodTable": table, "size": object.size }));
+            rows.push(
+                json!({ "address": address, "methodTable": method_table, "size": object.size }),
+            );
         } else if short {
             let _ = writeln!(listing, "{address}");
         } else {
@@ -82,7 +86,7 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
             };
             let _ = writeln!(
                 listing,
-                "{address} {table} {:>14}{note}",
+                "{address} {method_table} {:>14}{note}",
                 grouped(object.size)
             );
         }
@@ -92,7 +96,7 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
         .method_tables
         .iter()
         .zip(totals)
-        .filter_map(|(&table, found)| Some((table, found?.1)));
+        .filter_map(|(&method_table, found)| Some((method_table, found?.1)));
     let mut answer = Statistics(totals.filter(|row| row.1.count > 0).collect()).answer(session)?;
     if !only_totals {
         answer.json["instances"] = rows.into();

@@ -12,10 +12,12 @@ use serde::Serialize;
 use super::{Session, gc_tables::generation_name, hex, values::STRING_CHARACTERS};
 use crate::{
     analysis::verdict,
-    clr::{Object, Walker, Window, field_at, model::Generation},
+    clr::{Object, Walker, field_at},
     column::Column,
+    dac::{model::Generation, protocol::Fields},
     error::Result,
     heap::{Graph, type_name},
+    image::Window,
     report::{
         Report,
         text::{Align, Table, grouped},
@@ -248,18 +250,17 @@ fn holders(
     counts.sort_unstable_by_key(|&(key, count)| (key.0, Reverse(count), key));
     counts.dedup_by_key(|(key, _)| key.0);
     let (mut names, mut holders) = (FxHashMap::<_, String>::default(), FxHashMap::default());
-    for ((index, table, offset), count) in counts {
-        if let std::collections::hash_map::Entry::Vacant(unnamed) = names.entry((table, offset)) {
-            let fields = session
-                .runtime()
-                .fields(vec![table], &session.context.cancel)?
-                .concat();
+    for ((index, method_table, offset), count) in counts {
+        if let std::collections::hash_map::Entry::Vacant(unnamed) =
+            names.entry((method_table, offset))
+        {
+            let fields = session.list(Fields(vec![method_table]))?.concat();
             let field = offset
                 .map(|offset| format!(".{}", field_at(&fields, offset)))
                 .unwrap_or_default();
-            unnamed.insert(type_name::display(&session.name(table)?) + &field);
+            unnamed.insert(type_name::display(&session.name(method_table)?) + &field);
         }
-        holders.insert(index, (names[&(table, offset)].clone(), count));
+        holders.insert(index, (names[&(method_table, offset)].clone(), count));
     }
     Ok(holders)
 }

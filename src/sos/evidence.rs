@@ -7,9 +7,13 @@ use crate::{
         suspects::LARGE_OBJECT_BYTES,
         verdict::{Evidence, Finalizer, LargeObjects},
     },
-    clr::model::{Frame, Generation, Query, Segment},
+    dac::{
+        model::{Generation, Segment},
+        protocol::Frames,
+    },
     error::{ErrorKind, Result},
     figures::size,
+    image::Source,
     report::{Check, Report},
 };
 
@@ -41,10 +45,10 @@ pub(crate) fn examine(session: &Session<'_>, evidence: &mut Evidence) -> Result<
             0
         }
     });
-    let native_bytes = session
-        .runtime()
-        .written_bytes()
-        .map(|written| written.saturating_sub(gc_bytes));
+    let native_bytes = match &session.runtime().image.source {
+        Source::Dump(core) => Some(core.written_bytes().saturating_sub(gc_bytes)),
+        Source::Copy(_) => None,
+    };
     evidence.dump.split = native_bytes.map(|native| (native, gc_bytes));
     let mut split = format!(
         "GC heap: {}\nLarge object heap: {}",
@@ -118,7 +122,7 @@ pub(crate) fn examine(session: &Session<'_>, evidence: &mut Evidence) -> Result<
 
 fn finalizer(session: &Session<'_>, thread: usize) -> Result<(Finalizer, String)> {
     let layout = &session.runtime().layout;
-    let frames = session.ask::<Vec<Frame>>(Query::Stack(layout.threads[thread].os_id))?;
+    let frames = session.list(Frames(layout.threads[thread].os_id))?;
     let frames: Vec<String> = frames
         .into_iter()
         .filter_map(|frame| Some(frame.method?.name))

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::{Answer, Arguments, Session, hex, statistics::Statistics};
 use crate::{
-    clr::{
-        Object, Walker,
-        model::{Generation, Handle, Query, Segment},
+    clr::{Object, Walker},
+    dac::{
+        model::{Generation, Handle, Segment},
+        protocol::Handles,
     },
     error::{Error, Result},
     report::text::{Align, Table},
@@ -145,7 +146,7 @@ pub(super) fn gchandles(session: &Session<'_>, mut arguments: Arguments) -> Resu
     let (mut table, mut rows, mut counts) =
         (Table::new(&columns), Vec::new(), BTreeMap::<_, u64>::new());
     let (mut walker, mut statistics) = (Walker::new(session.runtime()), Statistics::default());
-    for handle in session.ask::<Vec<Handle>>(Query::Handles)? {
+    for handle in session.list(Handles)? {
         let kind = HANDLE_KINDS
             .get(handle.kind as usize)
             .copied()

@@ -6,10 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Answer, Arguments, Session, hex};
 use crate::{
-    clr::{
-        Runtime,
-        model::{Module, Query},
-    },
+    clr::Runtime,
+    dac::{model::Module, protocol::Modules},
     error::{Error, ErrorKind, Result},
     limits,
     os::OutputFile,
@@ -21,7 +19,7 @@ const CLI_HEADER_SIZE: u64 = 72;
 
 pub(super) fn clrmodules(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {
     arguments.finish()?;
-    let modules: Vec<Module> = session.ask(Query::Modules)?;
+    let modules = session.list(Modules)?;
     let mut table = Table::new(&[
         ("Base", Align::Right),
         ("Module", Align::Right),
@@ -61,7 +59,10 @@ struct Part {
 fn parts_of(runtime: &Runtime, base: u64) -> Option<Vec<Part>> {
     let number = |offset: u64, size: usize| {
         let mut bytes = [0; 8];
-        (runtime.read_image(base.checked_add(offset)?, &mut bytes[..size]) == size)
+        (runtime
+            .image
+            .read_with_files(base.checked_add(offset)?, &mut bytes[..size])
+            == size)
             .then(|| u64::from_le_bytes(bytes))
     };
     let header = number(0x3C, 4)
@@ -111,7 +112,7 @@ fn parts_of(runtime: &Runtime, base: u64) -> Option<Vec<Part>> {
 pub(super) fn savemodule(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
     let (address, path) = (arguments.positional(16)?, arguments.word()?);
     arguments.finish()?;
-    let modules: Vec<Module> = session.ask(Query::Modules)?;
+    let modules = session.list(Modules)?;
     let module = modules.iter().find(|module| {
         module.image_base != 0 && [module.image_base, module.address].contains(&address)
     });
@@ -134,7 +135,11 @@ pub(super) fn savemodule(session: &Session<'_>, mut arguments: Arguments) -> Res
             session.context.cancel.check()?;
             let address = part.address + done;
             let wanted = (4096 - address % 4096).min(part.size - done) as usize;
-            match session.runtime().read_image(address, &mut page[..wanted]) {
+            match session
+                .runtime()
+                .image
+                .read_with_files(address, &mut page[..wanted])
+            {
                 0 => return Err(absent()),
                 count => {
                     file.write_at(part.file_offset + done, &page[..count])?;

@@ -8,9 +8,10 @@ use super::{
     values::primitive_size,
 };
 use crate::{
-    clr::{
-        Object, Walker,
-        model::{Field, Query},
+    clr::{Object, Walker},
+    dac::{
+        model::{Array, Field},
+        protocol::ArrayAt,
     },
     error::{Error, Result},
     limits::SHOWN_STRING_UNITS,
@@ -22,15 +23,15 @@ const ELEMENT_BYTES: u64 = 1000;
 
 fn describe(session: &Session<'_>, object: &Object) -> Result<Answer> {
     let info = session.type_info(object.method_table)?;
-    let (name, size, table) = (full_name(&info.name), object.size, hex(object.method_table));
+    let (name, size, method_table) = (full_name(&info.name), object.size, hex(object.method_table));
     let text = format!(
-        "Name:        {}\nMethodTable: {table}\nEEClass:     {}\nSize:        {size}(0x{size:x}) bytes\nFile:        {}\n",
+        "Name:        {}\nMethodTable: {method_table}\nEEClass:     {}\nSize:        {size}(0x{size:x}) bytes\nFile:        {}\n",
         printable(&name),
-        hex(info.class),
+        hex(info.ee_class),
         printable(&info.module_path)
     );
     let json = json!({
-        "address": hex(object.address), "name": name, "methodTable": table, "class": hex(info.class),
+        "address": hex(object.address), "name": name, "methodTable": method_table, "class": hex(info.ee_class),
         "size": size, "module": info.module_path, "length": (info.component_size > 0).then_some(object.length),
     });
     Ok(Answer { json, text })
@@ -60,8 +61,10 @@ pub(super) fn dumparray(session: &Session<'_>, mut arguments: Arguments) -> Resu
         arguments.number("length")?,
     );
     let object = session.object_at(arguments.address()?)?;
-    let Some((element_type, first)) =
-        session.ask::<Option<(u8, u64)>>(Query::Array(object.address))?
+    let Some(Array {
+        element_type,
+        first,
+    }) = session.list(ArrayAt(object.address))?.pop()
     else {
         return Err(Error::invalid_argument(format!(
             "{} is not an array. Use `dumpobj`.",

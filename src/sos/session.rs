@@ -3,18 +3,19 @@
 use std::sync::{Arc, atomic::AtomicUsize};
 
 use once_cell::sync::OnceCell;
-use serde::de::DeserializeOwned;
 
 use super::hex;
 use crate::{
     budget::Budget,
-    clr::{
-        self, Object, Runtime, Walker,
-        model::{Query, Segment, TypeInfo},
-    },
+    clr::{self, Object, Runtime, Walker},
     context::Context,
+    dac::{
+        model::{Segment, TypeInfo},
+        protocol::Query,
+    },
     error::{Error, Result},
     heap::{Graph, type_name},
+    work::Work,
 };
 
 pub(crate) struct Dump {
@@ -48,8 +49,15 @@ impl<'a> Session<'a> {
         &self.dump.runtime
     }
 
-    pub(super) fn ask<T: DeserializeOwned>(&self, query: Query) -> Result<T> {
-        self.runtime().ask(&query, &self.context.cancel)
+    pub(super) fn work(&self) -> Work<'a> {
+        Work {
+            budget: self.budget,
+            cancel: &self.context.cancel,
+        }
+    }
+
+    pub(super) fn list<Q: Query>(&self, query: Q) -> Result<Vec<Q::Row>> {
+        self.runtime().list(query, self.work())
     }
 
     pub(super) fn graph(&self) -> Result<&'a Graph> {
@@ -108,32 +116,32 @@ impl<'a> Session<'a> {
         )))
     }
 
-    pub(super) fn type_info(&self, table: u64) -> Result<Arc<TypeInfo>> {
+    pub(super) fn type_info(&self, method_table: u64) -> Result<Arc<TypeInfo>> {
         let found = self
             .runtime()
-            .types(&[table], &self.context.cancel)?
+            .types(&[method_table], self.work())?
             .pop()
             .flatten();
         found.ok_or_else(|| {
             Error::invalid_argument(format!(
                 "{} is not a MethodTable. `dumpheap -stat` lists them.",
-                hex(table)
+                hex(method_table)
             ))
         })
     }
 
-    pub(super) fn names(&self, tables: &[u64]) -> Result<Vec<String>> {
-        let types = self.runtime().types(tables, &self.context.cancel)?;
-        let name = |(&table, info): (&u64, Option<Arc<TypeInfo>>)| match info {
-            _ if table == self.runtime().layout.free_type => "Free".to_owned(),
+    pub(super) fn names(&self, method_tables: &[u64]) -> Result<Vec<String>> {
+        let types = self.runtime().types(method_tables, self.work())?;
+        let name = |(&method_table, info): (&u64, Option<Arc<TypeInfo>>)| match info {
+            _ if method_table == self.runtime().layout.free_type => "Free".to_owned(),
             Some(info) => full_name(&info.name),
-            None => type_name::unnamed(table),
+            None => type_name::unnamed(method_table),
         };
-        Ok(tables.iter().zip(types).map(name).collect())
+        Ok(method_tables.iter().zip(types).map(name).collect())
     }
 
-    pub(super) fn name(&self, table: u64) -> Result<String> {
-        Ok(self.names(&[table])?.concat())
+    pub(super) fn name(&self, method_table: u64) -> Result<String> {
+        Ok(self.names(&[method_table])?.concat())
     }
 }
 

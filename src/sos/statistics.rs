@@ -26,7 +26,7 @@ impl Statistics {
     /// The text has the largest last, where a terminal leaves it in view. The JSON has it first.
     pub fn answer(self, session: &Session<'_>) -> Result<Answer> {
         let mut rows: Vec<(u64, Total)> = self.0.into_iter().collect();
-        rows.sort_unstable_by_key(|&(table, total)| (total.bytes, table));
+        rows.sort_unstable_by_key(|&(method_table, total)| (total.bytes, method_table));
         let names = session.names(&rows.iter().map(|row| row.0).collect::<Vec<_>>())?;
         let mut table = Table::new(&[
             ("MT", Align::Right),

@@ -4,18 +4,21 @@ use serde_json::{Value, json};
 
 use super::{Answer, Arguments, Session, hex, session::full_name};
 use crate::{
-    clr::model::{Method, Query},
+    dac::{
+        model::Method,
+        protocol::{MethodTableOf, Methods},
+    },
     error::Result,
     report::text::{Align, Table, printable},
 };
 
-fn describe(session: &Session<'_>, table: u64) -> Result<Answer> {
-    let info = session.type_info(table)?;
+fn describe(session: &Session<'_>, method_table: u64) -> Result<Answer> {
+    let info = session.type_info(method_table)?;
     let name = full_name(&info.name);
     let lines = [
         ("Name:", printable(&name)),
-        ("MethodTable:", hex(table)),
-        ("EEClass:", hex(info.class)),
+        ("MethodTable:", hex(method_table)),
+        ("EEClass:", hex(info.ee_class)),
         ("Parent MethodTable:", hex(info.parent)),
         ("Module:", hex(info.module)),
         ("File:", printable(&info.module_path)),
@@ -34,7 +37,7 @@ fn describe(session: &Session<'_>, table: u64) -> Result<Answer> {
             .map(|(label, value)| format!("{label:<21}{value}\n"))
             .collect(),
         json: json!({
-            "name": name, "methodTable": hex(table), "class": hex(info.class), "parent": hex(info.parent),
+            "name": name, "methodTable": hex(method_table), "class": hex(info.ee_class), "parent": hex(info.parent),
             "module": info.module_path, "token": info.token, "baseSize": info.base_size,
             "componentSize": info.component_size, "containsPointers": info.contains_pointers,
         }),
@@ -43,10 +46,10 @@ fn describe(session: &Session<'_>, table: u64) -> Result<Answer> {
 
 pub(super) fn dumpmt(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
     let with_methods = arguments.flag("md");
-    let table = arguments.address()?;
-    let mut answer = describe(session, table)?;
+    let method_table = arguments.address()?;
+    let mut answer = describe(session, method_table)?;
     if with_methods {
-        let methods: Vec<Method> = session.ask(Query::Methods(table))?;
+        let methods = session.list(Methods(method_table))?;
         let mut text = Table::new(&[
             ("Entry", Align::Right),
             ("MethodDesc", Align::Right),
@@ -64,13 +67,17 @@ pub(super) fn dumpmt(session: &Session<'_>, mut arguments: Arguments) -> Result<
 
 pub(super) fn dumpclass(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {
     let address = arguments.address()?;
-    let table = match session.type_info(address) {
+    let method_table = match session.type_info(address) {
         Ok(_) => address,
         Err(_) => session
-            .ask::<Option<u64>>(Query::TypeOfClass(address))?
+            .list(MethodTableOf(address))?
+            .pop()
             .unwrap_or(address),
     };
-    let (mut answer, fields) = (describe(session, table)?, session.fields(table, None)?);
+    let (mut answer, fields) = (
+        describe(session, method_table)?,
+        session.fields(method_table, None)?,
+    );
     answer.text += &fields.text;
     answer.json["fields"] = fields.json;
     Ok(answer)

@@ -4,7 +4,10 @@ use serde_json::{Value, json};
 
 use super::{Answer, Session, hex, session::full_name};
 use crate::{
-    clr::model::{Field, Storage},
+    dac::{
+        model::{Field, Storage},
+        protocol::Fields,
+    },
     error::Result,
     report::text::{Align, Table},
 };
@@ -31,7 +34,7 @@ impl Session<'_> {
         let (memory, string_type) = (self.runtime().memory(), self.runtime().layout.string_type);
         memory
             .u64(address)
-            .filter(|table| table & !7 == string_type)?;
+            .filter(|method_table| method_table & !7 == string_type)?;
         let mut units = vec![0u16; limit.min(memory.u32(address + STRING_LENGTH)? as usize)];
         let read = memory.read_some(
             address + STRING_CHARACTERS,
@@ -78,17 +81,14 @@ impl Session<'_> {
     }
 
     /// With no `object`, only statics have values.
-    pub(super) fn fields(&self, table: u64, object: Option<u64>) -> Result<Answer> {
-        let fields = self
-            .runtime()
-            .fields(vec![table], &self.context.cancel)?
-            .concat();
+    pub(super) fn fields(&self, method_table: u64, object: Option<u64>) -> Result<Answer> {
+        let fields = self.list(Fields(vec![method_table]))?.concat();
         let types = self.runtime().types(
             &fields
                 .iter()
                 .map(|field| field.field_type)
                 .collect::<Vec<_>>(),
-            &self.context.cancel,
+            self.work(),
         )?;
         let columns = ["MT", "Field", "Offset", "Type", "VT", "Attr", "Value"]
             .map(|name| (name, Align::Right));

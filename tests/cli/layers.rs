@@ -4,9 +4,9 @@ use std::{fs, path::Path};
 
 /// Each may use those before it. The files at the top of `src` come first, and may use each other.
 /// A folder's `tests.rs` may drive it from above.
-const FOLDERS: [&str; 13] = [
-    "os", "ipc", "nettrace", "events", "heap", "profile", "clr", "capture", "analysis", "report",
-    "sos", "request", "ffi",
+const FOLDERS: [&str; 15] = [
+    "os", "ipc", "nettrace", "events", "heap", "profile", "image", "dac", "clr", "capture",
+    "analysis", "report", "sos", "request", "ffi",
 ];
 
 /// The first names of the paths that follow each `root`, also inside braces.
@@ -67,6 +67,15 @@ fn each_folder_uses_only_those_before_it() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn the_agent_depends_on_libc_alone() {
+    let manifest = fs::read_to_string(harness::root().join("agent/Cargo.toml")).unwrap();
+    let lists = manifest.split("dependencies]\n").skip(1);
+    let lines = lists.flat_map(|list| list.lines().take_while(|line| !line.is_empty()));
+    let names: Vec<_> = lines.map(|line| line.split(' ').next().unwrap()).collect();
+    assert_eq!(names, ["libc"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::{
     error::{Error, ErrorKind, Result},
+    image::{Install, RUNTIME_LIBRARY},
     ipc::{Endpoint, Obstacle},
     os::process::files,
 };
@@ -54,7 +55,9 @@ fn advice(words: &str, folder: &Path) -> (ErrorKind, String) {
 ///
 /// `None` where the runtime's folder cannot be seen.
 pub(in crate::capture) fn check_createdump(pid: u32) -> Option<Result<(), Obstacle>> {
-    let tool = files::runtime_folder(pid)?.join("createdump");
+    let folder = Install::of_process(pid)?.folder;
+    files::reach(pid, &folder.join(RUNTIME_LIBRARY))?;
+    let tool = folder.join("createdump");
     let (kind, fault, remedy) = match files::metadata(pid, &tool) {
         None => (
             ErrorKind::Unsupported,

@@ -1,6 +1,5 @@
 //! A dump of a live process. The target's createdump writes it, and we vouch for it.
 
-mod core_file;
 mod failure;
 mod space;
 mod staging;

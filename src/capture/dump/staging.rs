@@ -9,10 +9,10 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use super::core_file;
 use crate::{
     context::Context,
     error::{Error, ErrorKind, Result, Warning},
+    image::is_whole_core,
     os::{
         OutputFile,
         process::{Environment, files},
@@ -109,7 +109,7 @@ impl Staging {
             opened => opened.map_err(failed)?,
         };
         let bytes = file.metadata().map_err(failed)?.len();
-        if bytes == 0 || (cfg!(target_os = "linux") && !core_file::is_whole(&file, bytes)) {
+        if bytes == 0 || (cfg!(target_os = "linux") && !is_whole_core(&file, bytes)) {
             let message = format!(
                 "The runtime reported success, but its {bytes} bytes are not a whole dump. Check \
                  the free space in {}, and try again.",

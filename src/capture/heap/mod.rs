@@ -12,9 +12,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-#[cfg(linux_x64)]
+#[cfg(can_fork)]
 pub(crate) use self::mode::Inspector;
-pub(crate) use self::mode::{HeapCapture, SNAPSHOT_RUNTIMES, collect_graph, snapshot_reserve};
+pub(crate) use self::mode::{HeapCapture, collect_graph};
 use self::{
     file::WalkFile,
     sessions::{Attempt, Walked},

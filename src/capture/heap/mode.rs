@@ -4,21 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{HeapOptions, walk_graph};
 use crate::{
-    budget::MB,
     clr::Runtime,
     context::Context,
     error::{ErrorKind, Result},
     heap::Graph,
 };
-
-/// The major versions that snapshots are tested on.
-pub(crate) const SNAPSHOT_RUNTIMES: [u32; 4] = [6, 8, 9, 10];
-
-/// What a snapshot sets aside before it forks: for the helper, the page tables, and what the app
-/// can rewrite between two looks at the copy.
-pub(crate) fn snapshot_reserve(resident_bytes: u64) -> u64 {
-    32 * MB + resident_bytes / 16
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,10 +69,10 @@ pub(crate) fn collect_graph(
     }
 }
 
-#[cfg(linux_x64)]
+#[cfg(can_fork)]
 use crate::capture::snapshot::take as take_snapshot;
 
-#[cfg(not(linux_x64))]
+#[cfg(not(can_fork))]
 fn take_snapshot(_: &HeapOptions, _: Inspector<'_>, _: &Context) -> Result<Graph> {
     let message = "A snapshot cannot be taken: it needs Linux x64.";
     Err(crate::Error::new(ErrorKind::Unsupported, message))

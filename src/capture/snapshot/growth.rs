@@ -7,7 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::copy::FrozenCopy;
+use agent::FrozenCopy;
+
 use crate::{
     budget::{Budget, MB},
     error::{Error, ErrorKind, Result},

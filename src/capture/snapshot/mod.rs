@@ -2,34 +2,41 @@
 //!
 //! The runtime is suspended only for the fork. `docs/snapshots.md` has the costs and the limits.
 
-mod copy;
 mod growth;
 mod host;
-mod profiler;
 
-use std::{thread, time::Duration};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
+use agent::{
+    FrozenCopy, Plan,
+    profiler::{self, Refusal},
+};
 use parking_lot::Mutex;
 
-pub(crate) use self::profiler::class_object;
-use self::{
-    copy::{FrozenCopy, Plan},
-    growth::Growth,
-    host::Host,
+use self::{growth::Growth, host::Host};
+use super::{
+    heap::{HeapOptions, Inspector},
+    readiness,
 };
-use super::heap::{HeapOptions, Inspector, snapshot_reserve};
 use crate::{
     budget::Budget,
-    clr::{self, Helper, Runtime},
+    clr::{self, Runtime},
     context::{Context, Phase},
+    dac::{Client, Helper},
     error::{Error, ErrorKind, Result, Warning},
     heap::{self, Graph},
-    os::{memory, process},
+    image::{Image, Source},
+    os::memory,
+    work::Work,
 };
 
 const ATTEMPTS: usize = 6;
 /// Doubles with each attempt, so that a long background collection can end.
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(20);
+const SUSPEND_RETRY_DELAY: Duration = Duration::from_micros(200);
 const TURN_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// One at a time: two copies would double the cost, and suspensions must not overlap.
@@ -87,20 +94,26 @@ fn read_a_copy(
     let limit = (options.budget_bytes).unwrap_or_else(|| memory::default_budget(None));
     let budget = Budget::new(limit.min(memory::headroom(pid)));
     let mut reserve = budget.charge();
-    reserve.grow(snapshot_reserve(process::resident_bytes(pid).unwrap_or(0)))?;
+    reserve.grow(readiness::reserve(pid))?;
 
-    let words = Helper::command_for_copy(&host.helper, &host.runtime_dir, host.runtime_base);
-    let plan = Plan::new(words)?;
+    let plan = Plan::new(host.helper.command_line(&host.runtime, None))
+        .map_err(|error| unavailable(format_args!("no socket can be made: {error}.")))?;
     let unloads = profiler::unloads();
-    let (forked, pause) = profiler::while_suspended(options.timeout, cancel, || plan.fork())?;
-    context.add_pause(pause);
-    let (copy, socket) = FrozenCopy::adopt(forked, plan)?;
-    let origin = host.origin(pause);
+    let (copy, pause) = freeze(&plan, options.timeout, context)?;
+    let (socket, origin) = (plan.into_socket(), host.origin(pause));
 
     let read = Growth::watch_during(&copy, &budget, || {
-        let helper = Helper::greet(None, socket, &host.helper, options.timeout, cancel)?;
-        let runtime = Runtime::of_copy(copy.memory()?, helper, origin, cancel)?;
-        let graph = clr::live_graph(&runtime, &budget, context)?;
+        let budget = &budget;
+        let work = Work { budget, cancel };
+        let helper = Helper::greet(socket, &host.helper, options.timeout, work)?;
+        let memory = (copy.memory())
+            .map_err(|error| unavailable(format_args!("the copy cannot be read: {error}.")))?;
+        let image = Image {
+            source: Source::Copy(memory),
+            runtime: host.runtime.clone(),
+        };
+        let runtime = Runtime::new(image, Client::of(helper), origin, work)?;
+        let graph = clr::live_graph(&runtime, budget, context)?;
         inspect(runtime, &graph)?;
         Ok(graph)
     });
@@ -117,6 +130,39 @@ fn read_a_copy(
         }
         read => read,
     }
+}
+
+/// The copy, and how long the runtime was suspended for it.
+fn freeze(plan: &Plan, patience: Duration, context: &Context) -> Result<(FrozenCopy, Duration)> {
+    let first_try = Instant::now();
+    while first_try.elapsed() < patience {
+        context.cancel.check()?;
+        let why = match profiler::while_suspended(|| plan.fork()) {
+            Ok((forked, pause)) => {
+                context.add_pause(pause);
+                match forked {
+                    Ok(copy) => return Ok((copy, pause)),
+                    Err(error) => format!(
+                        "the system refused to fork: {error}. Check the limits on processes and on \
+                         committed memory."
+                    ),
+                }
+            }
+            Err(Refusal::Busy) => {
+                thread::sleep(SUSPEND_RETRY_DELAY);
+                continue;
+            }
+            Err(Refusal::ShuttingDown) => "the runtime is shutting down.".to_owned(),
+            Err(Refusal::Other { hresult }) => {
+                format!("the runtime refused to be suspended (0x{hresult:08X}).")
+            }
+        };
+        return Err(unavailable(why));
+    }
+    let message = format!(
+        "Timed out while suspending: something else kept the runtime suspended for {patience:?}."
+    );
+    Err(Error::new(ErrorKind::Timeout, message))
 }
 
 fn unsound(why: &str) -> Error {

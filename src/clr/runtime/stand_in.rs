@@ -6,18 +6,17 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Runtime;
+use super::{Dac, Runtime};
 use crate::{
-    clr::{
-        core_file::CoreFile,
-        image::Image,
-        installs,
+    dac::{
         model::{
-            Field, FinalizerQueue, Generation, Handle, Layout, Query, Segment, StackRoot, Static,
-            Storage, TypeInfo,
+            Array, Field, FinalizerQueue, Generation, Handle, Layout, Segment, Static, Storage,
+            Thread, TypeInfo,
         },
+        protocol::{Query, Request},
     },
-    error::Result,
+    error::{Error, Result},
+    image::{CoreFile, Image, Source},
 };
 
 /// Where the answers are: rows of four words, in the order of the constants below.
@@ -32,14 +31,14 @@ const HANDLES: [u64; 3] = [7, 8, 9];
 impl Runtime {
     /// The runtime's build is looked for in `empty_folder` alone, and nothing is started.
     pub fn open_without_dac(path: &Path, empty_folder: &Path) -> Result<Self> {
-        let core = CoreFile::open(path)?;
-        let _ = installs::find(&core, Some(empty_folder));
+        let _ = Image::of_dump(path, Some(empty_folder));
         let mut runtime = Self {
-            image: Image::Dump(core),
-            path: Default::default(),
-            runtime_dir: Default::default(),
+            image: Image {
+                source: Source::Dump(CoreFile::open(path)?),
+                runtime: Default::default(),
+            },
             origin: Default::default(),
-            helper: Default::default(),
+            dac: Dac::StandIn,
             layout: Default::default(),
             types: Default::default(),
         };
@@ -69,17 +68,21 @@ impl Runtime {
             segments: SEGMENTS.map(|row| segment(self.row(row))).into(),
             allocation_contexts: pairs(self.row(CONTEXTS)).into(),
             finalizer_queues: vec![FinalizerQueue { registered, ready }],
+            threads: vec![Thread {
+                os_id: 1,
+                ..Thread::default()
+            }],
             ..Layout::default()
         };
         layout.put_in_order();
         layout
     }
 
-    /// `None` for a runtime that has a DAC.
-    pub(super) fn stand_in_answer(&self, query: &Query) -> Option<Value> {
-        if self.is_copy() || self.path != Path::new("") {
-            return None;
-        }
+    pub(super) fn stand_in_rows<Q: Query>(&self, query: Q) -> Result<Vec<Q::Row>> {
+        serde_json::from_value(self.stand_in_answer(query.into())).map_err(Error::internal)
+    }
+
+    fn stand_in_answer(&self, request: Request) -> Value {
         let [pointer, object, loader, _] = self.row(ROOTS);
         let handle = |[kind, is_strong, object, secondary]: [u64; 4]| Handle {
             address: 0,
@@ -88,40 +91,43 @@ impl Runtime {
             object,
             secondary,
         };
-        let flags_of = |table: u64| self.memory().u32(table);
-        let type_of = |&table: &u64| {
-            flags_of(table).map(|flags| TypeInfo {
-                name: format!("Type{table:x}"),
+        let flags_of = |method_table: u64| self.memory().u32(method_table);
+        let type_of = |&method_table: &u64| {
+            flags_of(method_table).map(|flags| TypeInfo {
+                name: format!("Type{method_table:x}"),
                 component_size: flags & 0xFFFF,
                 ..TypeInfo::default()
             })
         };
-        let fields_of = |&table: &u64| {
-            let [element_type, offset, ..] = flags_of(table).unwrap_or(0).to_le_bytes();
+        let fields_of = |&method_table: &u64| {
+            let [element_type, offset, ..] = flags_of(method_table).unwrap_or(0).to_le_bytes();
             [Field {
                 name: "field".into(),
                 token: 0,
-                declaring_type: table,
-                field_type: table,
+                declaring_type: method_table,
+                field_type: method_table,
                 element_type,
                 storage: Storage::Instance,
                 offset: offset.into(),
                 address: None,
             }]
         };
-        Some(match query {
-            Query::Types(tables) => json!(tables.iter().map(type_of).collect::<Vec<_>>()),
-            Query::Fields(tables) => json!(tables.iter().map(fields_of).collect::<Vec<_>>()),
-            Query::Handles => json!(HANDLES.map(|row| handle(self.row(row)))),
-            Query::StackRoots => json!([StackRoot { thread: 1, pointer }]),
-            Query::Statics => json!([Static {
+        match request {
+            Request::Types(query) => query.0.iter().map(|it| json!(type_of(it))).collect(),
+            Request::Fields(query) => query.0.iter().map(|it| json!(fields_of(it))).collect(),
+            Request::Handles(_) => json!(HANDLES.map(|row| handle(self.row(row)))),
+            Request::StackRoots(_) => json!([pointer]),
+            Request::Statics(_) => json!([Static {
                 name: "Shop.Cache.All".into(),
                 object,
                 thread: None,
             }]),
-            Query::Loader(_) => json!(loader),
-            Query::Array(address) => json!((self.row(TYPES)[2] as u8, address.wrapping_add(16))),
-            _ => Value::Null,
-        })
+            Request::Loader(_) => json!([loader]),
+            Request::ArrayAt(query) => json!([Array {
+                element_type: self.row(TYPES)[2] as u8,
+                first: query.0.wrapping_add(16),
+            }]),
+            _ => json!([]),
+        }
     }
 }

@@ -82,7 +82,7 @@ pub(crate) fn find_endpoint(pid: u32) -> Result<Endpoint, (Cause, Obstacle)> {
 
 fn has_runtime(pid: u32) -> bool {
     process::has_thread_named(pid, FINALIZER_THREAD)
-        || process::mapped_file(pid, "libcoreclr.so").is_some()
+        || process::mapping_of(pid, "libcoreclr.so").is_some()
 }
 
 /// A runtime that waits at its start would accept a capture, and then send nothing.
@@ -104,7 +104,7 @@ pub(crate) fn check_started(pid: u32) -> Result<(), Obstacle> {
     let first_look = Instant::now();
     while process::is_alive(pid)
         && !process::has_thread_named(pid, FINALIZER_THREAD)
-        && process::mapped_file(pid, "System.Private.CoreLib.dll").is_none()
+        && process::mapping_of(pid, "System.Private.CoreLib.dll").is_none()
     {
         if first_look.elapsed() > START_GRACE {
             return Err(Obstacle::unreachable(

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{mapped_file, proc_path, proc_text};
+use super::{proc_path, proc_text};
 use crate::limits::SYMBOLIC_LINKS;
 
 /// Our path to the file that the process calls `path`, if there is such a file: `path` itself where
@@ -95,13 +95,6 @@ fn device_of(path: &Path) -> Option<String> {
 #[cfg(not(target_os = "linux"))]
 fn device_of(_: &Path) -> Option<String> {
     None
-}
-
-/// The folder of the process's `libcoreclr.so`, as it names it. A single-file app has none.
-pub(crate) fn runtime_folder(pid: u32) -> Option<PathBuf> {
-    let library = mapped_file(pid, "libcoreclr.so")?;
-    reach(pid, &library)?;
-    Some(library.parent()?.to_owned())
 }
 
 /// Why the process could not create a file in its `folder`, going by the mount and the mode.

@@ -44,7 +44,16 @@ fn the_rust_api_is_as_listed_and_keeps_its_signatures() {
             if line.starts_with("pub use")
                 || is_in_public_item && (word.starts_with("pub ") || is_variant)
             {
-                lines.push(format!("{file}: {word}"));
+                // The module that a name comes from is private.
+                lines.push(
+                    match word
+                        .split_once("::")
+                        .filter(|_| word.starts_with("pub use"))
+                    {
+                        Some((_, names)) => format!("pub use {names}"),
+                        None => word.to_owned(),
+                    },
+                );
             }
         }
     }

@@ -67,6 +67,7 @@ pub fn cli_path() -> PathBuf {
             return path;
         }
         let sources = [
+            "agent",
             "src",
             "cli/src",
             "cli/Cargo.toml",

@@ -1,7 +1,7 @@
 //! Makes the seeds of the targets in `fuzz/`, and runs them one at a time.
 
 mod captures;
-#[path = "../../../src/clr/test_core.rs"]
+#[path = "../../../src/image/test_core.rs"]
 mod core_file;
 mod messages;
 mod traces;

@@ -2,23 +2,26 @@
 
 use std::path::Path;
 
-use super::model::Query;
+use super::protocol::Request;
 use crate::{
-    cancel::Cancel,
     error::{Error, ErrorKind, Result},
+    image::Install,
+    work::Work,
 };
-
-pub(super) fn serve_if_asked() {}
 
 pub(super) enum Helper {}
 
 impl Helper {
-    pub fn start(_dump: &Path, _runtime_dir: &Path, _: &Cancel) -> Result<Self> {
+    pub fn for_dump(_: &Path, _: &Install, _: Work<'_>) -> Result<Self> {
         let message = "Dumps can be read only on Linux x64.";
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    pub fn ask<T>(&mut self, _: &Query, _: &Cancel) -> Result<Result<T, String>> {
+    pub fn send(&mut self, _: &Request) -> Result<()> {
+        match *self {}
+    }
+
+    pub fn receive(&mut self, _: Work<'_>) -> Result<Result<Vec<u8>, &'static str>> {
         match *self {}
     }
 }

@@ -1,4 +1,5 @@
-//! Finds the helper: this very program if it can serve, or else the one beside the shared library.
+//! The helper's program and its command line. It is this very program if that can serve, or else
+//! the one beside the shared library.
 
 use std::{
     env,
@@ -9,15 +10,34 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use super::HELPER_FLAG;
-use crate::error::{Error, ErrorKind, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    image::Install,
+};
 
-const FILE_NAME: &str = "memory-introspect-helper";
+pub(crate) const HELPER_FILE: &str = "memory-introspect-helper";
+const HELPER_FLAG: &str = "--memory-introspect-helper";
 
 static THIS_ONE_SERVES: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn note_that_this_one_serves() {
+/// What a helper is to read.
+pub(super) struct Task {
+    pub runtime: Install,
+    /// Without one, its standard input is the memory of a frozen copy.
+    pub dump: Option<PathBuf>,
+}
+
+/// `None` unless this process was started as a helper. From now on, it is its own helper's program.
+pub(super) fn task_of_this_process() -> Option<Task> {
     THIS_ONE_SERVES.store(true, Ordering::Relaxed);
+    let mut words = env::args_os().skip(1);
+    words.next().filter(|flag| flag == HELPER_FLAG)?;
+    let runtime = Install {
+        folder: words.next()?.into(),
+        base: words.next()?.to_str()?.parse().ok()?,
+    };
+    let dump = words.next().map(PathBuf::from);
+    Some(Task { runtime, dump })
 }
 
 pub(crate) struct HelperProgram(PathBuf);
@@ -29,7 +49,9 @@ impl HelperProgram {
             let named = env::current_exe().ok().filter(|program| program.is_file());
             return Ok(Self(named.unwrap_or_else(|| "/proc/self/exe".into())));
         }
-        let path = library_path().unwrap_or_default().with_file_name(FILE_NAME);
+        let path = library_path()
+            .unwrap_or_default()
+            .with_file_name(HELPER_FILE);
         if path.is_absolute() && path.is_file() {
             return Ok(Self(path));
         }
@@ -40,23 +62,19 @@ impl HelperProgram {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    pub(super) fn command_line(
-        &self,
-        runtime_dir: &Path,
-        source: &str,
-        what: &OsStr,
-    ) -> Vec<OsString> {
+    /// The words for a [`Task`].
+    pub fn command_line(&self, runtime: &Install, dump: Option<&Path>) -> Vec<OsString> {
         // NuGet and zip files lose the right to execute, which the system's loader does not need.
         let loader = (!self.is_executable()).then(loader_path).flatten();
+        let base = runtime.base.to_string();
         let words = [
-            self.0.as_os_str(),
+            &*self.0,
             HELPER_FLAG.as_ref(),
-            runtime_dir.as_os_str(),
-            source.as_ref(),
-            what,
+            &runtime.folder,
+            base.as_ref(),
         ];
-        let loader = loader.map(PathBuf::into_os_string);
-        loader.into_iter().chain(words.map(Into::into)).collect()
+        let words = loader.as_deref().into_iter().chain(words).chain(dump);
+        words.map(Into::into).collect()
     }
 
     fn is_executable(&self) -> bool {

@@ -1,9 +1,9 @@
 //! Writes a core file of 2 KB with a heap of six objects, for tests and as the fuzzer's seed.
-//! `runtime/stand_in.rs` gives the meaning of its answers.
+//! `clr/runtime/stand_in.rs` gives the meaning of its answers.
 
 const ANSWERS: u64 = 0x1000;
-const TABLES: u64 = 0x2000;
-pub const ARRAY_TYPE: u64 = TABLES + 8 * 11;
+const METHOD_TABLES: u64 = 0x2000;
+pub const ARRAY_TYPE: u64 = METHOD_TABLES + 8 * 11;
 pub const HEAP: u64 = 0x3000;
 const LIBRARY: u64 = 0x4000;
 
@@ -41,15 +41,15 @@ pub fn elf(segments: &[(u64, u64, Vec<u8>)]) -> Vec<u8> {
 
 /// The segments for `elf`: notes, answers, types, the heap and the runtime's library.
 pub fn parts() -> Vec<(u64, u64, Vec<u8>)> {
-    // Each type has its map of pointers, and then its flags and its base size.
+    // Each type has its GCDesc, and then its flags and its base size.
     #[rustfmt::skip]
-    let tables = [
+    let method_tables = [
         0, 0, 0, 22 << 32 | 0x8000_0002,
         -16i64 as u64, 8, 1, 32 << 32 | 0x0120_0000,
         1, 16, -1i64 as u64, 24 << 32 | 0x8100_0008,
         0, 0, 0, 24 << 32 | 0x8000_0001,
     ];
-    let [string, class, free] = [3, 7, 15].map(|word| TABLES + 8 * word);
+    let [string, class, free] = [3, 7, 15].map(|word| METHOD_TABLES + 8 * word);
     let [list, node, text, copy, gap, last, end] =
         [0, 40, 72, 96, 120, 168, 200].map(|at| HEAP + at);
     #[rustfmt::skip]
@@ -87,7 +87,7 @@ pub fn parts() -> Vec<(u64, u64, Vec<u8>)> {
     vec![
         (NOTE, 0, notes.concat()),
         (LOAD, ANSWERS, bytes(answers.as_flattened())),
-        (LOAD, TABLES, bytes(&tables)),
+        (LOAD, METHOD_TABLES, bytes(&method_tables)),
         (LOAD, HEAP, bytes(&heap)),
         (LOAD, LIBRARY, library),
     ]

@@ -1,38 +1,6 @@
-//! The questions that the helper process takes, and its answers.
+//! The rows of the helper's answers.
 
 use serde::{Deserialize, Serialize};
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Query {
-    /// A [`Layout`].
-    Layout,
-    /// For each MethodTable, an optional [`TypeInfo`].
-    Types(Vec<u64>),
-    /// For each MethodTable, the [`Field`]s that it declares and inherits, the base class's first.
-    Fields(Vec<u64>),
-    /// The [`Handle`]s.
-    Handles,
-    /// The [`StackRoot`]s.
-    StackRoots,
-    /// The [`Static`]s that refer to an object.
-    Statics,
-    /// The [`Module`]s.
-    Modules,
-    /// For the MethodTable of a collectible type, the object that keeps it loaded.
-    Loader(u64),
-    /// For an array, its elements' `CorElementType` and the address of the first.
-    Array(u64),
-    /// The MethodTable of an EEClass, if it is one.
-    TypeOfClass(u64),
-    /// The [`Method`]s of a MethodTable.
-    Methods(u64),
-    /// For a MethodDesc, its [`Method`] and its IL if it has any.
-    Il(u64),
-    /// For tokens of a module, an optional name each.
-    Tokens(u64, Vec<u32>),
-    /// The [`Frame`]s of the thread with that OS id, the innermost first.
-    Stack(u32),
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -57,7 +25,7 @@ pub(crate) struct Segment {
     pub committed_end: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Thread {
     pub address: u64,
     pub managed_id: u32,
@@ -98,7 +66,7 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// Sorts what the DAC has listed, and drops what cannot be.
-    #[cfg_attr(not(linux_x64), allow(dead_code))]
+    #[cfg_attr(not(reads_dumps), allow(dead_code))]
     pub fn put_in_order(&mut self) {
         self.segments.retain(|it| it.start <= it.end);
         self.segments.sort_unstable_by_key(|it| (it.start, it.end));
@@ -113,7 +81,7 @@ pub(crate) struct TypeInfo {
     pub name: String,
     pub module: u64,
     pub module_path: String,
-    pub class: u64,
+    pub ee_class: u64,
     pub parent: u64,
     pub token: u32,
     pub attributes: u32,
@@ -176,10 +144,11 @@ impl Handle {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct StackRoot {
-    pub thread: u32,
-    /// It may point into the middle of an object.
-    pub pointer: u64,
+pub(crate) struct Array {
+    /// A `CorElementType`.
+    pub element_type: u8,
+    /// The address of its first element.
+    pub first: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

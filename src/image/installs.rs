@@ -16,7 +16,10 @@ use object::{
 };
 
 use super::{Memory, core_file::CoreFile};
-use crate::error::{Error, ErrorKind, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    os::process,
+};
 
 pub(crate) const RUNTIME_LIBRARY: &str = "libcoreclr.so";
 pub(crate) const DAC_LIBRARY: &str = "libmscordaccore.so";
@@ -29,25 +32,46 @@ const USUAL_ROOTS: [&str; 4] = [
 /// A library's headers are at its start.
 const HEAD_BYTES: usize = 4096;
 
-pub(super) struct Install {
+/// The runtime that a process has loaded.
+#[derive(Clone, Default)]
+pub(crate) struct Install {
+    /// The address of its library's first byte.
+    #[cfg_attr(not(reads_dumps), expect(dead_code))]
+    pub base: u64,
+    /// Where that very build is, with its DAC.
     pub folder: PathBuf,
-    /// As the dump's path for it says.
-    pub version: String,
+}
+
+impl Install {
+    /// With the folder as the process names it. A single-file app has none.
+    pub fn of_process(pid: u32) -> Option<Self> {
+        let library = process::mapping_of(pid, RUNTIME_LIBRARY)?;
+        Some(Self {
+            base: library.start,
+            folder: library.file.parent()?.to_owned(),
+        })
+    }
+}
+
+impl CoreFile {
+    /// As the dump's path for the runtime says.
+    pub fn runtime_version(&self) -> String {
+        let folder = self
+            .library(RUNTIME_LIBRARY)
+            .and_then(|(_, path)| path.parent());
+        let name = folder.and_then(Path::file_name).unwrap_or_default();
+        name.to_string_lossy().into_owned()
+    }
 }
 
 pub(super) fn find(core: &CoreFile, named: Option<&Path>) -> Result<Install> {
-    let Some((base, path)) = core.library(RUNTIME_LIBRARY) else {
+    let Some((base, _)) = core.library(RUNTIME_LIBRARY) else {
         return Err(Error::new(
             ErrorKind::Unsupported,
             "The dump has no .NET runtime in it: it is of a native, NativeAOT or single-file program. Open it with gdb or lldb.",
         ));
     };
-    let version = path
-        .parent()
-        .and_then(Path::file_name)
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
+    let version = core.runtime_version();
     let wanted = build_id(|place, buffer| core.read_some(base.wrapping_add(place.in_memory), buffer)).ok_or_else(|| {
         Error::malformed("The dump does not say which build of the runtime it is from. Capture it with `dotnet-introspect dump collect`.")
     })?;
@@ -72,7 +96,7 @@ pub(super) fn find(core: &CoreFile, named: Option<&Path>) -> Result<Install> {
         );
         Error::new(ErrorKind::Unsupported, message)
     })?;
-    Ok(Install { folder, version })
+    Ok(Install { base, folder })
 }
 
 fn roots() -> Vec<PathBuf> {
@@ -144,12 +168,7 @@ fn build_id(mut read: impl FnMut(Place, &mut [u8]) -> usize) -> Option<Vec<u8>> 
 #[cfg(target_os = "linux")]
 fn runtime_dir_of(pid: u32) -> Option<PathBuf> {
     use std::os::unix::fs::MetadataExt;
-    let maps = fs::read_to_string(format!("/proc/{pid}/maps")).ok()?;
-    let line = maps.lines().find(|line| line.ends_with(RUNTIME_LIBRARY))?;
-    let folder = Path::new(&line[line.find('/')?..])
-        .parent()?
-        .canonicalize()
-        .ok()?;
+    let folder = Install::of_process(pid)?.folder.canonicalize().ok()?;
     // SAFETY: the call takes nothing and cannot fail.
     let trusted = [0, unsafe { libc::geteuid() }];
     let is_trusted = |path: &Path| {

@@ -1,7 +1,7 @@
 //! The ids of COM interfaces and classes.
 
 /// Written as a number, in the order of its text.
-pub(crate) struct Iid(pub u128);
+pub struct Iid(pub u128);
 
 impl Iid {
     pub const UNKNOWN: Self = Self(0x00000000_0000_0000_C000_000000000046);

@@ -18,9 +18,6 @@ use std::{
 
 use libc::pid_t;
 
-use super::unavailable;
-use crate::error::{Error, Result};
-
 /// Asks the copy to end its helper and then itself.
 const END_SIGNAL: c_int = libc::SIGUSR2;
 const END_PATIENCE: Duration = Duration::from_secs(5);
@@ -28,7 +25,7 @@ const LAUNCH_STACK_WORDS: usize = 1024;
 
 /// All that the copy needs, made ahead: it cannot allocate, since another thread may have held the
 /// allocator's lock.
-pub(super) struct Plan {
+pub struct Plan {
     /// What `arguments` and `environment` point to.
     _texts: Vec<CString>,
     arguments: Vec<*const c_char>,
@@ -39,20 +36,19 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(command: Vec<OsString>) -> Result<Self> {
+    pub fn new(command: Vec<OsString>) -> io::Result<Self> {
         let words = command.len();
         // The DAC may need this to find the C++ library. Nothing else of the app's is passed on.
         let search_path = env::var_os("LD_LIBRARY_PATH")
             .map(|folders| OsString::from_iter(["LD_LIBRARY_PATH=".into(), folders]));
         let texts = command.into_iter().chain(search_path);
         let texts = texts.map(|text| CString::new(text.into_vec()));
-        let texts: Vec<CString> = texts.collect::<Result<_, _>>().map_err(Error::internal)?;
+        let texts: Vec<CString> = texts.collect::<Result<_, _>>()?;
         let list = |texts: &[CString]| {
             let pointers = texts.iter().map(|text| text.as_ptr());
             pointers.chain([ptr::null()]).collect()
         };
-        let (our_socket, helpers_socket) = UnixStream::pair()
-            .map_err(|error| unavailable(format_args!("no socket can be made: {error}.")))?;
+        let (our_socket, helpers_socket) = UnixStream::pair()?;
         Ok(Self {
             arguments: list(&texts[..words]),
             environment: list(&texts[words..]),
@@ -61,6 +57,11 @@ impl Plan {
             helpers_socket,
             parent: std::process::id() as pid_t,
         })
+    }
+
+    /// The socket on which the helper answers, once the copy is made.
+    pub fn into_socket(self) -> UnixStream {
+        self.our_socket
     }
 
     /// Makes only system calls. The C library's `fork` would take locks and run the app's handlers.
@@ -157,31 +158,19 @@ unsafe fn close_from(first: u32) {
 }
 
 /// Ended and reaped on drop. It also dies with the thread that forked it.
-pub(super) struct FrozenCopy {
+pub struct FrozenCopy {
     /// It stays the copy's until we reap it.
     pid: pid_t,
 }
 
 impl FrozenCopy {
-    /// The copy, and the socket on which its helper answers.
-    pub fn adopt(forked: io::Result<Self>, plan: Plan) -> Result<(Self, UnixStream)> {
-        let copy = forked.map_err(|error| {
-            unavailable(format_args!(
-                "the system refused to fork: {error}. Check the limits on processes and on \
-                 committed memory."
-            ))
-        })?;
-        Ok((copy, plan.our_socket))
-    }
-
     pub fn proc_file(&self, name: &str) -> String {
         format!("/proc/{}/{name}", self.pid)
     }
 
     /// Reading this shares the pages on, where `process_vm_readv` would copy each.
-    pub fn memory(&self) -> Result<File> {
+    pub fn memory(&self) -> io::Result<File> {
         File::open(self.proc_file("mem"))
-            .map_err(|error| unavailable(format_args!("the copy cannot be read: {error}.")))
     }
 
     /// Whether it still has its memory.

@@ -6,18 +6,12 @@ use std::{
     ffi::c_void,
     ptr,
     sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::SeqCst},
-    thread,
     time::{Duration, Instant},
 };
 
-use super::unavailable;
-use crate::{
-    cancel::Cancel,
-    clr::Iid,
-    error::{Error, ErrorKind, Result},
-};
+use crate::Iid;
 
-const CLASS: Iid = Iid(0x6d1f0c52_8f3e_4b7a_9d64_2e5a7c90b1d3);
+pub const CLASS: Iid = Iid(0x6d1f0c52_8f3e_4b7a_9d64_2e5a7c90b1d3);
 const CLASS_FACTORY: Iid = Iid(0x00000001_0000_0000_C000_000000000046);
 const INFO_10: Iid = Iid(0x2F1B5152_C869_40C9_AA5F_3ABE026BD720);
 /// `ICorProfilerCallback` 1 to 11.
@@ -46,7 +40,15 @@ const SET_EVENT_MASK: usize = 16;
 const SUSPEND_RUNTIME: usize = 97;
 const RESUME_RUNTIME: usize = 98;
 
-const SUSPEND_RETRY_DELAY: Duration = Duration::from_micros(200);
+/// Slots of `IClassFactory`, and of `ICorProfilerCallback11`, whose last is the last of these.
+const CREATE_INSTANCE: usize = 3;
+const SHUTDOWN: usize = 4;
+const MODULE_UNLOAD_STARTED: usize = 15;
+const INITIALIZE_FOR_ATTACH: usize = 80;
+const PROFILER_ATTACH_COMPLETE: usize = 81;
+const LOAD_AS_NOTIFICATION_ONLY: usize = 97;
+
+type Methods = [*const (); LOAD_AS_NOTIFICATION_ONLY + 1];
 
 /// The runtime's `ICorProfilerInfo10`.
 static INFO: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
@@ -54,26 +56,28 @@ static INFO: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 static IS_ATTACHED: AtomicBool = AtomicBool::new(false);
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
 
-pub(super) fn class_id() -> [u8; 16] {
-    CLASS.bytes()
-}
-
-pub(super) fn is_attached() -> bool {
+pub fn is_attached() -> bool {
     IS_ATTACHED.load(SeqCst)
 }
 
 /// How many modules have begun to unload since the attach.
-pub(super) fn unloads() -> u64 {
+pub fn unloads() -> u64 {
     UNLOADS.load(SeqCst)
+}
+
+/// Why the runtime was not suspended.
+pub enum Refusal {
+    /// Something else has suspended it, for now.
+    Busy,
+    ShuttingDown,
+    Other {
+        hresult: i32,
+    },
 }
 
 /// Runs `work` while no managed code runs, and gives the length of that pause. A suspended thread
 /// may hold any lock, so `work` must not allocate or take one. Calls must not overlap.
-pub(super) fn while_suspended<T>(
-    patience: Duration,
-    cancel: &Cancel,
-    work: impl FnOnce() -> T,
-) -> Result<(T, Duration)> {
+pub fn while_suspended<T>(work: impl FnOnce() -> T) -> Result<(T, Duration), Refusal> {
     struct Suspension(*mut c_void);
     impl Drop for Suspension {
         fn drop(&mut self) {
@@ -82,34 +86,21 @@ pub(super) fn while_suspended<T>(
         }
     }
 
-    let (info, first_try) = (INFO.load(SeqCst), Instant::now());
-    while first_try.elapsed() < patience {
-        cancel.check()?;
-        if !is_attached() {
-            return Err(unavailable("the runtime is shutting down."));
-        }
-        let asked = Instant::now();
-        // SAFETY: the runtime keeps the interface while we are attached, and the method takes no
-        // argument.
-        match unsafe { call(info, SUSPEND_RUNTIME, 0, 0) } {
-            OK => {
-                let suspension = Suspension(info);
-                let made = work();
-                drop(suspension);
-                return Ok((made, asked.elapsed()));
-            }
-            SUSPENSION_IN_PROGRESS => thread::sleep(SUSPEND_RETRY_DELAY),
-            other => {
-                return Err(unavailable(format_args!(
-                    "the runtime refused to be suspended (0x{other:08X})."
-                )));
-            }
-        }
+    if !is_attached() {
+        return Err(Refusal::ShuttingDown);
     }
-    let message = format!(
-        "Timed out while suspending: something else kept the runtime suspended for {patience:?}."
-    );
-    Err(Error::new(ErrorKind::Timeout, message))
+    let (info, asked) = (INFO.load(SeqCst), Instant::now());
+    // SAFETY: the runtime keeps the interface while we are attached, and the method takes no argument.
+    match unsafe { call(info, SUSPEND_RUNTIME, 0, 0) } {
+        OK => {
+            let suspension = Suspension(info);
+            let made = work();
+            drop(suspension);
+            Ok((made, asked.elapsed()))
+        }
+        SUSPENSION_IN_PROGRESS => Err(Refusal::Busy),
+        hresult => Err(Refusal::Other { hresult }),
+    }
 }
 
 /// # Safety
@@ -123,16 +114,16 @@ unsafe fn call(interface: *mut c_void, slot: usize, first: usize, second: usize)
 /// A COM object with no state. One type serves the profiler and its factory.
 #[repr(C)]
 struct Object {
-    methods: &'static [*const (); 98],
+    methods: &'static Methods,
     interfaces: &'static [Iid],
 }
 
 // SAFETY: the pointers are to functions, and nothing is ever written.
 unsafe impl Sync for Object {}
 
-const fn methods(own: &[(usize, *const ())]) -> [*const (); 98] {
-    let (mut methods, mut index) = ([ignore as *const (); 98], 0);
-    methods[0] = query_interface as *const ();
+const fn methods(own: &[(usize, *const ())]) -> Methods {
+    let (mut methods, mut index) = ([ignore as *const (); _], 0);
+    methods[QUERY_INTERFACE] = query_interface as *const ();
     while index < own.len() {
         methods[own[index].0] = own[index].1;
         index += 1;
@@ -141,23 +132,26 @@ const fn methods(own: &[(usize, *const ())]) -> [*const (); 98] {
 }
 
 static FACTORY: Object = Object {
-    methods: &methods(&[(3, create_instance as *const ())]),
+    methods: &methods(&[(CREATE_INSTANCE, create_instance as *const ())]),
     interfaces: &[CLASS_FACTORY],
 };
 
 static PROFILER: Object = Object {
     methods: &methods(&[
-        (4, shutdown as *const ()),
-        (15, module_unload_started as *const ()),
-        (80, initialize_for_attach as *const ()),
-        (81, attach_complete as *const ()),
-        (97, load_as_notification_only as *const ()),
+        (SHUTDOWN, shutdown as *const ()),
+        (MODULE_UNLOAD_STARTED, module_unload_started as *const ()),
+        (INITIALIZE_FOR_ATTACH, initialize_for_attach as *const ()),
+        (PROFILER_ATTACH_COMPLETE, attach_complete as *const ()),
+        (
+            LOAD_AS_NOTIFICATION_ONLY,
+            load_as_notification_only as *const (),
+        ),
     ]),
     interfaces: &CALLBACKS,
 };
 
 /// What the library's `DllGetClassObject` does.
-pub(crate) fn class_object(class: &[u8; 16], iid: &[u8; 16], found: &mut *const c_void) -> i32 {
+pub fn class_object(class: &[u8; 16], iid: &[u8; 16], found: &mut *const c_void) -> i32 {
     if *class != CLASS.bytes() {
         *found = ptr::null();
         return NO_INTERFACE;

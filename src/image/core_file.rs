@@ -10,8 +10,12 @@ use object::{
     LittleEndian as LE, ReadCache, elf,
     read::elf::{FileHeader, ProgramHeader},
 };
+use rustc_hash::FxHashMap;
 
-use super::Memory;
+use super::{
+    Memory,
+    arch::{ARCH, Registers},
+};
 use crate::{
     error::{Error, ErrorKind, Result},
     limits,
@@ -34,19 +38,20 @@ struct Extent {
     offset: u64,
 }
 
-pub(super) struct MappedFile {
+struct MappedFile {
     extent: Extent,
-    pub path: PathBuf,
+    path: PathBuf,
 }
 
-pub(super) struct CoreFile {
+pub(crate) struct CoreFile {
+    pub path: PathBuf,
     file: File,
     /// Sorted.
     extents: Vec<Extent>,
     writable: Vec<Extent>,
     mapped_files: Vec<MappedFile>,
-    /// Each thread's id, and its `user_regs_struct`.
-    pub threads: Vec<(u32, [u64; 27])>,
+    /// By id.
+    threads: FxHashMap<u32, Registers>,
     pub pid: u32,
 }
 
@@ -88,7 +93,7 @@ fn check_kind(start: &[u8]) -> Result<()> {
     match (system_of(start), half(16), half(18)) {
         _ if start.is_empty() => Err(Error::empty_file()),
         (Some("Linux"), _, None) => Err(Error::cut_file()),
-        (Some("Linux"), Some(4), Some(62)) => Ok(()),
+        (Some("Linux"), Some(4), Some(machine)) if machine == ARCH.elf_machine => Ok(()),
         (Some("Linux"), Some(4), Some(183)) => unsupported("Linux on Arm64".into()),
         (Some("Linux"), Some(4), _) => unsupported("Linux on another architecture".into()),
         (None | Some("Linux"), ..) => Err(Error::malformed(
@@ -98,31 +103,46 @@ fn check_kind(start: &[u8]) -> Result<()> {
     }
 }
 
+/// `None` unless it is a core whose segments all lie within its `length`.
+fn whole_segments<'a, H: FileHeader<Endian = LE>>(
+    file: &'a ReadCache<&File>,
+    length: u64,
+) -> Option<&'a [H::ProgramHeader]> {
+    let header = H::parse(file).ok()?;
+    let segments = header.program_headers(LE, file).ok()?;
+    let mut ranges = segments.iter().map(|segment| segment.file_range(LE));
+    let is_whole = ranges.all(|(offset, size)| offset.saturating_add(size) <= length);
+    (header.e_type(LE) == elf::ET_CORE && is_whole).then_some(segments)
+}
+
+/// Tells a core of any processor from one that was cut short.
+pub(crate) fn is_whole_core(file: &File, length: u64) -> bool {
+    let file = ReadCache::new(file);
+    let wide = whole_segments::<Header>(&file, length).map(<[_]>::len);
+    let narrow = || whole_segments::<elf::FileHeader32<LE>>(&file, length).map(<[_]>::len);
+    wide.or_else(narrow).is_some_and(|count| count > 0)
+}
+
 impl CoreFile {
     pub fn open(path: &Path) -> Result<Self> {
         let failed = |error| Error::file("read", path, &error);
         check_kind(&first_bytes(path).map_err(failed)?)?;
         let file = File::open(path).map_err(failed)?;
         let length = file.metadata().map_err(failed)?.len();
-        let cache = ReadCache::new(file.try_clone().map_err(failed)?);
-        let header = Header::parse(&cache).map_err(|_| Error::cut_file())?;
+        let cache = ReadCache::new(&file);
+        let segments = whole_segments::<Header>(&cache, length).ok_or_else(Error::cut_file)?;
         let mut core = Self {
-            file,
+            path: path.to_owned(),
+            file: file.try_clone().map_err(failed)?,
             extents: Vec::new(),
             writable: Vec::new(),
             mapped_files: Vec::new(),
-            threads: Vec::new(),
+            threads: FxHashMap::default(),
             pid: 0,
         };
         let mut note_bytes = 0;
-        for segment in header
-            .program_headers(LE, &cache)
-            .map_err(|_| Error::cut_file())?
-        {
+        for segment in segments {
             let ((offset, size), start) = (segment.file_range(LE), segment.p_vaddr(LE));
-            if offset.saturating_add(size) > length {
-                return Err(Error::cut_file());
-            }
             if segment.p_type(LE) == elf::PT_LOAD && size > 0 {
                 let end = start.saturating_add(size);
                 if end <= USER_SPACE_END {
@@ -176,8 +196,7 @@ impl CoreFile {
     fn read_thread(&mut self, note: &[u8]) -> Option<()> {
         let id = u32::from_le_bytes(*note.get(STATUS_ID..)?.first_chunk()?);
         let (words, _) = note.get(STATUS_REGISTERS..)?.as_chunks();
-        self.threads
-            .push((id, words.first_chunk()?.map(u64::from_le_bytes)));
+        (self.threads).insert(id, words.first_chunk()?.map(u64::from_le_bytes));
         Some(())
     }
 
@@ -206,6 +225,11 @@ impl CoreFile {
             });
         }
         Some(())
+    }
+
+    #[cfg_attr(not(reads_dumps), expect(dead_code))]
+    pub fn registers(&self, thread: u32) -> Option<Registers> {
+        self.threads.get(&thread).copied()
     }
 
     /// The address of a library's first byte, and its path as the process knew it.
@@ -287,5 +311,51 @@ impl Memory for CoreFile {
         let mut extents = self.extents_from(address).iter().take(2);
         let next = extents.find(|extent| extent.end > address);
         next.map_or(u64::MAX, |extent| extent.start.max(address))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    /// 300 bytes, each `(position, value)` of `fields` a little-endian 16-bit number.
+    fn core(class: u8, fields: &[(usize, u16)]) -> Vec<u8> {
+        let mut bytes = vec![0; 300];
+        bytes[..7].copy_from_slice(&[0x7f, b'E', b'L', b'F', class, 1, 1]);
+        let entry_sizes: &[_] = if class == 1 {
+            &[(42, 32)]
+        } else {
+            &[(54, 56), (58, 64)]
+        };
+        for &(at, value) in [(16, 4)].iter().chain(entry_sizes).chain(fields) {
+            bytes[at..at + 2].copy_from_slice(&value.to_le_bytes());
+        }
+        bytes
+    }
+
+    fn passes(bytes: &[u8]) -> bool {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(bytes).unwrap();
+        is_whole_core(&file, bytes.len() as u64)
+    }
+
+    #[test]
+    fn a_core_is_whole_only_with_its_last_byte() {
+        let narrow = core(1, &[(28, 52), (44, 1), (56, 200), (68, 100)]);
+        let wide = core(2, &[(32, 64), (56, 1), (72, 200), (96, 100)]);
+        let counted_apart = [(40, 64), (56, 0xFFFF), (108, 1)];
+        let segment = [(32, 128), (136, 200), (160, 100)];
+        for bytes in [narrow, wide, core(2, &[counted_apart, segment].concat())] {
+            assert!(passes(&bytes));
+            assert!((0..bytes.len()).all(|cut| !passes(&bytes[..cut])));
+        }
+    }
+
+    #[test]
+    fn a_program_or_a_core_without_segments_is_no_dump() {
+        let program = core(2, &[(16, 2), (32, 64), (56, 1), (72, 200), (96, 100)]);
+        assert!(!passes(&program) && !passes(&core(2, &[])));
     }
 }

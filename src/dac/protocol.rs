@@ -1,0 +1,80 @@
+//! What crosses the helper's socket. The helper first says its [`GREETING`]. Then each line of
+//! JSON with a [`Request`] gets lines with a [`Reply`], up to the last.
+//!
+//! Every answer is a list of rows, and crosses in batches, so neither side holds a long one whole.
+
+#![cfg_attr(not(reads_dumps), allow(dead_code))]
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::model::{Array, Field, Frame, Handle, Layout, Method, Module, Static, TypeInfo};
+
+pub(super) const GREETING: &str =
+    concat!("memory-introspect-helper ", env!("CARGO_PKG_VERSION"), "\n");
+/// Rows in a reply. A query that names its subjects should name no more.
+pub(crate) const BATCH: usize = 256;
+
+pub(crate) trait Query: Into<Request> {
+    type Row: Serialize + DeserializeOwned;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply<Row> {
+    More(Vec<Row>),
+    Last(Vec<Row>),
+    /// The DAC's own refusal, in words for a person.
+    Refused(String),
+}
+
+macro_rules! queries {
+    ($($(#[$doc:meta])* $name:ident $(($($part:ty),+))? -> $row:ty;)+) => {
+        #[derive(Serialize, Deserialize)]
+        pub(crate) enum Request {
+            $($name($name),)+
+        }
+        $(
+            $(#[$doc])*
+            #[derive(Serialize, Deserialize)]
+            pub(crate) struct $name $(($(pub $part),+))?;
+
+            impl Query for $name {
+                type Row = $row;
+            }
+
+            impl From<$name> for Request {
+                fn from(query: $name) -> Self {
+                    Self::$name(query)
+                }
+            }
+        )+
+    };
+}
+
+queries! {
+    /// One row.
+    HeapLayout -> Layout;
+    /// A row for each address. It is `None` for what is no MethodTable.
+    Types(Vec<u64>) -> Option<TypeInfo>;
+    /// A row for each MethodTable: the fields that it inherits, and then its own.
+    Fields(Vec<u64>) -> Vec<Field>;
+    Handles -> Handle;
+    /// What the stack of the thread with that OS id refers to, maybe in the middle of an object.
+    StackRoots(u32) -> u64;
+    /// Those that refer to an object.
+    Statics -> Static;
+    Modules -> Module;
+    /// For the MethodTable of a collectible type, the object that keeps it loaded.
+    Loader(u64) -> u64;
+    /// A row if the object is an array.
+    ArrayAt(u64) -> Array;
+    /// The MethodTable of an EEClass, if it is one.
+    MethodTableOf(u64) -> u64;
+    /// Those that a MethodTable itself declares.
+    Methods(u64) -> Method;
+    /// For a MethodDesc, its method and any IL.
+    Il(u64) -> (Method, Option<Vec<u8>>);
+    /// For a module and its tokens, a row for each with its name.
+    Tokens(u64, Vec<u32>) -> Option<String>;
+    /// Of the thread with that OS id, the innermost first.
+    Frames(u32) -> Frame;
+}

@@ -1,0 +1,86 @@
+//! Loads the DAC, and opens an image with it.
+
+use std::{cell::RefCell, ffi::c_void, io, path::Path};
+
+use bytemuck::Zeroable;
+use libloading::os::unix::Library;
+use rustc_hash::FxHashMap;
+
+use super::{
+    abi::{
+        DLL_PROCESS_ATTACH, IMetaDataImport, ISOSDacInterface, ISOSDacInterface6,
+        ISOSDacInterface8, ISOSDacInterface14, IXCLRDataProcess,
+    },
+    file_of,
+    target::Target,
+};
+use crate::{
+    dac::program::Task,
+    image::{CoreFile, DAC_LIBRARY, Image, Source},
+};
+
+pub(super) struct Dac {
+    pub target: &'static Target,
+    pub process: IXCLRDataProcess,
+    pub sos: ISOSDacInterface,
+    pub sos6: ISOSDacInterface6,
+    pub sos8: ISOSDacInterface8,
+    /// Null before .NET 9, which keeps statics in another way.
+    pub sos14: ISOSDacInterface14,
+    /// By module.
+    pub metadata: RefCell<FxHashMap<u64, IMetaDataImport>>,
+}
+
+impl Dac {
+    /// A failure is in words for a person.
+    pub fn load(Task { runtime, dump }: Task) -> Result<Self, String> {
+        let source = match dump {
+            Some(path) => Source::Dump(CoreFile::open(&path).map_err(|it| it.to_string())?),
+            None => Source::Copy(file_of(io::stdin()).map_err(|it| it.to_string())?),
+        };
+        let path = runtime.folder.join(DAC_LIBRARY);
+        let target = Target::leak(Image { source, runtime });
+        let process = create_process(&path, target).map_err(|error| {
+            format!(
+                "Cannot load {}: {error}. Name a whole copy of the runtime with --runtime-dir.",
+                path.display()
+            )
+        })?;
+        let (sos, sos8) = (process.sos(), process.sos8());
+        if sos.is_null() || sos8.is_null() {
+            let why = "The runtime's data access library cannot open this dump. It needs one of \
+                       .NET 5 or later, taken after start-up.";
+            return Err(why.to_owned());
+        }
+        Ok(Self {
+            target,
+            process,
+            sos,
+            sos6: process.sos6(),
+            sos8,
+            sos14: process.sos14(),
+            metadata: RefCell::default(),
+        })
+    }
+}
+
+fn create_process(
+    path: &Path,
+    target: &'static Target,
+) -> Result<IXCLRDataProcess, libloading::Error> {
+    type Main = unsafe extern "C" fn(*mut c_void, u32, usize) -> i32;
+    type Create = unsafe extern "C" fn(&[u8; 16], &'static Target, &mut IXCLRDataProcess) -> i32;
+    let mut process = IXCLRDataProcess::zeroed();
+    // SAFETY: the library is the DAC of an installed runtime, these are the signatures of its
+    // exports, and it is never unloaded. It crashes or hangs unless `DllMain` is called first.
+    unsafe {
+        let library = Library::new(path)?;
+        let (main, create) = (
+            *library.get::<Main>(b"DllMain")?,
+            *library.get::<Create>(b"CLRDataCreateInstance")?,
+        );
+        main(library.into_raw(), DLL_PROCESS_ATTACH, 0);
+        create(&IXCLRDataProcess::IID.bytes(), target, &mut process);
+    }
+    Ok(process)
+}

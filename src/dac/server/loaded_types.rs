@@ -1,0 +1,90 @@
+//! Lists the MethodTables of a runtime.
+//!
+//! No list has the instantiations of generic types, so the loader's heap is searched for what looks
+//! like one, and the DAC confirms it.
+
+use std::collections::BTreeSet;
+
+use super::{
+    Dac,
+    abi::{Found, TYPEDEFTOMETHODTABLE},
+    com::Callback,
+};
+use crate::limits::CLR_LOADER_BLOCK_BYTES;
+
+/// In a MethodTable's flags.
+const HAS_COMPONENT_SIZE: u64 = 0x8000_0000;
+const GENERICS_MASK: u64 = 0x30;
+/// In a MethodTable: its EEClass or, with a low bit set, the instantiation that it shares code with.
+const EE_CLASS_OR_CANONICAL: u64 = 40;
+/// An EEClass points to its MethodTable from one of its first words, which differs by runtime.
+const EE_CLASS_HEAD_WORDS: u64 = 5;
+
+/// Blocks of the loader's heap. The DAC passes its callback no context to keep them in.
+static LOADER_BLOCKS: parking_lot::Mutex<Vec<(u64, u64)>> = parking_lot::Mutex::new(Vec::new());
+
+extern "C" fn note_block(start: u64, size: u64, _is_current: i32) {
+    LOADER_BLOCKS.lock().push((start, size));
+}
+
+extern "C" fn note_type(_index: u32, method_table: u64, found: Found<'_>) {
+    found.0.insert(method_table);
+}
+
+impl Dac {
+    pub(super) fn loaded_types(&self) -> BTreeSet<u64> {
+        let mut found = BTreeSet::new();
+        for module in self.module_addresses().into_iter().flatten() {
+            let (callback, token) = (Callback(note_type as _), Found(&mut found));
+            (self.sos).TraverseModuleMap(TYPEDEFTOMETHODTABLE, module, callback, token);
+        }
+        let mut candidates = self.generic_candidates();
+        let addresses: BTreeSet<u64> = candidates.iter().map(|candidate| candidate.0).collect();
+        candidates.retain(|&(method_table, parent)| {
+            (found.contains(&parent) || addresses.contains(&parent))
+                && self.has_own_ee_class(method_table)
+                && self.sos.GetMethodTableData(method_table).is_some()
+        });
+        found.extend(candidates.into_iter().map(|candidate| candidate.0));
+        found
+    }
+
+    /// Each with what would be its parent.
+    fn generic_candidates(&self) -> Vec<(u64, u64)> {
+        if let Some(domain) = self.domain().and_then(|it| self.sos.GetAppDomainData(it)) {
+            (self.sos).TraverseLoaderHeap(domain.pHighFrequencyHeap, Callback(note_block));
+        }
+        let mut candidates = Vec::new();
+        for (start, size) in std::mem::take(&mut *LOADER_BLOCKS.lock()) {
+            let mut words = vec![0u64; size.min(CLR_LOADER_BLOCK_BYTES) as usize / 8];
+            let pages = bytemuck::cast_slice_mut(&mut words).chunks_mut(4096);
+            for (address, page) in (start..).step_by(4096).zip(pages) {
+                self.target.read(address, page);
+            }
+            // A MethodTable starts with its flags and base size, some counts, and its parent.
+            for (address, &[flags, _, parent]) in (start..).step_by(8).zip(words.array_windows()) {
+                let is_generic = flags & HAS_COMPONENT_SIZE == 0 && flags & GENERICS_MASK != 0;
+                let base_size = flags >> 32;
+                if is_generic && (24..1 << 16).contains(&base_size) && base_size % 8 == 0 {
+                    candidates.push((address, parent));
+                }
+            }
+        }
+        candidates
+    }
+
+    /// Whether its EEClass points back to it, or to the instantiation that it shares code with. The
+    /// DAC's own check crashes on some bytes that are no MethodTable.
+    pub(super) fn has_own_ee_class(&self, method_table: u64) -> bool {
+        let link =
+            |method_table: u64| (self.target).u64(method_table.checked_add(EE_CLASS_OR_CANONICAL)?);
+        let check = || {
+            let own = link(method_table)?;
+            let canonical = if own & 3 == 0 { method_table } else { own & !3 };
+            let ee_class = link(canonical).filter(|ee_class| ee_class & 3 == 0)?;
+            (0..EE_CLASS_HEAD_WORDS)
+                .find(|word| self.target.u64(ee_class.wrapping_add(8 * word)) == Some(canonical))
+        };
+        check().is_some()
+    }
+}

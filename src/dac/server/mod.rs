@@ -1,0 +1,114 @@
+//! What runs in the helper process: loads the DAC, and answers each query with it.
+
+mod abi;
+mod com;
+mod fields;
+mod layout;
+mod load;
+mod loaded_types;
+mod methods;
+mod roots;
+mod statics;
+mod target;
+mod tokens;
+mod types;
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Write},
+    os::fd::AsFd,
+};
+
+use self::load::Dac;
+use super::{
+    program::Task,
+    protocol::{BATCH, GREETING, Query, Reply, Request},
+};
+
+fn file_of(stream: impl AsFd) -> io::Result<File> {
+    stream.as_fd().try_clone_to_owned().map(File::from)
+}
+
+/// Until the caller closes the socket, which is the standard output.
+pub(super) fn serve(task: Task) -> Option<()> {
+    let no_core_file = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: the limit is valid to read.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &no_core_file) };
+    let socket = file_of(io::stdout()).ok()?;
+    let caller = Caller(&socket);
+    (&socket).write_all(GREETING.as_bytes()).ok()?;
+    let dac = Dac::load(task);
+    for line in BufReader::new(&socket).lines() {
+        match &dac {
+            Ok(dac) => answer(dac, serde_json::from_str(&line.ok()?).ok()?, &caller)?,
+            Err(why) => caller.send(&Reply::<()>::Refused(why.clone()))?,
+        }
+    }
+    None
+}
+
+fn answer(dac: &Dac, request: Request, caller: &Caller<'_>) -> Option<()> {
+    match &request {
+        Request::HeapLayout(query) => caller.rows(query, [dac.layout()]),
+        Request::Types(query) => caller.rows(query, query.0.iter().map(|&it| dac.type_info(it))),
+        Request::Fields(query) => caller.rows(query, query.0.iter().map(|&it| dac.fields(it))),
+        Request::Handles(query) => caller.rows_of("GC handles", query, dac.handles()),
+        Request::StackRoots(query) => caller.rows(query, dac.stack_roots(query.0)),
+        Request::Statics(query) => caller.rows(query, dac.statics(&dac.threads())),
+        Request::Modules(query) => caller.rows_of("modules", query, dac.modules()),
+        Request::Loader(query) => caller.rows(query, dac.loader(query.0)),
+        Request::ArrayAt(query) => caller.rows(query, dac.array(query.0)),
+        Request::MethodTableOf(query) => {
+            caller.rows(query, dac.sos.GetMethodTableForEEClass(query.0))
+        }
+        Request::Methods(query) => caller.rows_of("metadata", query, dac.methods(query.0)),
+        Request::Il(query) => {
+            let method = dac.method(query.0);
+            caller.rows(query, method.map(|it| (it.clone(), dac.il(&it))))
+        }
+        Request::Tokens(query) => {
+            let name = |&token| tokens::name(dac.metadata(query.0), token);
+            caller.rows(query, query.1.iter().map(name))
+        }
+        Request::Frames(query) => caller.rows(query, dac.frames(query.0).unwrap_or_default()),
+    }
+}
+
+/// Each method gives `None` once the caller has gone.
+struct Caller<'a>(&'a File);
+
+impl Caller<'_> {
+    fn send(&self, reply: &Reply<impl serde::Serialize>) -> Option<()> {
+        let mut line = serde_json::to_vec(reply).ok()?;
+        line.push(b'\n');
+        { self.0 }.write_all(&line).ok()
+    }
+
+    fn rows<Q: Query>(&self, _: &Q, rows: impl IntoIterator<Item = Q::Row>) -> Option<()> {
+        let mut rows = rows.into_iter().peekable();
+        loop {
+            let batch = rows.by_ref().take(BATCH).collect();
+            match rows.peek() {
+                Some(_) => self.send(&Reply::More(batch))?,
+                None => return self.send(&Reply::Last(batch)),
+            }
+        }
+    }
+
+    /// For what a dump may lack.
+    fn rows_of<Q: Query>(
+        &self,
+        what: &str,
+        query: &Q,
+        rows: Option<impl IntoIterator<Item = Q::Row>>,
+    ) -> Option<()> {
+        let Some(rows) = rows else {
+            let why = format!("The dump's {what} cannot be read. Capture a Heap or Full dump.");
+            return self.send(&Reply::<()>::Refused(why));
+        };
+        self.rows(query, rows)
+    }
+}

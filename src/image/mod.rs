@@ -1,0 +1,84 @@
+//! A runtime's memory as bytes, from a dump or a frozen copy. Nothing here knows what the bytes mean.
+
+pub(crate) mod arch;
+mod core_file;
+mod installs;
+mod memory;
+#[cfg(test)]
+pub(crate) mod test_core;
+
+use std::{fs::File, path::Path};
+
+pub(crate) use self::{
+    core_file::{CoreFile, is_dump, is_whole_core},
+    installs::{DAC_LIBRARY, Install, RUNTIME_LIBRARY},
+    memory::{Memory, Window},
+};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    os::read_at,
+};
+
+pub(crate) enum Source {
+    Dump(CoreFile),
+    /// The `mem` file of a process that does not run.
+    #[cfg_attr(not(can_fork), expect(dead_code))]
+    Copy(File),
+}
+
+pub(crate) struct Image {
+    pub source: Source,
+    pub runtime: Install,
+}
+
+impl Image {
+    /// `runtime_dir` is where the user says that the dump's runtime is.
+    pub fn of_dump(path: &Path, runtime_dir: Option<&Path>) -> Result<Self> {
+        let core = CoreFile::open(path)?;
+        Ok(Self {
+            runtime: installs::find(&core, runtime_dir)?,
+            source: Source::Dump(core),
+        })
+    }
+
+    /// As `read_some`, and from the mapped files where a dump leaves them out.
+    pub fn read_with_files(&self, address: u64, buffer: &mut [u8]) -> usize {
+        match (self.read_some(address, buffer), &self.source) {
+            (0, Source::Dump(core)) => core.read_mapped_file(address, buffer, &self.runtime.folder),
+            (count, _) => count,
+        }
+    }
+
+    /// For memory that is not as a runtime leaves it. `what` is a sentence without its full stop.
+    pub fn fault(&self, what: &str) -> Error {
+        match self.source {
+            Source::Dump(_) => Error::malformed(format!(
+                "{what}. The dump is probably damaged: capture it again."
+            )),
+            Source::Copy(_) => Error::new(ErrorKind::Inconsistent, format!("{what}.")),
+        }
+    }
+}
+
+impl Memory for Image {
+    fn read_some(&self, address: u64, buffer: &mut [u8]) -> usize {
+        match &self.source {
+            Source::Dump(core) => core.read_some(address, buffer),
+            Source::Copy(file) => read_at(file, buffer, address),
+        }
+    }
+
+    fn present(&self, start: u64, end: u64) -> u64 {
+        match &self.source {
+            Source::Dump(core) => core.present(start, end),
+            Source::Copy(_) => end - start,
+        }
+    }
+
+    fn end_of_gap(&self, address: u64) -> u64 {
+        match &self.source {
+            Source::Dump(core) => core.end_of_gap(address),
+            Source::Copy(_) => address,
+        }
+    }
+}
