@@ -81,6 +81,15 @@ impl Charge {
         self.budget.0.used.fetch_sub(bytes, Ordering::Relaxed);
     }
 
+    /// For memory that outlives a job, or that is measured: `budget` now pays for `bytes`.
+    pub fn set(&mut self, budget: &Budget, bytes: u64) -> Result<()> {
+        if !Arc::ptr_eq(&self.budget.0, &budget.0) {
+            *self = budget.charge();
+        }
+        self.shrink(self.bytes.saturating_sub(bytes));
+        self.grow(bytes - self.bytes)
+    }
+
     /// Charges for one more `T` in a `Vec` or hash map, and for `text` bytes that it owns.
     pub fn grow_for<T>(&mut self, text: usize) -> Result<()> {
         // A collection that doubles holds the old and the new storage for a moment.

@@ -12,11 +12,15 @@ use std::{
         fd::AsRawFd,
         unix::{ffi::OsStringExt, net::UnixStream},
     },
-    ptr, thread,
+    ptr,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    thread,
     time::{Duration, Instant},
 };
 
 use libc::pid_t;
+
+use crate::notes::SharedNotes;
 
 /// Asks the copy to end its helper and then itself.
 const END_SIGNAL: c_int = libc::SIGUSR2;
@@ -33,6 +37,7 @@ pub struct Plan {
     our_socket: UnixStream,
     helpers_socket: UnixStream,
     parent: pid_t,
+    notes: Arc<SharedNotes>,
 }
 
 impl Plan {
@@ -56,6 +61,7 @@ impl Plan {
             our_socket,
             helpers_socket,
             parent: std::process::id() as pid_t,
+            notes: Arc::new(SharedNotes::new()?),
         })
     }
 
@@ -76,7 +82,10 @@ impl Plan {
                 match libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) {
                     0 => self.be_the_copy(),
                     -1 => Err(io::Error::last_os_error()),
-                    pid => Ok(FrozenCopy { pid: pid as pid_t }),
+                    pid => Ok(FrozenCopy {
+                        pid: pid as pid_t,
+                        notes: Arc::clone(&self.notes),
+                    }),
                 };
             libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
             forked
@@ -104,7 +113,9 @@ impl Plan {
             libc::close(score);
 
             // The lowest free numbers are the helper's standard input and error.
+            let notes = self.notes.get();
             if libc::open(c"/proc/self/mem".as_ptr(), libc::O_RDONLY) != 0 {
+                notes.refusal.store(*libc::__errno_location(), SeqCst);
                 libc::_exit(1);
             }
             libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY);
@@ -114,8 +125,9 @@ impl Plan {
             let helper = libc::clone(
                 become_the_helper,
                 stack.as_mut_ptr_range().end.cast(),
-                libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD,
+                libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PARENT_SETTID | libc::SIGCHLD,
                 ptr::from_ref(self).cast_mut().cast(),
+                notes.helper.as_ptr(),
             );
             close_from(0);
 
@@ -125,6 +137,7 @@ impl Plan {
             if helper > 0 {
                 libc::kill(helper, libc::SIGKILL);
                 libc::waitpid(helper, ptr::null_mut(), 0);
+                notes.helper.store(0, SeqCst);
             }
             libc::_exit(0)
         }
@@ -161,9 +174,21 @@ unsafe fn close_from(first: u32) {
 pub struct FrozenCopy {
     /// It stays the copy's until we reap it.
     pid: pid_t,
+    notes: Arc<SharedNotes>,
 }
 
 impl FrozenCopy {
+    /// The helper's process id, from its start until the copy has reaped it.
+    pub fn helper(&self) -> Option<u32> {
+        Some(self.notes.get().helper.load(SeqCst) as u32).filter(|&pid| pid != 0)
+    }
+
+    /// Why the copy could not open its own memory for the helper, and ended.
+    pub fn refusal(&self) -> Option<io::Error> {
+        let number = self.notes.get().refusal.load(SeqCst);
+        (number != 0).then(|| io::Error::from_raw_os_error(number))
+    }
+
     pub fn proc_file(&self, name: &str) -> String {
         format!("/proc/{}/{name}", self.pid)
     }
@@ -179,20 +204,7 @@ impl FrozenCopy {
     }
 
     pub fn end(&self) {
-        self.signal(END_SIGNAL);
-    }
-
-    fn signal(&self, signal: c_int) {
-        // SAFETY: the call touches no memory, and the id is our unreaped child's.
-        unsafe { libc::kill(self.pid, signal) };
-    }
-
-    fn reap(&self, flags: c_int) -> bool {
-        // SAFETY: the status may be null.
-        match unsafe { libc::waitpid(self.pid, ptr::null_mut(), libc::__WALL | flags) } {
-            -1 => io::Error::last_os_error().kind() != io::ErrorKind::Interrupted,
-            reaped => reaped != 0,
-        }
+        signal(self.pid, END_SIGNAL);
     }
 }
 
@@ -200,13 +212,44 @@ impl Drop for FrozenCopy {
     fn drop(&mut self) {
         self.end();
         let asked = Instant::now();
-        while !self.reap(libc::WNOHANG) {
+        while !reap(self.pid, libc::WNOHANG) {
             if asked.elapsed() > END_PATIENCE {
-                self.signal(libc::SIGKILL);
-                while !self.reap(0) {}
-                return;
+                kill_and_reap(self.pid);
+                break;
             }
             thread::sleep(Duration::from_millis(1));
         }
+        // A copy that was killed has left its helper to whoever adopts orphans, which may be us.
+        if let Some(helper) = self.helper().filter(|_| adopts_orphans())
+            && !reap(helper as pid_t, libc::WNOHANG)
+        {
+            kill_and_reap(helper as pid_t);
+        }
     }
+}
+
+fn adopts_orphans() -> bool {
+    let mut is_subreaper: c_int = 0;
+    // SAFETY: the result is valid to write.
+    unsafe { libc::prctl(libc::PR_GET_CHILD_SUBREAPER, &raw mut is_subreaper) };
+    is_subreaper != 0 || std::process::id() == 1
+}
+
+fn signal(child: pid_t, signal: c_int) {
+    // SAFETY: the call touches no memory, and an id stays a child's until it is reaped.
+    unsafe { libc::kill(child, signal) };
+}
+
+/// Whether it is now no child of ours.
+fn reap(child: pid_t, flags: c_int) -> bool {
+    // SAFETY: the status may be null.
+    match unsafe { libc::waitpid(child, ptr::null_mut(), libc::__WALL | flags) } {
+        -1 => io::Error::last_os_error().kind() != io::ErrorKind::Interrupted,
+        reaped => reaped != 0,
+    }
+}
+
+fn kill_and_reap(child: pid_t) {
+    signal(child, libc::SIGKILL);
+    while !reap(child, 0) {}
 }

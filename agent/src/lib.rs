@@ -8,6 +8,7 @@
 
 mod copy;
 mod iid;
+mod notes;
 pub mod profiler;
 
 pub use copy::{FrozenCopy, Plan};

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     budget::MB,
     cancel::Cancel,
+    clr,
     context::{Context, Phase},
     error::{ErrorKind, Result},
     ipc::{self, Cause, Endpoint, Obstacle, ProcessInfo},
@@ -267,9 +268,10 @@ impl Patient {
     }
 
     fn snapshot(&self, has_answered: bool) -> Finding {
+        let is_hidden = self.environment.is_none() && readiness::check_tracing(self.pid).is_ok();
         match readiness::check(self.pid) {
             _ if cfg!(can_fork) && !has_answered => skipped("The runtime has not answered."),
-            _ if cfg!(can_fork) && self.environment.is_none() => hidden(),
+            _ if cfg!(can_fork) && is_hidden => hidden(),
             Err(Lack { what, remedy }) => note(
                 &format!("The process cannot take snapshots of itself: {what}."),
                 remedy,
@@ -277,6 +279,13 @@ impl Patient {
             Ok(_) if readiness::reserve(self.pid) > memory::default_budget(Some(self.pid)) => note(
                 "Memory may be too short for a snapshot.",
                 "Raise the process's memory limit.",
+            ),
+            Ok(runtime) if !clr::is_tested(runtime.major_version()) => note(
+                &format!(
+                    "Snapshots have not been tested on .NET {}.",
+                    runtime.version
+                ),
+                "Try one: it checks the runtime's layouts first, and fails where they differ.",
             ),
             Ok(_) => passed("The process can take snapshots of itself."),
         }

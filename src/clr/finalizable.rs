@@ -6,23 +6,22 @@ use rustc_hash::FxHashMap;
 
 use super::{Runtime, Walker};
 use crate::{
-    cancel::Cancel,
     column::Column,
     error::Result,
-    heap::{Graph, Unfinalized},
+    heap::{Graph, Unfinalized, type_name},
     image::Window,
+    work::Work,
 };
 
 /// In an object's header: `GC.SuppressFinalize` was called, as `Dispose` does.
 const FINALIZER_RUN: u32 = 0x4000_0000;
 const LISTED_TYPES: usize = 16;
 
-/// `live` is in address order. `name_of` takes a MethodTable.
+/// `live` is in address order.
 pub(super) fn unfinalized(
     runtime: &Runtime,
     live: &Graph,
-    name_of: impl Fn(u64) -> String,
-    cancel: &Cancel,
+    work: Work<'_>,
 ) -> Result<Vec<Unfinalized>> {
     let (mut registered, mut window) = (Column::new(&live.budget), Window::new(runtime.memory()));
     for queue in &runtime.layout.finalizer_queues {
@@ -35,7 +34,7 @@ pub(super) fn unfinalized(
     let (mut alive, mut walker) = (live.addresses.iter().peekable(), Walker::new(runtime));
     let mut totals = FxHashMap::<u64, (u64, u64)>::default();
     for (step, &address) in registered.iter().enumerate() {
-        cancel.check_at(step)?;
+        work.cancel.check_at(step)?;
         while alive.next_if(|&other| other < address).is_some() {}
         let header = window
             .u64(address.saturating_sub(8))
@@ -51,11 +50,17 @@ pub(super) fn unfinalized(
     }
     let mut totals: Vec<_> = totals.into_iter().collect();
     totals.sort_unstable_by_key(|&(method_table, (count, _))| (Reverse(count), method_table));
-    let listed = totals.into_iter().take(LISTED_TYPES);
-    let describe = |(method_table, (count, bytes))| Unfinalized {
-        type_name: name_of(method_table),
-        count,
-        bytes,
+    let describe = |(method_table, (count, bytes))| {
+        let info = runtime.types(&[method_table], work)?.pop().flatten();
+        Ok(Unfinalized {
+            type_name: info.map_or_else(|| type_name::unnamed(method_table), |it| it.name.clone()),
+            count,
+            bytes,
+        })
     };
-    Ok(listed.map(describe).collect())
+    totals
+        .into_iter()
+        .take(LISTED_TYPES)
+        .map(describe)
+        .collect()
 }

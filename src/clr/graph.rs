@@ -2,22 +2,24 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Object, Runtime, Walker, finalizable::unfinalized, stacks};
+use super::{Object, Runtime, Walker, finalizable::unfinalized, is_tested, roots, stacks};
 use crate::{
     budget::Budget,
     context::{Context, Phase},
     dac::{
-        model::{Field, Generation, Handle, Storage},
-        protocol::{BATCH, Fields, Handles, Loader, Statics},
+        model::{Field, Generation, Storage},
+        protocol::{BATCH, Fields, Loader, Types},
     },
     error::{Error, ErrorKind, Result},
     heap::{FieldId, Graph, GraphBuilder, RootKind, type_name},
-    image::{Source, Window},
+    image::Source,
     work::Work,
 };
 
 /// The flags of a MethodTable that say "collectible": one before .NET 8, the other since.
 const MAY_BE_COLLECTIBLE: u32 = 0x1020_0000;
+/// What the walk keeps of each: its sizes, its GCDesc and the offsets of its references.
+const BYTES_FOR_A_TYPE: u64 = 256;
 
 /// Live objects only, in address order.
 pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) -> Result<Graph> {
@@ -31,16 +33,17 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
         return Err(unsound("It was made inside a garbage collection."));
     }
     let mut builder = GraphBuilder::with_fields(budget);
-    add_roots(runtime, &mut builder, work)?;
-    let mut on_stacks = stacks::pointers(runtime, work)?;
+    roots::add(runtime, &mut builder, work)?;
+    let mut stacks = stacks::read(runtime, work)?;
 
     let (mut walker, mut offsets) = (Walker::new(runtime), Offsets::default());
     // For each type, the object that keeps it loaded, or 0.
     let mut loaders = Vec::new();
-    let mut bytes = 0u64;
+    let (mut bytes, mut charge) = (0u64, budget.charge());
     for segment in &layout.segments {
         walker.walk(segment, cancel, |walker, object| {
             while let Some(&method_table) = walker.method_tables.get(loaders.len()) {
+                charge.grow(BYTES_FOR_A_TYPE)?;
                 loaders.push(loader_of(runtime, method_table, work)?);
             }
             if object.method_table == layout.free_type {
@@ -50,9 +53,10 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
                 builder.root(object.address, RootKind::Other, None)?;
             }
             // A pointer on a stack may be to a field or an element.
-            while let Some(pointer) =
-                on_stacks.pop_if(|pointer| *pointer < object.address + object.size)
+            while let Some(&pointer) = stacks.pointers.last()
+                && pointer < object.address + object.size
             {
+                stacks.pointers.pop();
                 if pointer >= object.address {
                     builder.root(object.address, RootKind::Stack, None)?;
                 }
@@ -85,29 +89,16 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
     }
 
     context.enter(Phase::Resolving);
-    let method_tables = &walker.method_tables;
-    let types: FxHashMap<_, _> = method_tables
-        .iter()
-        .copied()
-        .zip(runtime.types(method_tables, work)?)
-        .collect();
-    let describe = |method_table| match types.get(&method_table) {
-        Some(Some(info)) => (info.name.clone(), info.module_path.clone()),
-        _ => (type_name::unnamed(method_table), String::new()),
-    };
-    let mut graph = builder.finish(describe, cancel)?.without_garbage(cancel)?;
+    let graph = builder.finish(|_| Default::default(), cancel)?;
+    let mut graph = graph.without_garbage(cancel)?;
     if is_strict && graph.types.iter().any(|entry| entry.id == Some(0)) {
         return Err(unsound("A live object referred to what is no object."));
     }
-    name_fields(&mut graph, method_tables, &offsets, runtime, work)?;
+    name_types(&mut graph, runtime, work)?;
+    name_fields(&mut graph, &walker.method_tables, &offsets, runtime, work)?;
     graph.origin = runtime.origin.clone();
-    graph.origin.unfinalized = unfinalized(
-        runtime,
-        &graph,
-        |method_table| describe(method_table).0,
-        cancel,
-    )?;
-    graph.origin.warnings.extend(stacks::warning(runtime));
+    graph.origin.unfinalized = unfinalized(runtime, &graph, work)?;
+    graph.origin.warnings.extend(stacks.warning);
     graph.origin.warnings.extend(walker.warning());
     graph
         .origin
@@ -122,37 +113,11 @@ fn unsound(why: &str) -> Error {
 
 #[cold]
 fn loader_of(runtime: &Runtime, method_table: u64, work: Work<'_>) -> Result<u64> {
-    if runtime.memory().u32(method_table).unwrap_or(0) & MAY_BE_COLLECTIBLE == 0 {
+    let flags = runtime.memory().u32(method_table).unwrap_or(0);
+    if flags & MAY_BE_COLLECTIBLE == 0 && is_tested(runtime.image.runtime.major_version()) {
         return Ok(0);
     }
     Ok(runtime.list(Loader(method_table), work)?.pop().unwrap_or(0))
-}
-
-fn add_roots(runtime: &Runtime, builder: &mut GraphBuilder, work: Work<'_>) -> Result<()> {
-    // First, as some of the records that lead to statics are not frozen in a copy.
-    runtime.ask(Statics, work, |found| {
-        let kind = (found.thread).map_or(RootKind::Static, |_| RootKind::ThreadStatic);
-        builder.root(found.object, kind, Some(found.name))
-    })?;
-    runtime.ask(Handles, work, |handle| match handle.kind {
-        Handle::DEPENDENT => builder.dependent_handle(handle.object, handle.secondary),
-        _ if !handle.is_strong => Ok(()),
-        Handle::PINNED | Handle::ASYNC_PINNED => {
-            builder.root(handle.object, RootKind::PinnedHandle, None)
-        }
-        Handle::REFERENCE_COUNTED => builder.root(handle.object, RootKind::Interop, None),
-        _ => builder.root(handle.object, RootKind::StrongHandle, None),
-    })?;
-    let mut window = Window::new(runtime.memory());
-    for queue in &runtime.layout.finalizer_queues {
-        for object in (queue.ready.0..queue.ready.1)
-            .step_by(8)
-            .map_while(|slot| window.u64(slot))
-        {
-            builder.root(object, RootKind::FinalizerQueue, None)?;
-        }
-    }
-    Ok(())
 }
 
 /// For each type, the offsets at which references were found. They are named after the walk, in
@@ -185,6 +150,23 @@ impl Offsets {
     }
 }
 
+fn name_types(graph: &mut Graph, runtime: &Runtime, work: Work<'_>) -> Result<()> {
+    for batch in graph.types.chunks_mut(BATCH) {
+        let method_tables: Vec<u64> = batch.iter().map(|it| it.id.unwrap_or(0)).collect();
+        let answers = runtime.list(Types(method_tables), work)?;
+        for (entry, info) in batch.iter_mut().zip(answers) {
+            (entry.name, entry.module) = match info {
+                Some(info) => (info.name, info.module_path),
+                None => (type_name::unnamed(entry.id.unwrap_or(0)), String::new()),
+            };
+            graph
+                .charge
+                .grow((entry.name.len() + entry.module.len()) as u64)?;
+        }
+    }
+    Ok(())
+}
+
 fn name_fields(
     graph: &mut Graph,
     method_tables: &[u64],
@@ -206,6 +188,11 @@ fn name_fields(
         let query = Fields(batch.iter().filter_map(|(_, entry)| entry.id).collect());
         for ((offsets, entry), fields) in batch.iter_mut().zip(runtime.list(query, work)?) {
             entry.fields = offsets.iter().map(|&at| field_at(&fields, at)).collect();
+            let bytes = entry
+                .fields
+                .iter()
+                .map(|name| size_of::<String>() + name.len());
+            graph.charge.grow(bytes.sum::<usize>() as u64)?;
         }
     }
     Ok(())

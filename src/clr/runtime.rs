@@ -8,9 +8,11 @@ use std::{path::Path, sync::Arc, time::UNIX_EPOCH};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::probes;
 use crate::{
+    budget::Charge,
     dac::{
-        Client,
+        Answered, Client,
         model::{Generation, Layout, Segment, TypeInfo},
         protocol::{BATCH, HeapLayout, Query, Types},
     },
@@ -28,7 +30,15 @@ pub(crate) struct Runtime {
     pub origin: Origin,
     pub layout: Layout,
     dac: Dac,
-    types: Mutex<FxHashMap<u64, Option<Arc<TypeInfo>>>>,
+    types: Mutex<KnownTypes>,
+}
+
+#[derive(Default)]
+struct KnownTypes {
+    by_method_table: FxHashMap<u64, Option<Arc<TypeInfo>>>,
+    bytes: u64,
+    /// To the budget of the job that last asked.
+    charge: Option<Charge>,
 }
 
 enum Dac {
@@ -49,7 +59,7 @@ impl Runtime {
                 ..Origin::default()
             };
             if let Source::Dump(core) = &image.source {
-                (origin.pid, origin.runtime_version) = (core.pid, core.runtime_version());
+                (origin.pid, origin.runtime_version) = (core.pid, image.runtime.version.clone());
             }
             Self::new(image, Client::default(), origin, work)
         };
@@ -70,6 +80,8 @@ impl Runtime {
                 moving. Figures from its heap may be incomplete or wrong: capture it again.";
             (runtime.origin.warnings).push(Warning::new("insideGc", message));
         }
+        let warning = probes::check(&runtime, work)?;
+        runtime.origin.warnings.extend(warning);
         Ok(runtime)
     }
 
@@ -78,27 +90,43 @@ impl Runtime {
     }
 
     /// `visit` must not ask anything itself.
-    pub fn ask<Q: Query>(
+    pub fn try_ask<Q: Query>(
         &self,
         query: Q,
         work: Work<'_>,
         mut visit: impl FnMut(Q::Row) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Answered> {
         match &self.dac {
             Dac::InHelper(client) => client.ask(&self.image, query, work, &mut visit),
             #[cfg(any(test, fuzzing))]
-            Dac::StandIn => self.stand_in_rows(query)?.into_iter().try_for_each(visit),
+            Dac::StandIn => match self.stand_in_rows(query)? {
+                Some(rows) => rows.into_iter().try_for_each(visit).map(Ok),
+                None => Ok(Err(self.image.fault("The stand-in crashed"))),
+            },
         }
     }
 
-    /// For an answer that a limit keeps short.
-    pub fn list<Q: Query>(&self, query: Q, work: Work<'_>) -> Result<Vec<Q::Row>> {
+    pub fn ask<Q: Query>(
+        &self,
+        query: Q,
+        work: Work<'_>,
+        visit: impl FnMut(Q::Row) -> Result<()>,
+    ) -> Result<()> {
+        self.try_ask(query, work, visit)?
+    }
+
+    /// For an answer that a limit keeps short. The inner error is as in [`Answered`].
+    pub fn try_list<Q: Query>(&self, query: Q, work: Work<'_>) -> Result<Result<Vec<Q::Row>>> {
         let mut rows = Vec::new();
-        self.ask(query, work, |row| {
+        let answered = self.try_ask(query, work, |row| {
             rows.push(row);
             Ok(())
         })?;
-        Ok(rows)
+        Ok(answered.map(|()| rows))
+    }
+
+    pub fn list<Q: Query>(&self, query: Q, work: Work<'_>) -> Result<Vec<Q::Row>> {
+        self.try_list(query, work)?
     }
 
     /// `None` for what is not a MethodTable.
@@ -107,19 +135,23 @@ impl Runtime {
         method_tables: &[u64],
         work: Work<'_>,
     ) -> Result<Vec<Option<Arc<TypeInfo>>>> {
-        let mut known = self.types.lock();
-        let is_new = |method_table: &u64| !known.contains_key(method_table);
+        let known = &mut *self.types.lock();
+        let is_new = |method_table: &u64| !known.by_method_table.contains_key(method_table);
         let new: Vec<u64> = method_tables.iter().copied().filter(is_new).collect();
         for batch in new.chunks(BATCH) {
-            let answers = self.list(Types(batch.to_vec()), work)?.into_iter();
-            known.extend(
-                batch
-                    .iter()
-                    .copied()
-                    .zip(answers.map(|info| info.map(Arc::new))),
-            );
+            for (&method_table, info) in batch.iter().zip(self.list(Types(batch.to_vec()), work)?) {
+                let text = info
+                    .as_ref()
+                    .map_or(0, |it| it.name.len() + it.module_path.len());
+                known.bytes += (2 * size_of::<TypeInfo>() + text) as u64;
+                known
+                    .by_method_table
+                    .insert(method_table, info.map(Arc::new));
+            }
+            let charge = known.charge.get_or_insert_with(|| work.budget.charge());
+            charge.set(work.budget, known.bytes)?;
         }
-        let found = |method_table| known.get(method_table).cloned().flatten();
+        let found = |method_table| known.by_method_table.get(method_table).cloned().flatten();
         Ok(method_tables.iter().map(found).collect())
     }
 

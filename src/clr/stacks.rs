@@ -2,46 +2,97 @@
 
 use super::Runtime;
 use crate::{
-    dac::protocol::StackRoots,
+    column::Column,
+    dac::{model::Thread, protocol::StackRoots},
     error::{Result, Warning},
-    image::{Source, Window},
+    image::{Source, Window, arch::ARCH},
     work::Work,
 };
 
-/// Registers are saved a little below the record of where a thread left managed code.
-const SAVED_REGISTER_BYTES: u64 = 256;
+/// Registers are saved a little below the record of where a thread left managed code, and a leaf
+/// function may use a little below its stack pointer.
+const MARGIN_BYTES: u64 = 256;
+/// Without a thread's registers, an older DAC misses some of its references.
+const FIRST_EXACT_IN_A_COPY: u32 = 8;
+const NAMED_THREADS: usize = 5;
 
-/// Pointers into the heap, the highest first. Any may be to a field or an element.
-pub(super) fn pointers(runtime: &Runtime, work: Work<'_>) -> Result<Vec<u64>> {
-    let mut pointers = Vec::new();
+pub(super) struct Stacks {
+    /// Into the heap, the highest first. Any may be to a field or an element.
+    pub pointers: Column<u64>,
+    pub warning: Option<Warning>,
+}
+
+pub(super) fn read(runtime: &Runtime, work: Work<'_>) -> Result<Stacks> {
+    let major = runtime.image.runtime.major_version();
+    let scans_all =
+        matches!(runtime.image.source, Source::Copy(_)) && major < FIRST_EXACT_IN_A_COPY;
+    let (mut pointers, mut unlisted) = (Column::new(work.budget), Vec::new());
     for thread in runtime.layout.threads.iter().filter(|it| it.os_id != 0) {
-        pointers.extend(runtime.list(StackRoots(thread.os_id), work)?);
-    }
-    if needs_scan(runtime) {
-        let mut window = Window::new(runtime.memory());
-        for (start, end) in runtime
-            .layout
-            .threads
-            .iter()
-            .filter_map(|it| it.managed_stack)
-        {
-            let slots = (start.saturating_sub(SAVED_REGISTER_BYTES) & !7..end).step_by(8);
-            let words = slots.filter_map(|slot| window.u64(slot));
-            pointers.extend(words.filter(|&word| runtime.segment_of(word).is_some()));
+        // The DAC of .NET 10 crashes on a thread that is looking for an exception's handler.
+        let listed = runtime.try_ask(StackRoots(thread.os_id), work, |it| pointers.push(it))?;
+        if listed.is_err() {
+            unlisted.push(thread.os_id.to_string());
+        }
+        if listed.is_err() || scans_all {
+            scan(runtime, thread, &mut pointers, work)?;
         }
     }
     pointers.sort_unstable_by(|one, other| other.cmp(one));
-    Ok(pointers)
+    let why = match unlisted.len() {
+        _ if scans_all => Some(format!(
+            "A snapshot of .NET {major} has no list of references"
+        )),
+        0 => None,
+        count => Some(format!(
+            "The runtime could not list the references of thread {}{}, as while an exception is thrown",
+            unlisted[..count.min(NAMED_THREADS)].join(", "),
+            if count > NAMED_THREADS {
+                " and more"
+            } else {
+                ""
+            }
+        )),
+    };
+    let warning = why.map(|why| {
+        let message = format!(
+            "{why}. Each word on such a stack was taken for one, so an object that only a stack \
+             holds may be garbage."
+        );
+        Warning::new("scannedStacks", message)
+    });
+    Ok(Stacks { pointers, warning })
 }
 
-pub(super) fn warning(runtime: &Runtime) -> Option<Warning> {
-    let message = "A snapshot of .NET 6 takes each word on a stack for a reference, so an object \
-        that only a stack holds may be garbage.";
-    needs_scan(runtime).then(|| Warning::new("scannedStacks", message))
-}
-
-/// Without a thread's registers, the DAC of .NET 6 misses some of its references.
-fn needs_scan(runtime: &Runtime) -> bool {
-    matches!(runtime.image.source, Source::Copy(_))
-        && runtime.origin.runtime_version.starts_with("6.")
+/// Takes each word that points into the heap for a reference.
+fn scan(runtime: &Runtime, thread: &Thread, found: &mut Column<u64>, work: Work<'_>) -> Result<()> {
+    let (limit, base) = thread.stack;
+    let (top, registers) = match &runtime.image.source {
+        Source::Copy(_) => (Some(thread.last_frame), None),
+        Source::Dump(core) => {
+            let registers = core.registers(thread.os_id);
+            (registers.map(|all| all[ARCH.stack_pointer]), registers)
+        }
+    };
+    let start = match top.filter(|top| (limit..base).contains(top)) {
+        Some(top) => top.saturating_sub(MARGIN_BYTES),
+        // A suspended thread that has not left managed code has never been in it.
+        None if matches!(runtime.image.source, Source::Copy(_)) => base,
+        // It runs a signal handler, on another stack.
+        None => limit,
+    };
+    let mut add = |word: u64| match runtime.segment_of(word) {
+        Some(_) => found.push(word),
+        None => Ok(()),
+    };
+    registers.into_iter().flatten().try_for_each(&mut add)?;
+    let (mut window, mut slot) = (Window::new(runtime.memory()), start & !7);
+    while slot < base {
+        work.cancel.check_at((slot / 8) as usize)?;
+        let next = slot.saturating_add(8);
+        slot = match window.u64(slot) {
+            Some(word) => add(word).map(|()| next)?,
+            None => (runtime.memory().end_of_gap(slot) & !7).max(next),
+        };
+    }
+    Ok(())
 }

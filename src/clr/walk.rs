@@ -12,6 +12,8 @@ use crate::{
 };
 
 const SMALLEST_OBJECT: u64 = 24;
+/// The one size below that, before it is aligned.
+const EMPTY_STRING: u64 = 22;
 const HAS_COMPONENT_SIZE: u32 = 0x8000_0000;
 const HAS_POINTERS: u32 = 0x0100_0000;
 const RECENT_TYPES: usize = 512;
@@ -135,7 +137,7 @@ impl<'a> Walker<'a> {
         Some(Object {
             address,
             method_table,
-            size: size.max(SMALLEST_OBJECT),
+            size: size.max(EMPTY_STRING),
             length: if sizes.component == 0 { 0 } else { length },
             type_index: sizes.index,
             has_pointers: sizes.has_pointers,

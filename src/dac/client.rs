@@ -4,13 +4,16 @@ use parking_lot::Mutex;
 
 use super::{
     helper::Helper,
-    protocol::{Query, Reply},
+    protocol::{GREETING, Query, Reply},
 };
 use crate::{
     error::{Error, Result},
     image::{Image, Source},
     work::Work,
 };
+
+/// Its error is the DAC's refusal of one query, or its crash. The next query may still be answered.
+pub(crate) type Answered = Result<()>;
 
 /// A dump's helper starts with the first query, and again after one that was not answered in full.
 #[derive(Default)]
@@ -30,7 +33,7 @@ impl Client {
         query: Q,
         work: Work<'_>,
         visit: &mut dyn FnMut(Q::Row) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Answered> {
         let mut slot = self.0.lock();
         let mut helper = match (slot.take(), &image.source) {
             (Some(helper), _) => helper,
@@ -38,17 +41,19 @@ impl Client {
             (None, Source::Copy(_)) => return Err(image.fault("Its helper has ended")),
         };
         helper.send(&query.into())?;
+        let fault = |how| image.fault(&format!("The runtime's data access library {how}"));
         let answered = loop {
-            let line = helper
-                .receive(work)?
-                .map_err(|how| image.fault(&format!("The runtime's data access library {how}")))?;
+            let line = helper.receive(work)?.map_err(fault)?;
+            if line == GREETING.as_bytes() {
+                break Err(fault("crashed"));
+            }
             match serde_json::from_slice(&line).map_err(Error::internal)? {
                 Reply::More(rows) => rows.into_iter().try_for_each(&mut *visit)?,
-                Reply::Last(rows) => break rows.into_iter().try_for_each(visit),
+                Reply::Last(rows) => break Ok(rows.into_iter().try_for_each(visit)?),
                 Reply::Refused(why) => break Err(Error::malformed(why)),
             }
         };
         *slot = Some(helper);
-        answered
+        Ok(answered)
     }
 }

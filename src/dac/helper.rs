@@ -13,12 +13,14 @@ use super::{
     protocol::{GREETING, Request},
 };
 use crate::{
+    budget::Charge,
     error::{Error, Result},
     image::Install,
+    os::process,
     work::Work,
 };
 
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// The DAC can loop for ever on damaged memory.
 const DUMP_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -26,6 +28,9 @@ pub(crate) struct Helper {
     socket: BufReader<UnixStream>,
     /// How long one line may take.
     patience: Duration,
+    /// Once it is known, the process's memory is charged to the budget of each query.
+    pub pid: Option<u32>,
+    charge: Charge,
     /// Where it is ours to end.
     _process: Option<Process>,
 }
@@ -49,6 +54,7 @@ impl Helper {
             .map_err(failed)?;
         let process = Process(child);
         Ok(Self {
+            pid: Some(process.0.id()),
             _process: Some(process),
             ..Self::greet(ours, &program, DUMP_PATIENCE, work)?
         })
@@ -65,6 +71,8 @@ impl Helper {
         let mut helper = Self {
             socket: BufReader::new(socket),
             patience,
+            pid: None,
+            charge: work.budget.charge(),
             _process: None,
         };
         match helper.receive(work)? {
@@ -86,7 +94,10 @@ impl Helper {
         let (mut line, asked) = (Vec::new(), Instant::now());
         while asked.elapsed() < self.patience {
             work.cancel.check()?;
-            match self.socket.read_until(b'\n', &mut line) {
+            let read = self.socket.read_until(b'\n', &mut line);
+            let bytes = self.pid.and_then(process::anonymous_bytes);
+            self.charge.set(work.budget, bytes.unwrap_or(0))?;
+            match read {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 _ if line.ends_with(b"\n") => return Ok(Ok(line)),
                 _ => return Ok(Err("crashed")),

@@ -13,7 +13,7 @@ pub(crate) mod protocol;
 #[cfg(reads_dumps)]
 mod server;
 
-pub(crate) use client::Client;
+pub(crate) use client::{Answered, Client};
 #[cfg(can_fork)]
 pub(crate) use {
     helper::Helper,

@@ -36,8 +36,10 @@ pub(crate) struct Thread {
     pub is_finalizer: bool,
     pub allocation: (u64, u64),
     pub last_exception_handle: u64,
-    /// From where it last left managed code, up to the base of its stack.
-    pub managed_stack: Option<(u64, u64)>,
+    /// Its stack's limit and base.
+    pub stack: (u64, u64),
+    /// The runtime's record, on that stack, of where it last left managed code.
+    pub last_frame: u64,
 }
 
 /// Ranges of pointers to objects.
@@ -53,8 +55,12 @@ pub(crate) struct Layout {
     pub has_regions: bool,
     /// A collection was moving objects, so the heap may not be walkable.
     pub is_inside_gc: bool,
+    /// As from .NET 9 on. Before, they are kept by module.
+    pub has_statics_by_type: bool,
     pub string_type: u64,
     pub free_type: u64,
+    /// 0 if it was not found.
+    pub handle_table_map: u64,
     /// By address.
     pub segments: Vec<Segment>,
     /// Where objects are about to be made, by address. Nothing there can be read as one.
@@ -126,21 +132,22 @@ impl Field {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Handle {
     pub address: u64,
     pub kind: u32,
-    pub is_strong: bool,
     pub object: u64,
     /// A dependent handle's value.
     pub secondary: u64,
 }
 
 impl Handle {
+    pub const STRONG: u32 = 2;
     pub const PINNED: u32 = 3;
     pub const REFERENCE_COUNTED: u32 = 5;
     pub const DEPENDENT: u32 = 6;
     pub const ASYNC_PINNED: u32 = 7;
+    pub const SIZED_REFERENCE: u32 = 8;
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

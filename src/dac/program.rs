@@ -35,6 +35,7 @@ pub(super) fn task_of_this_process() -> Option<Task> {
     let runtime = Install {
         folder: words.next()?.into(),
         base: words.next()?.to_str()?.parse().ok()?,
+        ..Install::default()
     };
     let dump = words.next().map(PathBuf::from);
     Some(Task { runtime, dump })

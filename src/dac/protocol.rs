@@ -1,5 +1,6 @@
 //! What crosses the helper's socket. The helper first says its [`GREETING`]. Then each line of
-//! JSON with a [`Request`] gets lines with a [`Reply`], up to the last.
+//! JSON with a [`Request`] gets lines with a [`Reply`], up to the last. A second greeting in their
+//! place says that the DAC has crashed, and that the helper has begun anew.
 //!
 //! Every answer is a list of rows, and crosses in batches, so neither side holds a long one whole.
 
@@ -57,7 +58,10 @@ queries! {
     Types(Vec<u64>) -> Option<TypeInfo>;
     /// A row for each MethodTable: the fields that it inherits, and then its own.
     Fields(Vec<u64>) -> Vec<Field>;
-    Handles -> Handle;
+    /// Those that the DAC knows of, which may not be all.
+    ListedHandles -> Handle;
+    /// A row for each object: the wrappers through which native code can reach it, up to .NET 9.
+    ComWrappers(Vec<u64>) -> Vec<u64>;
     /// What the stack of the thread with that OS id refers to, maybe in the middle of an object.
     StackRoots(u32) -> u64;
     /// Those that refer to an object.

@@ -2,6 +2,8 @@
 //!
 //! While they arrive it only appends. `finish` turns the addresses into nodes, in place.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -33,7 +35,9 @@ pub(crate) struct GraphBuilder {
     declared_edges: u32,
     has_fields: bool,
     nowhere: Option<u32>,
-    roots: Vec<(u64, RootKind, Option<String>)>,
+    named_roots: Vec<(u64, RootKind, Option<String>)>,
+    /// The addresses of the others, of which there can be millions.
+    roots: BTreeMap<RootKind, Column<u64>>,
     dependent_handles: Column<[u64; 2]>,
     charge: Charge,
 }
@@ -48,7 +52,8 @@ impl GraphBuilder {
             declared_edges: 0,
             has_fields: false,
             nowhere: None,
-            roots: Vec::new(),
+            named_roots: Vec::new(),
+            roots: BTreeMap::new(),
             dependent_handles: Column::new(budget),
             charge: budget.charge(),
         }
@@ -137,9 +142,12 @@ impl GraphBuilder {
     }
 
     pub fn root(&mut self, address: u64, kind: RootKind, name: Option<String>) -> Result<()> {
-        let text = name.as_ref().map_or(0, String::len);
+        let Some(text) = name.as_ref().map(String::len) else {
+            let new = || Column::new(&self.graph.budget);
+            return self.roots.entry(kind).or_insert_with(new).push(address);
+        };
         self.charge.grow_for::<Root>(text)?;
-        self.roots.push((address, kind, name));
+        self.named_roots.push((address, kind, name));
         Ok(())
     }
 
@@ -173,10 +181,21 @@ impl GraphBuilder {
         graph.edges.shrink_to(kept)?;
         graph.edge_fields.shrink_to(kept)?;
 
-        let mut roots = Vec::new();
-        for (address, kind, name) in self.roots {
-            roots.extend(index.find(address).map(|node| Root { kind, node, name }));
+        let count = self.roots.values().map(|it| it.len()).sum::<usize>() + self.named_roots.len();
+        graph.charge.grow((count * size_of::<Root>()) as u64)?;
+        graph.roots.reserve_exact(count);
+        let unnamed = (self.roots.iter())
+            .flat_map(|(&kind, addresses)| addresses.iter().map(move |&it| (it, kind, None)));
+        for (address, kind, name) in unnamed.chain(self.named_roots) {
+            graph
+                .charge
+                .grow(name.as_ref().map_or(0, String::len) as u64)?;
+            graph
+                .roots
+                .extend(index.find(address).map(|node| Root { kind, node, name }));
         }
+        drop(self.roots);
+        let mut roots = Vec::new();
         for &[key, value] in self.dependent_handles.iter() {
             match (index.find(key), index.find(value)) {
                 (Some(key), Some(value)) => graph.dependent_edges.push([key, value])?,

@@ -9,6 +9,8 @@ pub(crate) struct Arch {
     pub pe_machine: u32,
     /// The words in a `user_regs_struct`.
     pub registers: usize,
+    /// Which of them it is.
+    pub stack_pointer: usize,
     pub context: Context,
 }
 
@@ -31,6 +33,7 @@ const X64: Arch = Arch {
     elf_machine: 62,
     pe_machine: 0x8664,
     registers: 27,
+    stack_pointer: 19,
     context: Context {
         flags_at: 0x30,
         control_and_integer: 0x0010_0003,

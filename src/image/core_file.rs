@@ -227,7 +227,6 @@ impl CoreFile {
         Some(())
     }
 
-    #[cfg_attr(not(reads_dumps), expect(dead_code))]
     pub fn registers(&self, thread: u32) -> Option<Registers> {
         self.threads.get(&thread).copied()
     }

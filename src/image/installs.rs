@@ -23,6 +23,7 @@ use crate::{
 
 pub(crate) const RUNTIME_LIBRARY: &str = "libcoreclr.so";
 pub(crate) const DAC_LIBRARY: &str = "libmscordaccore.so";
+const FRAMEWORK: &str = "Microsoft.NETCore.App";
 const USUAL_ROOTS: [&str; 4] = [
     "/usr/share/dotnet",
     "/usr/lib/dotnet",
@@ -40,38 +41,53 @@ pub(crate) struct Install {
     pub base: u64,
     /// Where that very build is, with its DAC.
     pub folder: PathBuf,
+    /// Empty if nothing says.
+    pub version: String,
 }
 
 impl Install {
     /// With the folder as the process names it. A single-file app has none.
     pub fn of_process(pid: u32) -> Option<Self> {
         let library = process::mapping_of(pid, RUNTIME_LIBRARY)?;
+        let reached = || process::files::reach(pid, &library.file);
+        let version = version_by_path(&library.file).or_else(|| version_in(&reached()?));
         Some(Self {
             base: library.start,
             folder: library.file.parent()?.to_owned(),
+            version: version.unwrap_or_default(),
         })
+    }
+
+    pub fn major_version(&self) -> u32 {
+        let major = self.version.split('.').next();
+        major.and_then(|major| major.parse().ok()).unwrap_or(0)
     }
 }
 
-impl CoreFile {
-    /// As the dump's path for the runtime says.
-    pub fn runtime_version(&self) -> String {
-        let folder = self
-            .library(RUNTIME_LIBRARY)
-            .and_then(|(_, path)| path.parent());
-        let name = folder.and_then(Path::file_name).unwrap_or_default();
-        name.to_string_lossy().into_owned()
-    }
+/// A shared runtime's folder is named for its version.
+fn version_by_path(library: &Path) -> Option<String> {
+    let folder = library.parent()?;
+    let name = folder.file_name()?.to_string_lossy();
+    (folder.parent()?.ends_with(FRAMEWORK)).then(|| name.into_owned())
+}
+
+/// The file's version, as in `8.0.1525.16413`. Its first two parts are the runtime's.
+fn version_in(library: &Path) -> Option<String> {
+    const MARK: &[u8] = b"@(#)Version ";
+    let bytes = fs::read(library).ok()?;
+    let start = bytes.windows(MARK.len()).position(|it| it == MARK)? + MARK.len();
+    let version = bytes[start..].iter().map(|&byte| char::from(byte));
+    Some((version.take_while(|it| it.is_ascii_digit() || *it == '.')).collect())
 }
 
 pub(super) fn find(core: &CoreFile, named: Option<&Path>) -> Result<Install> {
-    let Some((base, _)) = core.library(RUNTIME_LIBRARY) else {
+    let Some((base, path)) = core.library(RUNTIME_LIBRARY) else {
         return Err(Error::new(
             ErrorKind::Unsupported,
             "The dump has no .NET runtime in it: it is of a native, NativeAOT or single-file program. Open it with gdb or lldb.",
         ));
     };
-    let version = core.runtime_version();
+    let version = version_by_path(path);
     let wanted = build_id(|place, buffer| core.read_some(base.wrapping_add(place.in_memory), buffer)).ok_or_else(|| {
         Error::malformed("The dump does not say which build of the runtime it is from. Capture it with `dotnet-introspect dump collect`.")
     })?;
@@ -89,6 +105,7 @@ pub(super) fn find(core: &CoreFile, named: Option<&Path>) -> Result<Install> {
     let folder = candidates.into_iter().find(is_match).ok_or_else(|| {
         let id: String = wanted.iter().map(|byte| format!("{byte:02x}")).collect();
         let place = named.map_or("installed here".into(), |folder| format!("in {}", folder.display()));
+        let version = version.as_deref().unwrap_or("in a self-contained app");
         let message = format!(
             "The dump is from .NET {version} (build {id}), and that very build is not {place}. Copy the \
              folder with its {RUNTIME_LIBRARY} and {DAC_LIBRARY} from where the dump was taken, and name \
@@ -96,7 +113,12 @@ pub(super) fn find(core: &CoreFile, named: Option<&Path>) -> Result<Install> {
         );
         Error::new(ErrorKind::Unsupported, message)
     })?;
-    Ok(Install { base, folder })
+    let version = version.or_else(|| version_in(&folder.join(RUNTIME_LIBRARY)));
+    Ok(Install {
+        base,
+        folder,
+        version: version.unwrap_or_default(),
+    })
 }
 
 fn roots() -> Vec<PathBuf> {
@@ -117,7 +139,7 @@ fn roots() -> Vec<PathBuf> {
 }
 
 fn versions_in(root: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(root.join("shared/Microsoft.NETCore.App"))
+    let entries = fs::read_dir(root.join("shared").join(FRAMEWORK))
         .into_iter()
         .flatten();
     entries.flatten().map(|entry| entry.path()).collect()

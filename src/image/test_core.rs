@@ -1,4 +1,4 @@
-//! Writes a core file of 2 KB with a heap of six objects, for tests and as the fuzzer's seed.
+//! Writes a core file of 3 KB with a heap of six objects, for tests and as the fuzzer's seed.
 //! `clr/runtime/stand_in.rs` gives the meaning of its answers.
 
 const ANSWERS: u64 = 0x1000;
@@ -6,6 +6,8 @@ const METHOD_TABLES: u64 = 0x2000;
 pub const ARRAY_TYPE: u64 = METHOD_TABLES + 8 * 11;
 pub const HEAP: u64 = 0x3000;
 const LIBRARY: u64 = 0x4000;
+const HANDLE_MAP: u64 = 0x5000;
+pub const HANDLE_SEGMENT: u64 = 0x1_0000;
 
 pub const LOAD: u64 = 1;
 const NOTE: u64 = 4;
@@ -39,7 +41,7 @@ pub fn elf(segments: &[(u64, u64, Vec<u8>)]) -> Vec<u8> {
     file
 }
 
-/// The segments for `elf`: notes, answers, types, the heap and the runtime's library.
+/// The segments for `elf`: notes, answers, types, the heap, the runtime's library and the handles.
 pub fn parts() -> Vec<(u64, u64, Vec<u8>)> {
     // Each type has its GCDesc, and then its flags and its base size.
     #[rustfmt::skip]
@@ -62,16 +64,14 @@ pub fn parts() -> Vec<(u64, u64, Vec<u8>)> {
         class, list, 0, 0,
     ];
     let answers = [
-        [string, free, 0x12, 0],
+        [string, free, 0x12, HANDLE_MAP],
         [gap, gap, 0, 0],
         [list + 16, list + 24, list + 24, list + 32],
         [node + 8, list, last, 0],
         [list, last, last, 0],
         [last, end, end, 1],
         [0; 4],
-        [2, 1, node, 0],
-        [3, 1, text, 0],
-        [6, 0, node, last],
+        [list, node, 0, 0],
     ];
     let files = bytes(&[1, 4096, LIBRARY, LIBRARY + 4096, 0]);
     let notes = [
@@ -84,11 +84,53 @@ pub fn parts() -> Vec<(u64, u64, Vec<u8>)> {
         ),
     ];
     let library = elf(&[(NOTE, 120, note(b"GNU\0", 3, &[7; 20]))]);
-    vec![
+    let mut segments = vec![
         (NOTE, 0, notes.concat()),
         (LOAD, ANSWERS, bytes(answers.as_flattened())),
         (LOAD, METHOD_TABLES, bytes(&method_tables)),
         (LOAD, HEAP, bytes(&heap)),
         (LOAD, LIBRARY, library),
-    ]
+    ];
+    segments.extend(handle_table(&[
+        (2, node),
+        (3, text),
+        (5, node),
+        (6, node),
+        (11, last),
+    ]));
+    segments
+}
+
+/// With a block for each type and object. The last holds the others' data.
+fn handle_table(blocks: &[(u8, u64)]) -> Vec<(u64, u64, Vec<u8>)> {
+    // The map, its buckets, the first one, its list of tables, and the only table.
+    let [buckets, bucket, tables, table] = [1, 2, 3, 4].map(|word| HANDLE_MAP + 8 * word);
+    let map = [
+        buckets,
+        bucket,
+        tables,
+        table,
+        1,
+        1,
+        1,
+        1,
+        1,
+        1,
+        HANDLE_SEGMENT,
+    ];
+    let count = blocks.len() as u8;
+    let mut header: Vec<u8> = blocks.iter().map(|block| block.0).collect();
+    header.resize(432, count - 1);
+    header.extend(bytes(&[0, table, u64::from(count) << 16]));
+    let block = |(index, &(_, object)): (u64, &(u8, u64))| {
+        (LOAD, HANDLE_SEGMENT + 4096 + 512 * index, bytes(&[object]))
+    };
+    let parts = [
+        (LOAD, HANDLE_MAP, bytes(&map)),
+        (LOAD, HANDLE_SEGMENT + 1560, header),
+    ];
+    parts
+        .into_iter()
+        .chain((0..).zip(blocks).map(block))
+        .collect()
 }

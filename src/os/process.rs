@@ -4,6 +4,8 @@ mod environment;
 pub(crate) mod files;
 #[cfg(unix)]
 pub(crate) mod sockets;
+#[cfg(can_fork)]
+pub(crate) mod tracing;
 
 use std::{fs, io, path::PathBuf};
 
@@ -125,6 +127,12 @@ pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
     let status = proc_text(pid, "status")?;
     let bytes = |key| figure(&status, key).map(|kb| kb << 10);
     Some((bytes("VmRSS:")?, bytes("RssFile:")?))
+}
+
+/// What is resident and backed by no file, so that the system cannot drop it.
+#[cfg(reads_dumps)]
+pub(crate) fn anonymous_bytes(pid: u32) -> Option<u64> {
+    figure(&proc_text(pid, "status")?, "RssAnon:").map(|kb| kb << 10)
 }
 
 pub(crate) fn thread_count(pid: u32) -> Option<u64> {

@@ -6,11 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Answer, Arguments, Session, hex, statistics::Statistics};
 use crate::{
-    clr::{Object, Walker},
-    dac::{
-        model::{Generation, Handle, Segment},
-        protocol::Handles,
-    },
+    clr::{Object, Walker, visit_handles},
+    dac::model::{Generation, Handle, Segment},
     error::{Error, Result},
     report::text::{Align, Table},
 };
@@ -29,6 +26,9 @@ const HANDLE_KINDS: [&str; 12] = [
     "WeakInteriorPointer",
     "CrossReference",
 ];
+
+/// What one row of `gchandles` takes, as a table's cells and as JSON.
+const HANDLE_ROW_BYTES: u64 = 1536;
 
 pub(super) fn generation_name(generation: Generation) -> &'static str {
     match generation {
@@ -146,13 +146,14 @@ pub(super) fn gchandles(session: &Session<'_>, mut arguments: Arguments) -> Resu
     let (mut table, mut rows, mut counts) =
         (Table::new(&columns), Vec::new(), BTreeMap::<_, u64>::new());
     let (mut walker, mut statistics) = (Walker::new(session.runtime()), Statistics::default());
-    for handle in session.list(Handles)? {
+    let mut charge = session.budget.charge();
+    visit_handles(session.runtime(), &session.context.cancel, |handle| {
         let kind = HANDLE_KINDS
             .get(handle.kind as usize)
             .copied()
             .unwrap_or("Other");
         let Some(object) = walker.read(handle.object).filter(|_| is_wanted(kind)) else {
-            continue;
+            return Ok(());
         };
         statistics.add(&object);
         *counts.entry(kind).or_default() += 1;
@@ -162,6 +163,7 @@ pub(super) fn gchandles(session: &Session<'_>, mut arguments: Arguments) -> Resu
                 hex(object.address),
                 session.name(object.method_table)?,
             );
+            charge.grow(HANDLE_ROW_BYTES + 3 * name.len() as u64)?;
             let value = (handle.kind == Handle::DEPENDENT).then(|| hex(handle.secondary));
             table.row(&[
                 &address,
@@ -173,7 +175,8 @@ pub(super) fn gchandles(session: &Session<'_>, mut arguments: Arguments) -> Resu
             ]);
             rows.push(json!({ "handle": address, "kind": kind, "object": target, "size": object.size, "value": value, "type": name }));
         }
-    }
+        Ok(())
+    })?;
     let mut answer = statistics.answer(session)?;
     if !only_totals {
         (answer.text, answer.json["handles"]) =

@@ -1,14 +1,8 @@
 //! Dumps that meet trouble. None may harm an existing file or leave one behind.
 
-use std::{
-    fs,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    process::Command,
-    time::Duration,
-};
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, time::Duration};
 
-use harness::{Fixture, FixtureBuilder, RUNTIMES};
+use harness::{Fixture, RUNTIMES};
 use memory_introspect::{ErrorKind, Job};
 use serde_json::json;
 use tempfile::TempDir;
@@ -16,8 +10,9 @@ use tempfile::TempDir;
 use crate::{
     doctor::doctor,
     dump_collect::{dump, names_in},
-    namespaces::{after_mounting, may_mount, over_tmpfs, wrap},
+    namespaces::{after_mounting, may_mount, over_tmpfs},
     relay::socket_of,
+    runtime_copy::RuntimeCopy,
     support::{Ran, command, report_of, run, signal, wait_until},
 };
 
@@ -50,48 +45,25 @@ impl Earlier {
     }
 }
 
-/// A private install of one runtime, whose createdump a test may change.
-struct RuntimeCopy {
-    root: TempDir,
-    createdump: PathBuf,
-    fixture: FixtureBuilder,
-}
-
 impl RuntimeCopy {
-    fn new(runtime: u32) -> Self {
-        const FRAMEWORK: &str = "shared/Microsoft.NETCore.App";
-        let (root, host) = (tempfile::tempdir().unwrap(), harness::dotnet_path());
-        let versions = names_in(&host.with_file_name(FRAMEWORK));
-        let prefix = format!("{runtime}.");
-        let version = versions.iter().find(|name| name.starts_with(&prefix));
-        let framework = Path::new(FRAMEWORK).join(version.unwrap());
-        // Copies, since the host resolves links and would find the original createdump.
-        let mut copy = Command::new("cp");
-        copy.current_dir(host.parent().unwrap());
-        copy.args(["-RL", "--parents", "dotnet", "host"]);
-        harness::run(copy.arg(&framework).arg(root.path()));
-        Self {
-            createdump: root.path().join(framework).join("createdump"),
-            fixture: Fixture::builder("heap").runtime(runtime),
-            root,
-        }
+    fn createdump(&self) -> PathBuf {
+        self.framework.join("createdump")
     }
 
     fn start(&self) -> Fixture {
-        let host = Command::new(self.root.path().join("dotnet"));
-        Fixture::start(&mut wrap(host, &self.fixture.command()))
+        Fixture::start(&mut self.command(Fixture::builder("heap")))
     }
 
     /// Puts a script in createdump's place. It has the dump's path in `$out`, and the tool in `$real`.
     fn replace_createdump(&self, script: &str) {
-        let real = self.createdump.with_extension("real");
+        let (tool, real) = (self.createdump(), self.createdump().with_extension("real"));
         if !real.exists() {
-            fs::rename(&self.createdump, real).unwrap();
+            fs::rename(&tool, real).unwrap();
         }
         let find_path = r#"for word; do case $word in *.tmp) out=$word;; esac; done"#;
         let script = format!("#!/bin/sh\nreal=$0.real\n{find_path}\n{script}\n");
-        fs::write(&self.createdump, script).unwrap();
-        fs::set_permissions(&self.createdump, fs::Permissions::from_mode(0o755)).unwrap();
+        fs::write(&tool, script).unwrap();
+        fs::set_permissions(&tool, fs::Permissions::from_mode(0o755)).unwrap();
     }
 }
 
@@ -184,10 +156,11 @@ fn a_dump_that_would_fill_a_tmpfs_or_memory_is_refused_with_the_sizes() {
 fn a_createdump_that_cannot_run_is_named_with_its_fix() {
     let earlier = Earlier::new();
     let copy = RuntimeCopy::new(10);
-    let (fixture, tool) = (copy.start(), copy.createdump.to_str().unwrap());
+    let (fixture, tool) = (copy.start(), copy.createdump());
+    let tool = tool.to_str().unwrap();
     let set_mode = |mode| fs::set_permissions(tool, fs::Permissions::from_mode(mode)).unwrap();
     let attempt = || dump(&fixture, &earlier.path, "--type Mini");
-    let aside = copy.createdump.with_extension("aside");
+    let aside = copy.createdump().with_extension("aside");
     fs::rename(tool, &aside).unwrap();
     attempt().fails("unsupported", &[tool, "is missing"]);
     doctor(fixture.pid()).notes("createdump", &[tool, "is missing"]);
@@ -198,7 +171,7 @@ fn a_createdump_that_cannot_run_is_named_with_its_fix() {
     // The fix needs no restart.
     set_mode(0o755);
     attempt().json();
-    fs::remove_file(copy.createdump.with_file_name("libmscordaccore.so")).unwrap();
+    fs::remove_file(copy.createdump().with_file_name("libmscordaccore.so")).unwrap();
     doctor(fixture.pid()).notes("snapshot", &["libmscordaccore.so"]);
 
     // Behind a port we cannot look first, so the words are the runtime's.
@@ -237,7 +210,7 @@ fn a_dump_that_a_dying_thread_spoils_is_tried_again() {
                : > "$0.tried"; echo "ptrace(ATTACH, 1) FAILED No such process" >&2; exit 255"#,
         );
         dump(&copy.start(), &earlier.path, "--type Mini").json();
-        assert!(copy.createdump.with_extension("tried").exists());
+        assert!(copy.createdump().with_extension("tried").exists());
     }
 }
 
@@ -263,7 +236,7 @@ fn a_slow_dump_is_progress_and_a_stalled_one_times_out() {
 #[test]
 fn a_dump_that_freezes_its_caller_past_the_timeout_succeeds() {
     let (copy, earlier) = (RuntimeCopy::new(10), Earlier::new());
-    let (fixture, started) = (copy.start(), copy.createdump.with_extension("started"));
+    let (fixture, started) = (copy.start(), copy.createdump().with_extension("started"));
     copy.replace_createdump(
         r#": > "$0.started"; while [ -e "$0.started" ]; do sleep 0.1; done; exec "$real" "$@""#,
     );

@@ -14,12 +14,14 @@ use super::{Lack, WALK, lack};
 use crate::{
     dac::{self, HELPER_FILE},
     image::{DAC_LIBRARY, Install, RUNTIME_LIBRARY},
-    os::process::{self, Environment, files},
+    os::process::{self, Environment, files, tracing},
 };
 
 const OUR_LIBRARY: &str = "libmemory_introspect.so";
 /// The runtime finds every profiler through this one export.
 const PROFILER_EXPORT: &[u8] = b"DllGetClassObject";
+/// The first that lets a profiler attach beside another.
+const OLDEST_RUNTIME: u32 = 6;
 
 /// Gives the process's runtime, with its folder as the process names it.
 pub(in crate::capture) fn check(pid: u32) -> Result<Install, Lack> {
@@ -27,6 +29,7 @@ pub(in crate::capture) fn check(pid: u32) -> Result<Install, Lack> {
         let remedy = "Mount a /proc in the namespace.";
         return lack("/proc is not of its PID namespace", remedy);
     }
+    check_tracing(pid)?;
     // The runtime itself heeds this only for profilers that load at its start.
     let environment = Environment::of(pid).unwrap_or_default();
     if let Some(variable) = environment.turning_off("EnableDiagnostics_Profiler") {
@@ -46,6 +49,9 @@ pub(in crate::capture) fn check(pid: u32) -> Result<Install, Lack> {
              has replaced its runtime.",
         );
     };
+    if (1..OLDEST_RUNTIME).contains(&runtime.major_version()) {
+        return lack(format!("it runs .NET {}", runtime.version), WALK);
+    }
     let ours = match pid == std::process::id() {
         true => dac::library_path().and_then(|path| path.canonicalize().ok()),
         false => libraries
@@ -70,6 +76,32 @@ pub(in crate::capture) fn check(pid: u32) -> Result<Install, Lack> {
         ),
         _ => Ok(runtime),
     }
+}
+
+/// Whether it may read its copy's memory. Unlike the rest, this can be told of any user's process.
+pub(in crate::capture) fn check_tracing(pid: u32) -> Result<(), Lack> {
+    let may_trace = tracing::may_trace_all(pid);
+    let scope = tracing::yama_scope();
+    if scope >= 3 || scope == 2 && !may_trace {
+        let what = format!("Yama (kernel.yama.ptrace_scope = {scope}) forbids it to read its copy");
+        return lack(
+            what,
+            match scope {
+                2 => "Give it CAP_SYS_PTRACE, or walk its heap instead.",
+                _ => WALK,
+            },
+        );
+    }
+    // The memory of such a process belongs to root.
+    let is_privileged = may_trace && process::user(pid) == Some(0);
+    if !tracing::is_dumpable(pid) && !is_privileged {
+        return lack(
+            "it is not dumpable, so it may not read its copy",
+            "A change of user, a program with capabilities or PR_SET_DUMPABLE does that. Start it \
+             without those, or walk its heap instead.",
+        );
+    }
+    Ok(())
 }
 
 /// The shared libraries that are still on disk.

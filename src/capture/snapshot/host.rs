@@ -61,12 +61,6 @@ async fn attach(options: &HeapOptions) -> Result<ProcessInfo> {
     };
     let info = peer.within_timeout("connecting", ProcessInfo::ask(&peer.endpoint));
     let info = info.await?;
-    if ![6, 8, 9, 10].contains(&info.major_version()) {
-        return Err(unavailable(format_args!(
-            "it has been tested on .NET 6, 8, 9 and 10, and this is {}.",
-            info.runtime_version
-        )));
-    }
     if !profiler::is_attached() {
         let library = dac::library_path().unwrap_or_default();
         let path = library.to_string_lossy();

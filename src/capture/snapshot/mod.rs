@@ -105,7 +105,9 @@ fn read_a_copy(
     let read = Growth::watch_during(&copy, &budget, || {
         let budget = &budget;
         let work = Work { budget, cancel };
-        let helper = Helper::greet(socket, &host.helper, options.timeout, work)?;
+        let mut helper = Helper::greet(socket, &host.helper, options.timeout, work)?;
+        helper.pid = copy.helper();
+        reserve.shrink(readiness::HELPER_BYTES);
         let memory = (copy.memory())
             .map_err(|error| unavailable(format_args!("the copy cannot be read: {error}.")))?;
         let image = Image {
@@ -118,6 +120,11 @@ fn read_a_copy(
         Ok(graph)
     });
     cancel.check()?;
+    if let Some(error) = copy.refusal() {
+        return Err(unavailable(format_args!(
+            "the copy cannot read its own memory: {error}."
+        )));
+    }
     // The runtime keeps types in shared memory, which a fork does not freeze.
     let is_disturbed = profiler::unloads() != unloads;
     match read {

@@ -10,8 +10,8 @@ use super::{Dac, Runtime};
 use crate::{
     dac::{
         model::{
-            Array, Field, FinalizerQueue, Generation, Handle, Layout, Segment, Static, Storage,
-            Thread, TypeInfo,
+            Array, Field, FinalizerQueue, Generation, Layout, Segment, Static, Storage, Thread,
+            TypeInfo,
         },
         protocol::{Query, Request},
     },
@@ -26,7 +26,7 @@ const CONTEXTS: u64 = 1;
 const QUEUE: u64 = 2;
 const ROOTS: u64 = 3;
 const SEGMENTS: [u64; 3] = [4, 5, 6];
-const HANDLES: [u64; 3] = [7, 8, 9];
+const STACK: u64 = 7;
 
 impl Runtime {
     /// The runtime's build is looked for in `empty_folder` alone, and nothing is started.
@@ -65,11 +65,14 @@ impl Runtime {
         let mut layout = Layout {
             string_type: self.row(TYPES)[0],
             free_type: self.row(TYPES)[1],
+            has_statics_by_type: true,
+            handle_table_map: self.row(TYPES)[3],
             segments: SEGMENTS.map(|row| segment(self.row(row))).into(),
             allocation_contexts: pairs(self.row(CONTEXTS)).into(),
             finalizer_queues: vec![FinalizerQueue { registered, ready }],
             threads: vec![Thread {
                 os_id: 1,
+                stack: pairs(self.row(STACK))[0],
                 ..Thread::default()
             }],
             ..Layout::default()
@@ -78,19 +81,13 @@ impl Runtime {
         layout
     }
 
-    pub(super) fn stand_in_rows<Q: Query>(&self, query: Q) -> Result<Vec<Q::Row>> {
+    /// `None` stands for a crash.
+    pub(super) fn stand_in_rows<Q: Query>(&self, query: Q) -> Result<Option<Vec<Q::Row>>> {
         serde_json::from_value(self.stand_in_answer(query.into())).map_err(Error::internal)
     }
 
     fn stand_in_answer(&self, request: Request) -> Value {
-        let [pointer, object, loader, _] = self.row(ROOTS);
-        let handle = |[kind, is_strong, object, secondary]: [u64; 4]| Handle {
-            address: 0,
-            kind: kind as u32,
-            is_strong: is_strong != 0,
-            object,
-            secondary,
-        };
+        let [pointer, object, loader, wrapper] = self.row(ROOTS);
         let flags_of = |method_table: u64| self.memory().u32(method_table);
         let type_of = |&method_table: &u64| {
             flags_of(method_table).map(|flags| TypeInfo {
@@ -115,7 +112,8 @@ impl Runtime {
         match request {
             Request::Types(query) => query.0.iter().map(|it| json!(type_of(it))).collect(),
             Request::Fields(query) => query.0.iter().map(|it| json!(fields_of(it))).collect(),
-            Request::Handles(_) => json!(HANDLES.map(|row| handle(self.row(row)))),
+            Request::ComWrappers(query) => json!(vec![[wrapper]; query.0.len()]),
+            Request::StackRoots(_) if pointer == 0 => Value::Null,
             Request::StackRoots(_) => json!([pointer]),
             Request::Statics(_) => json!([Static {
                 name: "Shop.Cache.All".into(),

@@ -3,7 +3,12 @@
 //!
 //! Each method is called as it is declared here, so a wrong line is unsound.
 
-#![allow(non_snake_case, non_upper_case_globals, reason = "the headers' names")]
+#![allow(
+    non_snake_case,
+    non_upper_case_globals,
+    clippy::upper_case_acronyms,
+    reason = "the headers' names"
+)]
 #![allow(
     dead_code,
     reason = "a record has all fields up to the last that is read"
@@ -36,6 +41,14 @@ pub const FINALIZATION_FILL_POINTERS: usize = 7;
 
 /// Room for any processor's `CONTEXT`.
 pub type CONTEXT = [u8; 4096];
+
+/// Where the GC tells the DAC of its variables, by `gcinterface.dacvars.def` in dotnet/runtime.
+/// Each field that is read here is a pointer to the variable, but for the count of generations.
+pub mod GcDacVars {
+    pub const total_generation_count: u64 = 16;
+    pub const n_heaps: u64 = 176;
+    pub const handle_table_map: u64 = 232;
+}
 
 /// The `ICLRDataTarget` that we implement.
 pub mod ICLRDataTarget {
@@ -119,6 +132,10 @@ interface!(ISOSDacInterface8 = 0xc12f35a9_e55c_4520_a894_b3dc5165dfce {
     7 GetFinalizationFillPointersSvr(heapAddr: u64, pFinalizationFillPointers: &mut List<u64>);
 });
 
+interface!(ISOSDacInterface10 = 0x90b8fcc3_7251_4b0a_ae3d_5c13a67ec9aa {
+    3 GetObjectComWrappersData(objAddr: u64, rcw: &mut u64, mowList: &mut List<u64>);
+});
+
 interface!(ISOSDacInterface14 = 0x9aa22aca_6dc6_4a0c_b4e0_70d2416b9837 {
     3 GetStaticBaseAddress(methodTable: u64, nonGCStaticsAddress: &mut u64, GCStaticsAddress: &mut u64);
     4 GetThreadStaticBaseAddress(methodTable: u64, thread: u64, nonGCStaticsAddress: &mut u64, GCStaticsAddress: &mut u64);
@@ -163,6 +180,7 @@ casts! {
     IXCLRDataProcess.sos -> ISOSDacInterface;
     IXCLRDataProcess.sos6 -> ISOSDacInterface6;
     IXCLRDataProcess.sos8 -> ISOSDacInterface8;
+    IXCLRDataProcess.sos10 -> ISOSDacInterface10;
     IXCLRDataProcess.sos14 -> ISOSDacInterface14;
     IXCLRDataModule.metadata -> IMetaDataImport;
     IMetaDataImport.second -> IMetaDataImport2;

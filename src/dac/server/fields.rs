@@ -36,6 +36,7 @@ pub(super) struct FieldDesc {
 
 impl Dac {
     pub(super) fn fields(&self, method_table: u64) -> Vec<Field> {
+        self.limit_cache();
         let lineage: Vec<u64> = std::iter::successors(Some(method_table), |&it| self.parent(it))
             .take(CLR_INHERITANCE_DEPTH)
             .collect();

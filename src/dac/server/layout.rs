@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::{
     Dac,
-    abi::{FINALIZATION_FILL_POINTERS, heap_segment_flags_readonly},
+    abi::{FINALIZATION_FILL_POINTERS, GcDacVars, heap_segment_flags_readonly},
     com,
 };
 use crate::{
@@ -25,6 +25,7 @@ impl Dac {
     pub(super) fn layout(&self) -> Layout {
         let mut layout = Layout {
             threads: self.threads(),
+            has_statics_by_type: !self.sos14.is_null(),
             ..Layout::default()
         };
         layout
@@ -47,8 +48,8 @@ impl Dac {
             let Some(data) = self.sos.GetThreadData(address) else {
                 break;
             };
-            let (mut base, mut limit, mut frame) = (0, 0, 0);
-            (self.sos).GetStackLimits(address, &mut base, &mut limit, &mut frame);
+            let (mut base, mut limit) = (0, 0);
+            (self.sos).GetStackLimits(address, &mut base, &mut limit, &mut 0);
             threads.push(Thread {
                 address,
                 managed_id: data.corThreadId,
@@ -58,7 +59,8 @@ impl Dac {
                 is_finalizer: address == store.finalizerThread,
                 allocation: (data.allocContextPtr, data.allocContextLimit),
                 last_exception_handle: data.lastThrownObjectHandle,
-                managed_stack: (limit..base).contains(&frame).then_some((frame, base)),
+                stack: (limit, base),
+                last_frame: data.pFrame,
             });
             address = data.nextThread;
         }
@@ -71,6 +73,8 @@ impl Dac {
         layout.free_type = globals.FreeMethodTable;
         layout.is_server = gc.bServerMode != 0;
         layout.is_inside_gc = gc.bGcStructuresValid == 0;
+        let heaps = layout.is_server.then_some(gc.HeapCount);
+        layout.handle_table_map = self.handle_table_map(heaps).unwrap_or(0);
         if !layout.is_server {
             return self.read_heap(0, None, layout);
         }
@@ -78,6 +82,14 @@ impl Dac {
         (0..)
             .zip(com::list(count, |heaps| self.sos.GetGCHeapList(heaps))?)
             .try_for_each(|(number, heap)| self.read_heap(number, Some(heap), layout))
+    }
+
+    fn handle_table_map(&self, server_heaps: Option<u32>) -> Option<u64> {
+        let field = |offset: u64| self.target.u64(self.gc_dac_vars.checked_add(offset)?);
+        let heaps = || Some(self.target.u64(field(GcDacVars::n_heaps)?)? as u32);
+        let is_it = field(GcDacVars::total_generation_count)? == GENERATIONS.len() as u64
+            && (server_heaps.is_none() || heaps() == server_heaps);
+        field(GcDacVars::handle_table_map).filter(|_| is_it)
     }
 
     /// The workstation collector's one heap has no address.

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{
     abi::{
         DLL_PROCESS_ATTACH, IMetaDataImport, ISOSDacInterface, ISOSDacInterface6,
-        ISOSDacInterface8, ISOSDacInterface14, IXCLRDataProcess,
+        ISOSDacInterface8, ISOSDacInterface10, ISOSDacInterface14, IXCLRDataProcess,
     },
     file_of,
     target::Target,
@@ -19,14 +19,19 @@ use crate::{
     image::{CoreFile, DAC_LIBRARY, Image, Source},
 };
 
+const MOST_CACHED_READS: u32 = 20_000;
+
 pub(super) struct Dac {
     pub target: &'static Target,
     pub process: IXCLRDataProcess,
     pub sos: ISOSDacInterface,
     pub sos6: ISOSDacInterface6,
     pub sos8: ISOSDacInterface8,
+    pub sos10: ISOSDacInterface10,
     /// Null before .NET 9, which keeps statics in another way.
     pub sos14: ISOSDacInterface14,
+    /// The address of the GC's `GcDacVars`.
+    pub gc_dac_vars: u64,
     /// By module.
     pub metadata: RefCell<FxHashMap<u64, IMetaDataImport>>,
 }
@@ -52,15 +57,31 @@ impl Dac {
                        .NET 5 or later, taken after start-up.";
             return Err(why.to_owned());
         }
+        // No method gives this address. It is the largest thing that the DAC reads for its first
+        // answer on the GC; later ones come from its cache.
+        target.take_largest_read();
+        sos.GetGCHeapData();
         Ok(Self {
+            gc_dac_vars: target.take_largest_read(),
             target,
             process,
             sos,
             sos6: process.sos6(),
             sos8,
+            sos10: process.sos10(),
             sos14: process.sos14(),
             metadata: RefCell::default(),
         })
+    }
+
+    /// The DAC keeps all that it reads, in a hash table that does not grow, so each look-up gets
+    /// slower. This voids every interface that it has given out for a module or a list.
+    pub fn limit_cache(&self) {
+        if self.target.reads.get() > MOST_CACHED_READS {
+            self.target.reads.set(0);
+            self.metadata.take();
+            self.process.Flush();
+        }
     }
 }
 

@@ -41,6 +41,7 @@ impl Dac {
         let mut candidates = self.generic_candidates();
         let addresses: BTreeSet<u64> = candidates.iter().map(|candidate| candidate.0).collect();
         candidates.retain(|&(method_table, parent)| {
+            self.limit_cache();
             (found.contains(&parent) || addresses.contains(&parent))
                 && self.has_own_ee_class(method_table)
                 && self.sos.GetMethodTableData(method_table).is_some()

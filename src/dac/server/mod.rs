@@ -4,6 +4,7 @@ mod abi;
 mod com;
 mod fields;
 mod layout;
+mod lifetime;
 mod load;
 mod loaded_types;
 mod methods;
@@ -31,16 +32,16 @@ fn file_of(stream: impl AsFd) -> io::Result<File> {
 
 /// Until the caller closes the socket, which is the standard output.
 pub(super) fn serve(task: Task) -> Option<()> {
-    let no_core_file = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
-    // SAFETY: the limit is valid to read.
-    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &no_core_file) };
+    lifetime::leave_no_core_file();
+    // A copy's helper dies with the copy.
+    if task.dump.is_some() {
+        lifetime::end_with_the_caller();
+    }
     let socket = file_of(io::stdout()).ok()?;
     let caller = Caller(&socket);
     (&socket).write_all(GREETING.as_bytes()).ok()?;
     let dac = Dac::load(task);
+    lifetime::restart_after_a_crash();
     for line in BufReader::new(&socket).lines() {
         match &dac {
             Ok(dac) => answer(dac, serde_json::from_str(&line.ok()?).ok()?, &caller)?,
@@ -55,8 +56,11 @@ fn answer(dac: &Dac, request: Request, caller: &Caller<'_>) -> Option<()> {
         Request::HeapLayout(query) => caller.rows(query, [dac.layout()]),
         Request::Types(query) => caller.rows(query, query.0.iter().map(|&it| dac.type_info(it))),
         Request::Fields(query) => caller.rows(query, query.0.iter().map(|&it| dac.fields(it))),
-        Request::Handles(query) => caller.rows_of("GC handles", query, dac.handles()),
-        Request::StackRoots(query) => caller.rows(query, dac.stack_roots(query.0)),
+        Request::ListedHandles(query) => caller.rows_of("GC handles", query, dac.handles()),
+        Request::ComWrappers(query) => {
+            caller.rows(query, query.0.iter().map(|&it| dac.com_wrappers(it)))
+        }
+        Request::StackRoots(query) => caller.rows_of("stacks", query, dac.stack_roots(query.0)),
         Request::Statics(query) => caller.rows(query, dac.statics(&dac.threads())),
         Request::Modules(query) => caller.rows_of("modules", query, dac.modules()),
         Request::Loader(query) => caller.rows(query, dac.loader(query.0)),

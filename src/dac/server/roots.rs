@@ -8,6 +8,9 @@ use super::{
 };
 use crate::dac::{model::Handle, protocol::BATCH};
 
+/// An object has one for each `ComWrappers` that it was given to.
+const MOST_WRAPPERS: usize = 64;
+
 /// Every item of an enumerator, through its `Next`.
 fn drain<T: Zeroable + Copy>(
     next: impl Fn(&mut List<T>) -> Option<i32>,
@@ -21,16 +24,24 @@ impl Dac {
         Some(drain(move |list| handles.Next(list)).map(|data| Handle {
             address: data.Handle,
             kind: data.Type,
-            is_strong: data.StrongReference != 0,
             object: self.target.u64(data.Handle).unwrap_or(0),
-            secondary: data.Secondary,
+            secondary: match data.Type {
+                Handle::DEPENDENT => data.Secondary,
+                _ => 0,
+            },
         }))
     }
 
-    pub(super) fn stack_roots(&self, thread: u32) -> impl Iterator<Item = u64> {
-        let references = self.sos.GetStackReferences(thread);
-        drain(move |list| references?.Next(list))
-            .map(|data| data.Object)
-            .filter(|&pointer| pointer != 0)
+    pub(super) fn com_wrappers(&self, object: u64) -> Vec<u64> {
+        self.limit_cache();
+        let fill = |list: &mut _| self.sos10.GetObjectComWrappersData(object, &mut 0, list);
+        com::list(MOST_WRAPPERS, fill).unwrap_or_default()
+    }
+
+    pub(super) fn stack_roots(&self, thread: u32) -> Option<impl Iterator<Item = u64>> {
+        self.limit_cache();
+        let references = self.sos.GetStackReferences(thread)?;
+        let objects = drain(move |list| references.Next(list)).map(|data| data.Object);
+        Some(objects.filter(|&pointer| pointer != 0))
     }
 }

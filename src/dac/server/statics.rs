@@ -33,6 +33,7 @@ impl Dac {
     }
 
     fn statics_of(&self, method_table: u64, threads: &[Thread]) -> Vec<Static> {
+        self.limit_cache();
         let mut statics = Vec::new();
         if (self.field_counts(method_table)).is_none_or(|counts| counts.wNumStaticFields == 0) {
             return statics;

@@ -1,6 +1,9 @@
 //! The `ICLRDataTarget` through which the DAC reads the memory.
 
-use std::{cell::RefCell, slice};
+use std::{
+    cell::{Cell, RefCell},
+    slice,
+};
 
 use rustc_hash::FxHashMap;
 
@@ -11,7 +14,7 @@ use super::{
 use crate::image::{Image, Source, arch::ARCH};
 
 const PAGE: usize = 4096;
-const MOST_CACHED_PAGES: usize = 8192;
+const MOST_CACHED_PAGES: usize = 1024;
 
 #[repr(C)]
 pub(super) struct Target {
@@ -19,6 +22,10 @@ pub(super) struct Target {
     pub image: Image,
     /// The DAC reads a few bytes at a time.
     pages: RefCell<FxHashMap<u64, Vec<u8>>>,
+    /// How many the DAC has made.
+    pub reads: Cell<u32>,
+    /// Its length and address.
+    largest_read: Cell<(u32, u64)>,
 }
 
 impl Target {
@@ -37,7 +44,14 @@ impl Target {
             methods: Box::leak(Box::new(methods)),
             image,
             pages: RefCell::default(),
+            reads: Cell::default(),
+            largest_read: Cell::default(),
         }))
+    }
+
+    /// The address of the DAC's largest read since the last call.
+    pub fn take_largest_read(&self) -> u64 {
+        self.largest_read.take().1
     }
 
     pub fn read(&self, address: u64, buffer: &mut [u8]) -> usize {
@@ -118,6 +132,8 @@ unsafe extern "C" fn read_virtual(
     wanted: u32,
     done: Option<&mut u32>,
 ) -> i32 {
+    this.reads.update(|reads| reads.saturating_add(1));
+    this.largest_read.update(|it| it.max((wanted, address)));
     let count = match wanted {
         0 => 0,
         // SAFETY: the DAC passes a buffer of `wanted` bytes.

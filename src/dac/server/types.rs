@@ -80,6 +80,7 @@ impl Dac {
     }
 
     pub(super) fn type_info(&self, method_table: u64) -> Option<TypeInfo> {
+        self.limit_cache();
         let data = self.sos.GetMethodTableData(method_table)?;
         let name = self.type_name(method_table).filter(|name| !name.is_empty());
         Some(TypeInfo {

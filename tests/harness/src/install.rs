@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::toolchain::{is_suitable, on_path};
-use crate::{LATEST_RUNTIME, RUNTIMES, names_in, once, run, say};
+use crate::{LATEST_RUNTIME, RUNTIMES, names_in, once, run, say, say_skipped};
 
 /// `dotnet-sdk` alone has no ASP.NET Core, and .NET aborts on OpenSSL 4.
 const LATEST_PACKAGES: [&str; 2] = ["dotnet=10.0.100", "openssl=3"];
@@ -15,6 +15,9 @@ const OLDER_VERSIONS: [(u32, &str, &str); 3] = [
     (8, "8.0.408", "8.0.15"),
     (9, "9.0.203", "9.0.4"),
 ];
+
+/// Users run the newest patch, whose DAC may differ from the SDK's.
+const NEWEST_PATCH: &str = "10.0.12";
 
 /// The root of a .NET that has the latest SDK and every runtime.
 pub fn cached_or_installed() -> PathBuf {
@@ -30,9 +33,7 @@ pub fn cached_or_installed() -> PathBuf {
     }
 
     fs::write(&unfinished, "").expect("mark the install as begun");
-    // Conda's layout on Windows differs, and linking there takes a privilege.
-    let conda = ["micromamba", "mamba", "conda"].into_iter();
-    let root = match conda.filter(|_| cfg!(unix)).find_map(on_path) {
+    let root = match conda() {
         Some(conda) => {
             install_with_conda(&conda, &cache);
             conda_root
@@ -48,6 +49,39 @@ pub fn cached_or_installed() -> PathBuf {
     );
     fs::remove_file(&unfinished).expect("mark the install as done");
     root
+}
+
+/// The `dotnet` of an install that has only the newest patch of the latest runtime, and no ICU.
+///
+/// Without conda, says that the calling test is skipped.
+pub fn newest_patch() -> Option<PathBuf> {
+    let Some(conda) = conda() else {
+        say_skipped("install micromamba");
+        return None;
+    };
+    let prefix = cache_dir().join(format!("runtime-{NEWEST_PATCH}"));
+    once::when_stale(&prefix, &[], || {
+        let package = format!("dotnet-runtime={NEWEST_PATCH}");
+        run(conda_create(&conda, &prefix).args(["--no-deps", &package]));
+    });
+    Some(prefix.join("lib/dotnet/dotnet"))
+}
+
+/// Conda's layout on Windows differs, and linking there takes a privilege.
+fn conda() -> Option<PathBuf> {
+    let names = ["micromamba", "mamba", "conda"].into_iter();
+    names.filter(|_| cfg!(unix)).find_map(on_path)
+}
+
+fn conda_create(conda: &Path, prefix: &Path) -> Command {
+    let (into, with) = (prefix.display(), conda.display());
+    say(&format!("Installing .NET into {into} with {with}"));
+    let mut command = Command::new(conda);
+    command
+        .args(["create", "--yes", "--quiet", "--override-channels"])
+        .args(["--channel", "conda-forge", "--prefix"])
+        .arg(prefix);
+    command
 }
 
 fn cache_dir() -> PathBuf {
@@ -69,17 +103,7 @@ fn conda_root(cache: &Path, major: u32) -> PathBuf {
 }
 
 fn install_with_conda(conda: &Path, cache: &Path) {
-    let create = |major| {
-        let prefix = conda_prefix(cache, major);
-        let (into, with) = (prefix.display(), conda.display());
-        say(&format!("Installing .NET {major} into {into} with {with}"));
-        let mut command = Command::new(conda);
-        command
-            .args(["create", "--yes", "--quiet", "--override-channels"])
-            .args(["--channel", "conda-forge", "--prefix"])
-            .arg(prefix);
-        command
-    };
+    let create = |major| conda_create(conda, &conda_prefix(cache, major));
     run(create(LATEST_RUNTIME).args(LATEST_PACKAGES));
     for (major, sdk, runtime) in OLDER_VERSIONS {
         run(create(major).arg("--no-deps").args([

@@ -11,6 +11,8 @@ mod npm;
 mod once;
 mod packages;
 mod process;
+#[cfg(unix)]
+mod referee;
 mod solution;
 mod toolchain;
 
@@ -19,6 +21,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub use fixture::{Fixture, FixtureBuilder};
+pub use install::newest_patch;
 pub use listing::{assert_listed, is_recording};
 pub use native::{
     HELPER, cargo, cli, cli_path, native_helper, native_library, native_library_name,
@@ -26,6 +29,8 @@ pub use native::{
 pub use npm::npm_package;
 pub use packages::{host_rid, pack, packages};
 pub use process::{output_within, run};
+#[cfg(unix)]
+pub use referee::{Census, Referee};
 pub use solution::{App, Solution, app, assembly, solution, test_projects};
 pub use toolchain::{
     dotnet, dotnet_path, dotnet_root, offline_nuget_config, use_latest_runtime_only,

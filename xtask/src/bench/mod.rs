@@ -5,6 +5,7 @@ mod heap;
 mod leaks;
 mod measure;
 mod profile;
+mod roots;
 mod snapshot;
 mod table;
 
@@ -26,6 +27,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("heap", heap::run),
     ("leaks", leaks::run),
     ("profile", profile::run),
+    ("roots", roots::run),
     ("snapshot", snapshot::run),
 ];
 

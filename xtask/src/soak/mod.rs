@@ -1,6 +1,8 @@
 //! Long runs, which look for what goes wrong once in hundreds of captures or builds up over them.
 
 mod mixed;
+#[cfg(unix)]
+mod referee;
 
 use anyhow::{Result, ensure};
 use harness::{Fixture, RUNTIMES, Solution};
@@ -32,6 +34,9 @@ pub struct Options {
 enum Soak {
     /// Captures of every kind, some cancelled and none disposed, in a web app under load
     Mixed,
+    /// A snapshot, a dump and a walk of large programs, compared type by type
+    #[cfg(unix)]
+    Referee,
     /// Snapshots under load, on each runtime and collector
     Snapshots,
 }
@@ -44,6 +49,8 @@ pub fn run(options: &Options) -> Result<()> {
     };
     match options.what {
         Soak::Mixed => mixed::run(solution, options),
+        #[cfg(unix)]
+        Soak::Referee => referee::run(solution),
         Soak::Snapshots => snapshots(solution, options.count),
     }
 }

@@ -18,10 +18,9 @@ internal static class SelfCaptureScenario
         GC.Collect();
 
         // Nor is the code that measures, which loads on its first use.
-        ResetPeak();
-        _ = ResidentBytes();
-        long before = ResidentBytes().Now;
-        ResetPeak();
+        _ = Resident.ResetPeak();
+        _ = Resident.Bytes();
+        long before = Resident.ResetPeak();
         long allocated = GC.GetTotalAllocatedBytes(precise: true);
         var clock = Stopwatch.StartNew();
 
@@ -29,7 +28,7 @@ internal static class SelfCaptureScenario
 
         double seconds = clock.Elapsed.TotalSeconds;
         long managedBytes = GC.GetTotalAllocatedBytes(precise: true) - allocated;
-        (long after, long peak) = ResidentBytes();
+        (long after, long peak) = Resident.Bytes();
         GC.KeepAlive(orders);
         Console.WriteLine(JsonSerializer.Serialize(new
         {
@@ -57,21 +56,5 @@ internal static class SelfCaptureScenario
         }
 
         return (result.Graph.NodeIndexLimit, result.Pause.TotalMilliseconds);
-    }
-
-    private static (long Now, long Peak) ResidentBytes()
-    {
-        using var process = Process.GetCurrentProcess();
-        return (process.WorkingSet64, process.PeakWorkingSet64);
-    }
-
-    /// <summary>Only Linux can do this. Elsewhere the peak may be that of building the heap.</summary>
-    private static void ResetPeak()
-    {
-        if (OperatingSystem.IsLinux())
-        {
-            using var control = new FileStream("/proc/self/clear_refs", FileMode.Open, FileAccess.Write, FileShare.ReadWrite);
-            control.WriteByte((byte)'5');
-        }
     }
 }

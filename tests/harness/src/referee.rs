@@ -1,0 +1,158 @@
+//! Compares a snapshot, a dump and a walk of one quiet process, type by type over the whole heap.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Fixture, dotnet_root, once, root, run, target_dir};
+
+/// The DAC of .NET 6 does not list what the runtime's own frames hold, such as the one argument of `Main`.
+const ARGUMENTS: [&str; 2] = ["System.String[]", "System.String"];
+
+/// A process that can be captured in all three ways.
+pub struct Referee {
+    /// The process.
+    pub fixture: Fixture,
+    cli: PathBuf,
+    dotnet_root: PathBuf,
+    folder: TempDir,
+}
+
+/// What one capture holds.
+pub struct Census {
+    /// As `gcdump report --json` prints it.
+    pub report: Value,
+    /// Each type's name, objects and bytes, by its MethodTable.
+    types: BTreeMap<String, (String, [u64; 2])>,
+}
+
+impl Referee {
+    /// Starts `program`, which prints `ready`, on a machine that seems to have so many processors.
+    pub fn start(mut program: Command, processors: u32, cli: &Path, library: &Path) -> Self {
+        let folder = tempfile::tempdir().expect("a folder");
+        program
+            .env("LD_PRELOAD", shim())
+            .env("REFEREE_PROCESSORS", processors.to_string())
+            .env("REFEREE_LIBRARY", library)
+            .env("REFEREE_SOCKET", folder.path().join("socket"));
+        let host = Path::new(program.get_program()).parent();
+        Self {
+            dotnet_root: host.unwrap_or(dotnet_root()).into(),
+            fixture: Fixture::start(&mut program),
+            cli: cli.into(),
+            folder,
+        }
+    }
+
+    /// A heap walk, which first collects garbage.
+    pub fn walk(&self) -> Census {
+        self.collect(&["gcdump", "collect"])
+    }
+
+    /// A Heap dump.
+    pub fn dump(&self) -> Census {
+        self.collect(&["dump", "collect", "--type", "Heap"])
+    }
+
+    /// A snapshot that the process takes of itself.
+    pub fn snapshot(&self) -> Census {
+        let (pid, file) = (self.fixture.pid(), self.folder.path().join("snapshot"));
+        let collect = json!({"request": "collectGraph", "pid": pid, "heapCapture": "snapshot"});
+        let save = json!({"request": "saveGraph", "path": file});
+        let mut socket = UnixStream::connect(self.folder.path().join("socket")).expect("connect");
+        let mut report = String::new();
+        writeln!(socket, "{collect}\n{save}").expect("ask for a snapshot");
+        let read = socket.read_to_string(&mut report);
+        assert!(report.contains(r#""succeeded""#), "{read:?}: {report}");
+        self.census(&file)
+    }
+
+    /// A line for each type of which a snapshot or a dump has more or less than walks before and after them.
+    pub fn differences(&self) -> Vec<String> {
+        // The first session starts the runtime's event sources, and the first GC queues finalizers.
+        self.walk();
+        let (before, snapshot, dump, after) =
+            (self.walk(), self.snapshot(), self.dump(), self.walk());
+        let lacks_arguments = dump.report.to_string().contains("NETCore.App/6.");
+        let all = [&before, &snapshot, &dump, &after];
+        let ids: BTreeSet<_> = all.iter().flat_map(|it| it.types.keys()).collect();
+        let difference = |id: &String| {
+            let name = all.iter().find_map(|it| Some(&it.types.get(id)?.0))?;
+            let [before, snapshot, dump, after] =
+                all.map(|it| it.types.get(id).map_or([0; 2], |row| row.1));
+            let is_between = |found: [u64; 2]| {
+                (0..2).all(|part| {
+                    let (one, other) = (before[part], after[part]);
+                    (one.min(other)..=one.max(other)).contains(&found[part])
+                })
+            };
+            let is_excused =
+                lacks_arguments && ARGUMENTS.contains(&name.as_str()) && dump[0] + 1 == before[0];
+            let agrees = is_between(snapshot) && (is_between(dump) || is_excused);
+            (!agrees).then(|| {
+                format!(
+                    "{name}: walks {before:?} and {after:?}, snapshot {snapshot:?}, dump {dump:?}"
+                )
+            })
+        };
+        ids.into_iter().filter_map(difference).collect()
+    }
+
+    fn cli(&self) -> Command {
+        let mut command = Command::new(&self.cli);
+        command.env("DOTNET_ROOT", &self.dotnet_root);
+        command
+    }
+
+    fn collect(&self, words: &[&str]) -> Census {
+        let (pid, file) = (
+            self.fixture.pid(),
+            self.folder.path().join("capture.gcdump"),
+        );
+        run(self
+            .cli()
+            .args(words)
+            .args(["-p", &pid.to_string(), "-o"])
+            .arg(&file));
+        self.census(&file)
+    }
+
+    fn census(&self, file: &Path) -> Census {
+        let text = run(self.cli().args(["gcdump", "report", "--json"]).arg(file));
+        let report: Value = serde_json::from_str(&text).expect("a report");
+        let row = |row: &Value| {
+            let totals = ["count", "bytes"].map(|field| row[field].as_u64().expect(field));
+            (
+                row["typeId"].to_string(),
+                (row["name"].as_str().expect("a name").into(), totals),
+            )
+        };
+        let types = report["types"]
+            .as_array()
+            .expect("types")
+            .iter()
+            .map(row)
+            .collect();
+        Census { report, types }
+    }
+}
+
+fn shim() -> PathBuf {
+    let (source, output) = (
+        root().join("tests/c/referee.c"),
+        target_dir().join("libreferee.so"),
+    );
+    once::when_stale(&output, std::slice::from_ref(&source), || {
+        run(Command::new("cc")
+            .args(["-shared", "-fPIC", "-pthread", "-Wall", "-Werror", "-I"])
+            .args([&root().join("include"), &source])
+            .args(["-ldl", "-o"])
+            .arg(&output));
+    });
+    output
+}
