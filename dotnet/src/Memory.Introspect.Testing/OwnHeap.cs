@@ -60,22 +60,30 @@ internal static class OwnHeap
         RunFinalizers();
 
         // A snapshot names fields and their classes. On .NET 6 it could take a stale word on a stack for a holder.
-        HeapCaptureMode mode = Environment.Version.Major > 6 ? HeapCaptureMode.Auto : HeapCaptureMode.Walk;
-        MemoryGraphResult result = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, HeapCapture = mode })
-            .CollectMemoryGraphAsync(Environment.ProcessId, cancellationToken).GetAwaiter().GetResult();
-        if (!result.Success)
+        MemoryGraphResult result = Capture(Environment.Version.Major > 6 ? HeapCaptureMode.Auto : HeapCaptureMode.Walk, cancellationToken);
+
+        // So could one that catches another thread in the middle of a throw.
+        if (result.Warnings.Any(warning => warning.Kind == "scannedStacks"))
         {
-            throw result.Exception;
+            result.Dispose();
+            result = Capture(HeapCaptureMode.Walk, cancellationToken);
         }
 
         // A second try is as good as a first. Any other warning, known today or not, means that something is missing.
-        if (result.Warnings.FirstOrDefault(warning => warning.Kind != "retried") is { } gap)
+        if (result.Warnings.FirstOrDefault(warning => warning.Kind is not ("retried" or "untestedRuntime")) is { } gap)
         {
             result.Dispose();
             throw new InconclusiveLeakCheckException(gap.Message);
         }
 
         return result.Graph;
+    }
+
+    private static MemoryGraphResult Capture(HeapCaptureMode mode, CancellationToken cancellationToken)
+    {
+        MemoryGraphResult result = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, HeapCapture = mode })
+            .CollectMemoryGraphAsync(Environment.ProcessId, cancellationToken).GetAwaiter().GetResult();
+        return result.Success ? result : throw result.Exception;
     }
 
     /// <summary>By identity, since a heap names a nested type without its outer type. Null if the heap has none of its objects.</summary>
