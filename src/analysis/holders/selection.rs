@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Candidate, Form, Holders, Members, subtrees::Subtrees};
+use super::{Candidate, Form, Holders, Members, NO_FAMILY, subtrees::Subtrees};
 use crate::{analysis::Work, error::Result, limits, parallel::side_by_side};
 
 /// Each gets a bit of one word. Three captures of Roslyn had 19.
@@ -11,6 +11,7 @@ pub(super) const MEASURED: usize = u64::BITS as usize;
 const LEAST_CHAIN: u64 = 20;
 /// In one capture, a candidate with less than this part of the heap adds little to any suspect.
 const LEAST_SHARE_DIVISOR: u64 = 200;
+const TIMER_QUEUE: &str = "System.Threading.TimerQueue";
 const SAMPLE: usize = 16;
 /// From here on a second thread saves more than it costs.
 const PARALLEL_LINKS: usize = if cfg!(test) { 64 } else { 1 << 16 };
@@ -23,6 +24,10 @@ impl Holders<'_> {
         work: Work<'_>,
     ) -> Result<Members> {
         let is_single = candidates.first().is_some_and(|it| it.series.len() == 1);
+        // The runtime has a queue of timers for each processor, and the timers' own chains say more.
+        candidates.retain(|it| {
+            it.row.item == NO_FAMILY || !self.families[it.row.item].class.is(TIMER_QUEUE)
+        });
         if !is_single && candidates.len() <= MEASURED {
             return self.gather(candidates, work);
         }

@@ -415,3 +415,22 @@ fn an_outline_leaves_out_the_framework_far_above_the_holder() {
         ["static Host", "(4 more)", "Gate", "Buffer", "Shop.Line"]
     );
 }
+
+#[test]
+fn timers_that_are_spread_over_the_processors_queues_are_one_leak_of_timers() {
+    for processors in [1, 2, 8] {
+        let mut heap = TestHeap::default();
+        let queues = heap.add("System.Threading.TimerQueue[]", 88);
+        heap.hold("Instances", queues);
+        for _ in 0..processors {
+            let mut last = heap.add_under(queues, "System.Threading.TimerQueue", 80);
+            for _ in 0..2000 / processors {
+                last = heap.add_under(last, "System.Threading.TimerQueueTimer", 96);
+                let callback = heap.add_under(last, "System.Threading.TimerCallback", 64);
+                heap.add_under(callback, "Shop.Poller", 3000);
+            }
+        }
+        let suspect = only(alone(&heap.build()));
+        assert_eq!((suspect.count, suspect.cause), (2000, Some(Cause::Timer)));
+    }
+}
