@@ -127,8 +127,7 @@ async fn accept_all(socket: &Socket, shared: &Shared) {
             }
         };
         if let Err(reason) = verdict {
-            let rejections = &mut shared.roster.lock().rejections;
-            *rejections = (rejections.0 + 1, reason);
+            shared.roster.lock().reject(reason);
         }
         shared.changed.notify_all();
         shared.changed_async.notify_waiters();

@@ -116,11 +116,10 @@ impl Server {
         context: &Context,
     ) -> Result<Option<Arrival>> {
         let mut roster = self.shared.roster.lock();
-        let mut seen = roster.rejections.0;
+        let mut seen = roster.rejections;
         loop {
-            if roster.rejections.0 != std::mem::replace(&mut seen, roster.rejections.0) {
-                context.warn(self.bad_peer(roster.rejections.1));
-            }
+            context.warn_all(roster.reasons_after(seen).map(|it| self.bad_peer(it)));
+            seen = roster.rejections;
             context.cancel.check()?;
             let found = look(&mut roster)?;
             if found.is_some() || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -181,7 +180,7 @@ impl Server {
             let pid = other.pid;
             message += &format!(" Process {pid} did connect, and an id of 0 takes any.");
         }
-        if let (1.., reason) = roster.rejections {
+        if let Some(reason) = roster.reasons_after(0).last() {
             message = format!("{message} {}", self.bad_peer(reason).message);
         }
         Error::new(ErrorKind::Timeout, message)

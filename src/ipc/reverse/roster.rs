@@ -46,8 +46,10 @@ struct Entry {
 pub(super) struct Roster {
     entries: Vec<Entry>,
     arrivals: u64,
-    /// How many connections were turned away, and why the last one was.
-    pub rejections: (u64, &'static str),
+    /// How many connections were turned away.
+    pub rejections: u64,
+    /// Each reason for that once, with the number of its latest use, and in that order.
+    reasons: Vec<(u64, &'static str)>,
 }
 
 impl Entry {
@@ -98,6 +100,18 @@ impl Roster {
         Ok(())
     }
 
+    pub fn reject(&mut self, reason: &'static str) {
+        self.rejections += 1;
+        self.reasons.retain(|it| it.1 != reason);
+        self.reasons.push((self.rejections, reason));
+    }
+
+    /// Why connections were turned away since there were so many `rejections`.
+    pub fn reasons_after(&self, rejections: u64) -> impl Iterator<Item = &'static str> {
+        let later = self.reasons.iter().filter(move |it| it.0 > rejections);
+        later.map(|it| it.1)
+    }
+
     fn entry(&mut self, cookie: Guid) -> Option<&mut Entry> {
         (self.entries.iter_mut()).find(|entry| entry.arrival.cookie == cookie)
     }
@@ -131,5 +145,20 @@ impl Roster {
         if let Some(entry) = self.entry(cookie).filter(|entry| entry.idle.is_none()) {
             entry.hung_up.get_or_insert_with(Instant::now);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_waiter_that_wakes_late_learns_every_reason() {
+        let mut roster = Roster::default();
+        for reason in ["old", "silent", "impostor", "silent"] {
+            roster.reject(reason);
+        }
+        assert!(roster.reasons_after(1).eq(["impostor", "silent"]));
+        assert_eq!(roster.reasons_after(4).count(), 0);
     }
 }
