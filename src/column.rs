@@ -91,6 +91,11 @@ impl<T: Pod> Column<T> {
         self.set_capacity(self.len)
     }
 
+    /// Keeps the memory.
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
     pub fn mapped_bytes(&self) -> u64 {
         self.mapping.as_ref().map_or(0, |map| map.len() as u64)
     }

@@ -38,8 +38,24 @@ struct Cli {
     verbose: bool,
 }
 
+/// Under `ulimit -v` glibc may find no room for a thread's arena, and then maps a page for each allocation.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn fit_malloc_to_address_limit() {
+    // SAFETY: zeroes are a valid limit to write to, and no other thread runs yet.
+    unsafe {
+        let mut limit: libc::rlimit = std::mem::zeroed();
+        if libc::getrlimit(libc::RLIMIT_AS, &mut limit) == 0
+            && limit.rlim_cur != libc::RLIM_INFINITY
+        {
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
+    }
+}
+
 fn main() -> ExitCode {
     memory_introspect::serve_as_helper();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    fit_malloc_to_address_limit();
     let arguments = commands::router::respell(std::env::args_os());
     let cli = Cli::parse_from(subject::respell(arguments));
     let console = Console::new(cli.json, cli.verbose);

@@ -28,10 +28,19 @@ pub(crate) use stream::stream_events;
 pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};
 
 use crate::{
+    budget::MB,
     error::{Error, ErrorKind, Result},
     events::{RUNTIME_PROVIDER, cpu::SAMPLE_PROVIDER, keyword, level},
     ipc::{Endpoint, Provider, block_on},
+    os::{memory, room},
 };
+
+/// A capture has up to two sessions at once. Each takes a thread and a socket, the sampler and the
+/// counters take a thread, and each of the runtime's threads opens a pipe.
+const SESSION_THREADS: u64 = 5;
+const SESSION_DESCRIPTORS: u64 = 16;
+/// What the runtime's event machinery takes on its first use, before any buffer fills.
+const SESSION_BYTES: u64 = 6 * MB;
 
 fn runtime_provider(keywords: u64, level: u32) -> Provider {
     Provider {
@@ -62,6 +71,36 @@ struct Peer {
 }
 
 impl Peer {
+    /// A runtime that cannot start a session's thread waits for it for ever, holding a lock that
+    /// its sockets and its exit need.
+    fn require_room_for_sessions(&self) -> Result<()> {
+        let shortage = |pid| room::shortage(pid, SESSION_THREADS, SESSION_DESCRIPTORS);
+        let Some(shortage) = self.endpoint.pid.and_then(shortage) else {
+            return Ok(());
+        };
+        let message = format!(
+            "No event session was started, since that could hang {}: {shortage}. Raise that limit, \
+             or take a dump.",
+            self.endpoint
+        );
+        Err(Error::new(ErrorKind::Io, message))
+    }
+
+    /// For sessions that stream. A walk needs far more, and works that out itself.
+    fn require_room_for_streaming(&self) -> Result<()> {
+        if let Some(left @ ..SESSION_BYTES) = self.endpoint.pid.map(memory::headroom) {
+            let message = format!(
+                "No event session was started, since that could get {} killed: it has {} MB left, \
+                 and a session needs {} MB there. Capture earlier, or raise the limit.",
+                self.endpoint,
+                left / MB,
+                SESSION_BYTES / MB
+            );
+            return Err(Error::new(ErrorKind::OverBudget, message));
+        }
+        self.require_room_for_sessions()
+    }
+
     /// `phase` completes "while ...".
     async fn within_timeout<T>(
         &self,

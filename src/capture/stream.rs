@@ -26,6 +26,7 @@ pub(crate) fn stream_events(
     block_on(async {
         let starting = async {
             let _turn = turns::take(&peer.endpoint).await;
+            peer.require_room_for_streaming()?;
             let session = Session::start_as(&peer.endpoint, config);
             peer.within_timeout("starting an event session", session)
                 .await

@@ -95,6 +95,7 @@ pub(crate) fn live_graph(runtime: &Runtime, budget: &Budget, context: &Context) 
         return Err(unsound("A live object referred to what is no object."));
     }
     name_types(&mut graph, runtime, work)?;
+    let mut graph = graph.without_kept_assemblies(cancel)?;
     name_fields(&mut graph, &walker.method_tables, &offsets, runtime, work)?;
     graph.origin = runtime.origin.clone();
     graph.origin.unfinalized = unfinalized(runtime, &graph, work)?;

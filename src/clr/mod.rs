@@ -5,17 +5,19 @@ mod com_wrappers;
 mod finalizable;
 mod graph;
 mod handles;
+mod large_objects;
 mod probes;
 mod roots;
 mod runtime;
 mod stacks;
 #[cfg(test)]
 mod tests;
-mod thread_statics;
+mod thread_roots;
 mod walk;
 
 pub(crate) use graph::{field_at, live_graph};
 pub(crate) use handles::visit_handles;
+pub(crate) use large_objects::most_references;
 pub(crate) use probes::is_tested;
 pub(crate) use runtime::Runtime;
 pub(crate) use walk::{Object, Walker};

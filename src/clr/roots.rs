@@ -1,6 +1,6 @@
 //! The roots that refer to the start of an object: statics, GC handles and the finalizer queue.
 
-use super::{Runtime, com_wrappers, thread_statics, visit_handles};
+use super::{Runtime, com_wrappers, thread_roots, visit_handles};
 use crate::{
     dac::{
         model::Handle,
@@ -20,7 +20,7 @@ pub(super) fn add(runtime: &Runtime, builder: &mut GraphBuilder, work: Work<'_>)
     })?;
     if runtime.layout.has_statics_by_type {
         // A walk gives these the same kind.
-        (thread_statics::tables(runtime).into_iter())
+        (thread_roots::tables_of_statics(runtime).into_iter())
             .try_for_each(|table| builder.root(table, RootKind::Stack, None))?;
     }
     add_handles(runtime, builder, work)?;

@@ -1,6 +1,6 @@
 //! What the threads' stacks point to.
 
-use super::Runtime;
+use super::{Runtime, thread_roots};
 use crate::{
     column::Column,
     dac::{model::Thread, protocol::StackRoots},
@@ -37,6 +37,7 @@ pub(super) fn read(runtime: &Runtime, work: Work<'_>) -> Result<Stacks> {
             scan(runtime, thread, &mut pointers, work)?;
         }
     }
+    (thread_roots::protected(runtime).into_iter()).try_for_each(|it| pointers.push(it))?;
     pointers.sort_unstable_by(|one, other| other.cmp(one));
     let why = match unlisted.len() {
         _ if scans_all => Some(format!(

@@ -50,7 +50,8 @@ struct Sizes {
 }
 
 pub(crate) struct Walker<'a> {
-    runtime: &'a Runtime,
+    memory: &'a dyn Memory,
+    allocation_contexts: &'a [(u64, u64)],
     pub window: Window<'a>,
     sizes: FxHashMap<u64, Sizes>,
     recent: Vec<Sizes>,
@@ -62,9 +63,14 @@ pub(crate) struct Walker<'a> {
 
 impl<'a> Walker<'a> {
     pub fn new(runtime: &'a Runtime) -> Self {
+        Self::over(runtime.memory(), &runtime.layout.allocation_contexts)
+    }
+
+    pub fn over(memory: &'a dyn Memory, allocation_contexts: &'a [(u64, u64)]) -> Self {
         Self {
-            runtime,
-            window: Window::new(runtime.memory()),
+            memory,
+            allocation_contexts,
+            window: Window::new(memory),
             sizes: FxHashMap::default(),
             recent: vec![Sizes::default(); RECENT_TYPES],
             method_tables: Vec::new(),
@@ -82,7 +88,7 @@ impl<'a> Walker<'a> {
         cancel: &Cancel,
         mut visit: impl FnMut(&mut Self, Object) -> Result<()>,
     ) -> Result<()> {
-        let contexts = &self.runtime.layout.allocation_contexts;
+        let contexts = self.allocation_contexts;
         let mut contexts =
             &contexts[contexts.partition_point(|context| context.0 < segment.start)..];
         let (mut address, mut step) = (segment.start, 0);
@@ -149,7 +155,7 @@ impl<'a> Walker<'a> {
         if let Some(&known) = self.sizes.get(&method_table) {
             return Some(known);
         }
-        let memory = self.runtime.memory();
+        let memory = self.memory;
         let (flags, base) = (memory.u32(method_table)?, memory.u32(method_table + 4)?);
         if !(16..=limits::CLR_BASE_SIZE).contains(&base) || self.sizes.len() >= limits::CLR_TYPES {
             return None;
@@ -184,7 +190,7 @@ impl<'a> Walker<'a> {
         mut visit: impl FnMut(u64, u64) -> Result<()>,
     ) -> Result<()> {
         // An object's size includes the header of the next one.
-        let (window, memory, end) = (&mut self.window, self.runtime.memory(), object.size - 8);
+        let (window, memory, end) = (&mut self.window, self.memory, object.size - 8);
         // Returns where it stopped, which is further on if it met a gap in the memory. A dump leaves
         // out pages that were never written, and a damaged length can claim terabytes.
         let mut run = |mut offset: u64, length: u64| {

@@ -21,6 +21,8 @@ pub(crate) mod keyword {
     pub const EXCEPTION: u64 = 0x8000;
     pub const TYPE: u64 = 0x8_0000;
     pub const HEAP_DUMP: u64 = 0x10_0000;
+    /// What survives each collection, and where the generations are.
+    pub const HEAP_SURVIVAL: u64 = 0x40_0000;
     /// Turning this on is what starts a heap walk.
     pub const HEAP_COLLECT: u64 = 0x80_0000;
     pub const TYPE_NAMES: u64 = 0x100_0000;

@@ -6,14 +6,20 @@ use crate::{cancel::Cancel, column::Column, error::Result};
 const DROPPED: u32 = u32::MAX;
 
 impl Graph {
-    /// In place, keeping the order.
-    pub fn without_garbage(mut self, cancel: &Cancel) -> Result<Self> {
+    pub fn without_garbage(self, cancel: &Cancel) -> Result<Self> {
+        let live = self.rooted(cancel)?;
+        self.with_only(live, cancel)
+    }
+
+    /// In place, keeping the order. `live` has 1 for each object that stays.
+    pub(super) fn with_only(mut self, live: Column<u8>, cancel: &Cancel) -> Result<Self> {
         let mut new_node = Column::<u32>::zeroed(self.shape_of.len(), &self.budget)?;
         let mut kept = 0;
-        for (new, &is_live) in new_node.iter_mut().zip(self.reachable(cancel)?.iter()) {
+        for (new, &is_live) in new_node.iter_mut().zip(live.iter()) {
             *new = if is_live == 0 { DROPPED } else { kept };
             kept += u32::from(is_live);
         }
+        drop(live);
         if kept == self.node_count() {
             return Ok(self);
         }
@@ -25,7 +31,11 @@ impl Graph {
             let end = self.edge_ends[node] as usize;
             if new != DROPPED {
                 for edge in start..end {
-                    self.edges[edges] = new_node[self.edges[edge] as usize];
+                    let target = new_node[self.edges[edge] as usize];
+                    if target == DROPPED {
+                        continue;
+                    }
+                    self.edges[edges] = target;
                     if let Some(&field) = self.edge_fields.get(edge) {
                         self.edge_fields[edges] = field;
                     }
@@ -43,11 +53,12 @@ impl Graph {
         self.roots
             .iter_mut()
             .for_each(|root| root.node = new_node[root.node as usize]);
+        self.roots.retain(|root| root.node != DROPPED);
         let mut pairs = 0;
         for index in 0..self.dependent_edges.len() {
             self.dependent_edges[pairs] =
                 self.dependent_edges[index].map(|node| new_node[node as usize]);
-            pairs += usize::from(self.dependent_edges[pairs][0] != DROPPED);
+            pairs += usize::from(!self.dependent_edges[pairs].contains(&DROPPED));
         }
         self.dependent_edges.shrink_to(pairs)?;
         drop(new_node);

@@ -250,22 +250,32 @@ impl Graph {
     }
 
     /// 1 for each object that a root reaches, and 0 for the others.
-    pub(super) fn reachable(&self, cancel: &Cancel) -> Result<Column<u8>> {
+    pub(super) fn rooted(&self, cancel: &Cancel) -> Result<Column<u8>> {
+        self.reachable(self.roots.iter().map(|root| root.node), |_| true, cancel)
+    }
+
+    /// The same from `starts`, through only those objects that it `may_enter`.
+    pub(super) fn reachable(
+        &self,
+        starts: impl Iterator<Item = u32>,
+        may_enter: impl Fn(u32) -> bool,
+        cancel: &Cancel,
+    ) -> Result<Column<u8>> {
         let mut seen = Column::<u8>::zeroed(self.shape_of.len(), &self.budget)?;
         let mut pending = Column::<u32>::new(&self.budget);
         let mut reach = |node: u32, pending: &mut Column<u32>| {
-            let is_new = std::mem::replace(&mut seen[node as usize], 1) == 0;
+            let is_new = may_enter(node) && std::mem::replace(&mut seen[node as usize], 1) == 0;
             if is_new { pending.push(node) } else { Ok(()) }
         };
-        for root in &self.roots {
-            reach(root.node, &mut pending)?;
-        }
         let mut count = 0;
-        while let Some(node) = pending.pop() {
-            count += 1;
-            cancel.check_at(count)?;
-            for &target in self.references(node) {
-                reach(target, &mut pending)?;
+        for start in starts {
+            reach(start, &mut pending)?;
+            while let Some(node) = pending.pop() {
+                count += 1;
+                cancel.check_at(count)?;
+                for &target in self.references(node) {
+                    reach(target, &mut pending)?;
+                }
             }
         }
         Ok(seen)

@@ -63,7 +63,7 @@ fn read_events(
     mut walk: WalkReader,
     context: &Context,
 ) -> Result<WalkReader> {
-    let mut reader = Reader::new();
+    let mut reader = Reader::new(walk.budget());
     let (mut buffer, mut total) = (vec![0; READ_SIZE], 0);
     while !reader.ended() {
         context.cancel.check()?;

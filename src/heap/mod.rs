@@ -6,6 +6,7 @@ mod edges;
 mod garbage;
 pub(crate) mod gcdump;
 mod graph;
+mod kept;
 mod load;
 mod nodes;
 pub(crate) mod type_name;

@@ -9,9 +9,11 @@ pub(crate) mod test_core;
 
 use std::{fs::File, path::Path};
 
+#[cfg(reads_dumps)]
+pub(crate) use self::installs::DAC_LIBRARY;
 pub(crate) use self::{
     core_file::{CoreFile, is_dump, is_whole_core},
-    installs::{DAC_LIBRARY, Install, RUNTIME_LIBRARY},
+    installs::{Install, RUNTIME_LIBRARY},
     memory::{Memory, Window},
 };
 use crate::{
@@ -21,8 +23,7 @@ use crate::{
 
 pub(crate) enum Source {
     Dump(CoreFile),
-    /// The `mem` file of a process that does not run.
-    #[cfg_attr(not(can_fork), expect(dead_code))]
+    /// The `mem` file of a process. For all but a rough look, that is a frozen copy.
     Copy(File),
 }
 
@@ -38,6 +39,17 @@ impl Image {
         Ok(Self {
             runtime: installs::find(&core, runtime_dir)?,
             source: Source::Dump(core),
+        })
+    }
+
+    /// A process that runs on, if we may read its memory.
+    pub fn of_process(pid: u32) -> Option<Self> {
+        // Objects are read as a 64-bit runtime lays them out.
+        cfg!(target_pointer_width = "64").then_some(())?;
+        let file = File::open(format!("/proc/{}/mem", crate::os::process::proc_id(pid)?));
+        Some(Self {
+            source: Source::Copy(file.ok()?),
+            runtime: Install::default(),
         })
     }
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Payload, damaged, framing::Framing, out_of_memory, rows::Rows, too_large};
+use crate::budget::{Budget, Charge};
 use crate::error::Result;
 use crate::limits::{NETTRACE_FIELD_DEPTH, NETTRACE_METADATA_BYTES, NETTRACE_METADATA_COUNT};
 
@@ -91,13 +92,40 @@ const FIXED_ARRAY: u32 = 22;
 const RELATIVE_ARRAY: u32 = 24;
 const ABSOLUTE_ARRAY: u32 = 25;
 
-#[derive(Default)]
+/// The most memory that a byte of a description becomes: a field with no name takes four.
+const MOST_GROWTH: usize = 32;
+
 pub(super) struct MetadataTable {
     by_id: FxHashMap<u32, Metadata>,
     encoded_bytes: usize,
+    charge: Charge,
+}
+
+/// What they take, with the allocator's share.
+fn bytes_of(fields: &Vec<Field>) -> usize {
+    fn of_type(kind: &FieldType) -> usize {
+        match kind {
+            FieldType::Struct(fields) => bytes_of(fields),
+            FieldType::Array(element)
+            | FieldType::FixedArray(element, _)
+            | FieldType::RelativeArray(element)
+            | FieldType::AbsoluteArray(element) => 2 * size_of::<FieldType>() + of_type(element),
+            _ => 0,
+        }
+    }
+    let owned = |field: &Field| field.name.capacity() + 32 + of_type(&field.kind);
+    fields.capacity() * size_of::<Field>() + fields.iter().map(owned).sum::<usize>()
 }
 
 impl MetadataTable {
+    pub fn new(budget: &Budget) -> Self {
+        Self {
+            by_id: FxHashMap::default(),
+            encoded_bytes: 0,
+            charge: budget.charge(),
+        }
+    }
+
     #[inline]
     pub fn get(&self, id: u32) -> Result<&Metadata> {
         self.by_id
@@ -132,7 +160,12 @@ impl MetadataTable {
                 NETTRACE_METADATA_BYTES,
             ));
         }
+        let most = (size * MOST_GROWTH) as u64;
+        self.charge.grow(most)?;
         let (id, mut metadata) = parse(record)?;
+        self.charge.shrink(most);
+        let text = metadata.provider.capacity() + metadata.name.capacity();
+        (self.charge).grow_for::<(u32, Metadata)>(text + bytes_of(&metadata.fields))?;
         metadata.known = Provider::named(&metadata.provider);
         self.by_id.try_reserve(1).map_err(out_of_memory)?;
         self.by_id.insert(id, metadata);

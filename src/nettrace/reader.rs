@@ -3,12 +3,16 @@
 use super::framing::{self, Framing, Kind, Scan};
 use super::{Event, Header, Payload, Sink, damaged, out_of_memory};
 use super::{metadata::MetadataTable, rows::Rows, stacks::Stacks, threads::Threads};
-use crate::error::{Error, Result};
+use crate::{
+    budget::{Budget, Charge},
+    error::{Error, Result},
+};
 
-#[derive(Default)]
 pub(crate) struct Reader {
+    budget: Budget,
     /// The start of a frame whose end has not been fed yet.
     partial: Vec<u8>,
+    partial_charge: Charge,
     failure: Option<Error>,
     framing: Option<Framing>,
     header: Option<Header>,
@@ -22,8 +26,22 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub fn new() -> Self {
-        Self::default()
+    pub fn new(budget: &Budget) -> Self {
+        Self {
+            budget: budget.clone(),
+            partial: Vec::new(),
+            partial_charge: budget.charge(),
+            failure: None,
+            framing: None,
+            header: None,
+            metadata: MetadataTable::new(budget),
+            stacks: Stacks::new(budget),
+            threads: Threads::new(budget),
+            events: 0,
+            events_lost: 0,
+            whole_bytes: 0,
+            ended: false,
+        }
     }
 
     /// Reads the next bytes of the stream, and ignores any after the end marker. After an error,
@@ -85,7 +103,13 @@ impl Reader {
                 // Room is made for bytes that have come, never for a size that a block claims.
                 Scan::Needs(length) => {
                     let (more, rest) = bytes.split_at(bytes.len().min(length - partial.len()));
-                    partial.try_reserve(more.len()).map_err(out_of_memory)?;
+                    let needed = partial.len() + more.len();
+                    if needed > partial.capacity() {
+                        let capacity = (2 * needed).min(length);
+                        self.partial_charge.set(&self.budget, capacity as u64)?;
+                        (partial.try_reserve_exact(capacity - partial.len()))
+                            .map_err(out_of_memory)?;
+                    }
                     partial.extend_from_slice(more);
                     bytes = rest;
                 }
@@ -191,7 +215,7 @@ impl Reader {
             self.threads.clear();
         }
         if flags & FORGET_METADATA != 0 {
-            self.metadata = MetadataTable::default();
+            self.metadata = MetadataTable::new(&self.budget);
         }
         Ok(())
     }

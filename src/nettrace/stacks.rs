@@ -3,19 +3,35 @@
 use rustc_hash::FxHashMap;
 
 use super::{Payload, damaged, out_of_memory, too_large};
-use crate::{error::Result, limits::NETTRACE_STACK_BYTES};
+use crate::{
+    budget::{Budget, Charge},
+    column::Column,
+    error::Result,
+    limits::NETTRACE_STACK_BYTES,
+};
 
 /// What a stack costs in `spans`, with the table's slack.
 const SPAN_BYTES: usize = 32;
 
-#[derive(Default)]
 pub(super) struct Stacks {
-    frames: Vec<u64>,
+    frames: Column<u64>,
     /// Where each stack starts and ends in `frames`.
     spans: FxHashMap<u32, (u32, u32)>,
+    /// For the most spans that there have been, since the table keeps its size.
+    charge: Charge,
+    most_spans: usize,
 }
 
 impl Stacks {
+    pub fn new(budget: &Budget) -> Self {
+        Self {
+            frames: Column::new(budget),
+            spans: FxHashMap::default(),
+            charge: budget.charge(),
+            most_spans: 0,
+        }
+    }
+
     pub fn add_block(&mut self, mut body: Payload<'_>, pointer_size: u8) -> Result<()> {
         let (first_id, count) = (body.u32()?, body.u32()?);
         for index in 0..count {
@@ -30,17 +46,18 @@ impl Stacks {
                 let what = "bytes of stacks between two sequence points";
                 return Err(too_large(what, NETTRACE_STACK_BYTES));
             }
-            self.frames
-                .try_reserve(end - start)
-                .map_err(out_of_memory)?;
+            if self.spans.len() == self.most_spans {
+                self.charge.grow_for::<(u32, (u32, u32), u32)>(0)?;
+                self.most_spans += 1;
+            }
             self.spans.try_reserve(1).map_err(out_of_memory)?;
+            let frames = self.frames.extend_by(end - start)?.iter_mut();
             if pointer_size == 4 {
-                let addresses = bytes.as_chunks().0.iter().copied();
-                self.frames
-                    .extend(addresses.map(u32::from_le_bytes).map(u64::from));
+                (frames.zip(bytes.as_chunks().0))
+                    .for_each(|(to, &it)| *to = u32::from_le_bytes(it).into());
             } else {
-                let addresses = bytes.as_chunks().0.iter().copied();
-                self.frames.extend(addresses.map(u64::from_le_bytes));
+                (frames.zip(bytes.as_chunks().0))
+                    .for_each(|(to, &it)| *to = u64::from_le_bytes(it));
             }
             self.spans
                 .insert(first_id.wrapping_add(index), (start as u32, end as u32));

@@ -3,7 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::{Payload, damaged, framing::Framing, out_of_memory, too_large};
-use crate::{error::Result, limits::NETTRACE_THREADS};
+use crate::{
+    budget::{Budget, Charge},
+    error::Result,
+    limits::NETTRACE_THREADS,
+};
 
 #[derive(Default)]
 pub(super) struct Thread {
@@ -40,18 +44,32 @@ fn distance(from: u32, to: u32) -> Option<u32> {
     Some(to.wrapping_sub(from)).filter(|&steps| steps < 1 << 31)
 }
 
-#[derive(Default)]
 pub(super) struct Threads {
     /// By OS id before format 6, and by index from then on.
     table: FxHashMap<u64, Thread>,
+    /// For the most threads that there have been, since the table keeps its size.
+    charge: Charge,
+    most: usize,
 }
 
 impl Threads {
+    pub fn new(budget: &Budget) -> Self {
+        Self {
+            table: FxHashMap::default(),
+            charge: budget.charge(),
+            most: 0,
+        }
+    }
+
     /// The thread `key`, which starts being tracked if it is new.
     #[inline]
     pub fn track(&mut self, key: u64) -> Result<&mut Thread> {
         if self.table.len() >= NETTRACE_THREADS && !self.table.contains_key(&key) {
             return Err(too_large("threads", NETTRACE_THREADS));
+        }
+        if self.table.len() == self.most {
+            self.charge.grow_for::<(u64, Thread, u64)>(0)?;
+            self.most += 1;
         }
         self.table.try_reserve(1).map_err(out_of_memory)?;
         let thread = self.table.entry(key).or_default();

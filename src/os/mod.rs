@@ -1,9 +1,11 @@
 //! What the operating system knows and does: processes, memory limits and files.
 
+pub(crate) mod cgroup;
 pub(crate) mod memory;
 mod output_file;
 pub(crate) mod process;
 mod read_at;
+pub(crate) mod room;
 #[cfg(not(target_os = "linux"))]
 #[cfg_attr(target_os = "macos", path = "system/macos.rs")]
 #[cfg_attr(windows, path = "system/windows.rs")]

@@ -129,10 +129,17 @@ pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
     Some((bytes("VmRSS:")?, bytes("RssFile:")?))
 }
 
-/// What is resident and backed by no file, so that the system cannot drop it.
-#[cfg(reads_dumps)]
+/// What is backed by no file, so that the system cannot drop it.
 pub(crate) fn anonymous_bytes(pid: u32) -> Option<u64> {
-    figure(&proc_text(pid, "status")?, "RssAnon:").map(|kb| kb << 10)
+    let status = proc_text(pid, "status")?;
+    Some((figure(&status, "RssAnon:")? + figure(&status, "VmSwap:").unwrap_or(0)) << 10)
+}
+
+/// By its name in `/proc/PID/limits`. `None` where it is unlimited.
+pub(super) fn soft_limit(pid: u32, name: &str) -> Option<u64> {
+    let limits = proc_text(pid, "limits")?;
+    let figures = limits.lines().find_map(|line| line.strip_prefix(name))?;
+    figures.split_whitespace().next()?.parse().ok()
 }
 
 pub(crate) fn thread_count(pid: u32) -> Option<u64> {

@@ -213,7 +213,7 @@ pub(crate) fn load(path: &Path, budget: &Budget, context: &Context) -> Result<Tr
     context.enter(Phase::Reading);
     let failed = |error| Error::file("read", path, &error);
     let mut file = File::open(path).map_err(failed)?;
-    let (mut reader, mut sink) = (Reader::new(), TraceReader::new(budget));
+    let (mut reader, mut sink) = (Reader::new(budget), TraceReader::new(budget));
     let (mut buffer, mut total) = (vec![0; 256 << 10], 0);
     while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
         context.cancel.check()?;

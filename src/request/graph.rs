@@ -27,6 +27,7 @@ pub(super) fn heap_options(request: &mut Request<'_>) -> Result<HeapOptions> {
         expect_large_graph: request.flag("expectLargeGraph")?,
         buffer_mb: request.buffer_mb()?,
         budget_bytes: request.budget_bytes()?,
+        are_assemblies_kept: request.flag("assembliesKept")?,
     })
 }
 

@@ -3,12 +3,16 @@
 use std::{
     fmt,
     panic::{self, AssertUnwindSafe},
-    sync::Arc,
-    thread,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Map, Value, value::RawValue};
 
@@ -32,6 +36,9 @@ pub struct Job {
     context: Arc<Context>,
     /// The thread holds it only while it stores the output, so a dropped job frees it at once.
     output: Arc<OnceCell<Arc<Output>>>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+    /// The thread has only its exit left. A job that was cancelled can answer before that.
+    is_done: Arc<AtomicBool>,
 }
 
 #[derive(Serialize)]
@@ -61,6 +68,8 @@ impl Job {
         let job = Self {
             context: Arc::default(),
             output: Arc::default(),
+            thread: Mutex::default(),
+            is_done: Arc::default(),
         };
         if let Err(error) = job.spawn(request, fixed, inputs) {
             job.context.settle(Err(error));
@@ -83,6 +92,7 @@ impl Job {
             Error::invalid_argument("An input job has not succeeded. Wait for it first.")
         })?;
         let (context, slot) = (self.context.clone(), Arc::downgrade(&self.output));
+        let is_done = self.is_done.clone();
         let work = move || {
             let run = || super::run(Request::new(options, &inputs, &context));
             let finished = panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
@@ -92,6 +102,7 @@ impl Job {
             });
             // The owner may free the inputs, and look for their memory, as soon as it wakes.
             drop(inputs);
+            is_done.store(true, Ordering::SeqCst);
             context.settle(finished.map(|output| {
                 if let Some(slot) = slot.upgrade() {
                     slot.get_or_init(|| Arc::new(output));
@@ -99,7 +110,19 @@ impl Job {
             }));
         };
         let spawned = thread::Builder::new().name("mi-job".to_owned()).spawn(work);
-        spawned.map(drop).map_err(Error::no_thread)
+        *self.thread.lock() = Some(spawned.map_err(Error::no_thread)?);
+        Ok(())
+    }
+
+    /// The thread is gone too, so that the caller may exit or count on its room.
+    fn wait_until(&self, deadline: Option<Instant>) -> Option<Result<()>> {
+        let verdict = self.context.wait(deadline)?;
+        if self.is_done.load(Ordering::SeqCst)
+            && let Some(thread) = self.thread.lock().take()
+        {
+            let _ = thread.join();
+        }
+        Some(verdict)
     }
 
     fn output(&self) -> Option<&Arc<Output>> {
@@ -109,12 +132,12 @@ impl Job {
 
     /// Blocks until the job has ended.
     pub fn wait(&self) -> Result<(), Error> {
-        self.context.wait(None).unwrap_or(Ok(()))
+        self.wait_until(None).unwrap_or(Ok(()))
     }
 
     /// Like [`wait`](Self::wait), but `None` if the job still runs after `timeout`.
     pub fn wait_timeout(&self, timeout: Duration) -> Option<Result<(), Error>> {
-        self.context.wait(Instant::now().checked_add(timeout))
+        self.wait_until(Instant::now().checked_add(timeout))
     }
 
     /// Asks the job to end soon. It may still succeed.

@@ -26,6 +26,8 @@ public sealed partial class MemoryIntrospector
         return new MemoryIntrospector(copy, copy.TimeoutMs);
     }
 
+    private bool IsThisProcess(int processId) => processId == Environment.ProcessId && _options.DiagnosticPort is null;
+
     /// <summary>A request about a live process, with the fields that all such requests share.</summary>
     private Request ProcessRequest(string name, int processId, Action<Request> writeFields, params JobHandle[] inputs) => new(name, writer =>
     {

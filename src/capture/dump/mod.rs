@@ -50,19 +50,24 @@ async fn capture(options: &DumpOptions, context: &Context) -> Result<WrittenDump
         let turn = turns::take(&peer.endpoint).await;
         // A stopped runtime would obey the dump command when it wakes, long after we gave up.
         let answer = peer.introduce(context);
-        answer.await.map(|_| turn)
+        answer.await.map(|info| (turn, info))
     };
-    let _turn = tokio::select! {
+    let (_turn, info) = tokio::select! {
         biased;
         () = context.cancel.raised() => return Err(Cancel::error()),
-        turn = introduction => turn?,
+        introduced = introduction => introduced?,
     };
     if let Some(pid) = peer.endpoint.pid {
         if let Some(Err(obstacle)) = check_createdump(pid) {
             return Err(obstacle.into_error());
         }
         if !options.skip_space_check {
-            space::check(pid, options.config.dump_type, &staging)?;
+            space::check(
+                pid,
+                info.major_version(),
+                options.config.dump_type,
+                &staging,
+            )?;
         }
     }
 

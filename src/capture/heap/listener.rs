@@ -36,7 +36,7 @@ impl<'a> Listener<'a> {
     pub fn new(session: Session, walk: WalkReader, capture: &'a Capture<'a>) -> Self {
         Self {
             session,
-            reader: Reader::new(),
+            reader: Reader::new(walk.budget()),
             walk,
             bytes: 0,
             buffer: vec![0; READ_SIZE],

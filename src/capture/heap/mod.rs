@@ -1,9 +1,12 @@
 //! A live heap capture: its memory plan, its one retry, and its cancellation.
 
+mod collectible;
 mod file;
+mod headroom;
 mod listener;
 mod mode;
 mod sessions;
+mod side_session;
 
 use std::{
     cell::{Cell, RefCell},
@@ -17,7 +20,7 @@ pub(crate) use self::mode::Inspector;
 pub(crate) use self::mode::{HeapCapture, collect_graph};
 use self::{
     file::WalkFile,
-    sessions::{Attempt, Walked},
+    sessions::{Attempt, Outcome, Walked},
 };
 use super::{Peer, block_on, turns};
 use crate::{
@@ -44,6 +47,8 @@ pub(crate) struct HeapOptions {
     pub expect_large_graph: bool,
     pub buffer_mb: u32,
     pub budget_bytes: Option<u64>,
+    /// The caller sees to it that no collectible assembly dies meanwhile, or has died unfinalized.
+    pub are_assemblies_kept: bool,
 }
 
 fn walk_graph(options: &HeapOptions, context: &Context) -> Result<Graph> {
@@ -96,8 +101,9 @@ async fn capture<T>(
     };
     let introduction = async {
         let turn = turns::take(&peer.endpoint).await;
-        let info = peer.introduce(context);
-        Ok::<_, Error>((turn, info.await?))
+        let info = peer.introduce(context).await?;
+        peer.require_room_for_sessions()?;
+        Ok::<_, Error>((turn, info))
     };
     let (_turn, info) = tokio::select! {
         biased;
@@ -112,12 +118,13 @@ async fn capture<T>(
         file,
         context,
         walking: Cell::new(None),
+        is_at_risk: Cell::new(false),
     };
     let mut attempts = pin!(capture.attempts(finish));
     tokio::select! {
         finished = &mut attempts => {
             capture.report_pause(None);
-            finished
+            finished.map_err(|error| capture.explain(error))
         }
         () = context.cancel.raised() => {
             capture.report_pause(None);
@@ -138,6 +145,8 @@ struct Capture<'a> {
     context: &'a Context,
     /// When the runtime was asked for a walk whose pause is not yet reported, and when it answered.
     walking: Cell<Option<(Instant, Option<Instant>)>>,
+    /// Of the crash that a collectible assembly can cause.
+    is_at_risk: Cell<bool>,
 }
 
 impl Capture<'_> {
@@ -149,17 +158,31 @@ impl Capture<'_> {
         }
     }
 
+    fn explain(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::ProcessExited || !self.is_at_risk.get() {
+            return error;
+        }
+        let message = format!(
+            "The walk may have crashed {}: it has collectible assemblies, and the runtime crashes \
+             if one dies during a walk. Take a snapshot or a dump next time.",
+            self.peer.endpoint
+        );
+        Error::new(ErrorKind::ProcessExited, message)
+    }
+
     async fn attempts<T>(
         &self,
         finish: impl Fn(WalkReader, &ProcessInfo) -> Result<T>,
     ) -> Result<T> {
         let pid = self.peer.endpoint.pid;
-        let limit = (self.options.budget_bytes).unwrap_or_else(|| memory::default_budget(pid));
+        let allowance = self.allowance().await?;
+        let limit = allowance.budget;
         // The runtime commits its buffer only as it fills, but may fill all of it.
         let for_buffer = match self.file {
             Some(file) => file.borrow_mut().share_budget(limit),
             None => limit / 2,
         };
+        let for_buffer = for_buffer.min(allowance.buffer);
         let largest_buffer_mb = u32::try_from(for_buffer / MB).unwrap_or(u32::MAX).max(1);
         let mut buffer_mb = self.options.buffer_mb.min(largest_buffer_mb);
         let mut one_session = self.info.major_version() < 10
@@ -169,7 +192,7 @@ impl Capture<'_> {
                 .is_some_and(|resident| {
                     resident <= ONE_SESSION_RESIDENT_BYTES.min(u64::from(buffer_mb) * MB / 2)
                 });
-        let mut may_retry = true;
+        let (mut may_retry, mut is_vetted) = (true, false);
         loop {
             let budget = Budget::new(limit);
             let mut buffer = budget.charge();
@@ -185,12 +208,20 @@ impl Capture<'_> {
                 capture: self,
                 buffer_mb,
                 one_session,
+                looks_first: !self.options.are_assemblies_kept && !std::mem::take(&mut is_vetted),
             };
             let Walked {
                 walk,
                 events_lost,
                 bytes,
-            } = attempt.run(walk).await?;
+            } = match attempt.run(walk).await? {
+                Outcome::Walked(walked) => *walked,
+                Outcome::HasCollectible(listed) => {
+                    self.outlast_dying_assemblies(listed, buffer_mb).await?;
+                    is_vetted = true;
+                    continue;
+                }
+            };
             self.context.enter(Phase::Resolving);
             let needed_mb = (bytes + events_lost * BULK_EVENT_BYTES).div_ceil(MB) * 5 / 4 + 1;
             let needed_mb = needed_mb.max(2 * u64::from(buffer_mb));

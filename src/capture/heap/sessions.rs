@@ -8,15 +8,16 @@ use std::time::{Duration, Instant};
 
 use super::{
     Capture,
+    collectible::Loaded,
     listener::{Listener, WALKING},
+    side_session::{STARTING, SideSession},
 };
 use crate::{
-    capture::runtime_provider,
     context::Phase,
     error::Result,
     events::{keyword, level},
     heap::{WalkReader, WalkState},
-    ipc::{Rundown, Session, SessionConfig},
+    ipc::{Rundown, Session},
 };
 
 const LISTENER_KEYWORDS: u64 =
@@ -25,12 +26,13 @@ const LISTENER_KEYWORDS: u64 =
 const TRIGGER_KEYWORDS: u64 = keyword::GC | keyword::HEAP_COLLECT;
 /// How long the listener gets to show that it streams. Its thread is up well within this.
 const STREAMING_WAIT: Duration = Duration::from_millis(100);
-const STARTING: &str = "starting an event session";
 
 pub(super) struct Attempt<'a> {
     pub capture: &'a Capture<'a>,
     pub buffer_mb: u32,
     pub one_session: bool,
+    /// For collectible assemblies.
+    pub looks_first: bool,
 }
 
 pub(super) struct Walked {
@@ -39,34 +41,79 @@ pub(super) struct Walked {
     pub bytes: u64,
 }
 
+pub(super) enum Outcome {
+    Walked(Box<Walked>),
+    /// So no walk was asked for.
+    HasCollectible(Loaded),
+}
+
 impl Attempt<'_> {
-    pub async fn run(self, walk: WalkReader) -> Result<Walked> {
-        let Capture { peer, context, .. } = self.capture;
+    pub async fn run(self, walk: WalkReader) -> Result<Outcome> {
+        let Capture {
+            peer,
+            context,
+            info,
+            file,
+            ..
+        } = self.capture;
         // The runtime names each type once, until a session without the Type keyword starts.
-        let reset = self.start(keyword::EXCEPTION, level::CRITICAL, Rundown::None);
-        let reset = peer.within_timeout(STARTING, reset).await?;
-        let mut trigger = None;
-        let mut listener = if self.one_session {
-            peer.within_timeout(STARTING, reset.close()).await?;
-            context.cancel.check()?;
-            let keywords = LISTENER_KEYWORDS | TRIGGER_KEYWORDS;
-            let session = self.start(keywords, level::INFORMATIONAL, Rundown::Modules);
-            let session = peer.within_timeout(WALKING, self.walking(session)).await?;
-            Listener::new(session, walk, self.capture)
+        let rundown = if self.looks_first {
+            Rundown::Modules
         } else {
-            let session = self.start(LISTENER_KEYWORDS, level::INFORMATIONAL, Rundown::Modules);
-            let session = peer.within_timeout(STARTING, session).await?;
+            Rundown::None
+        };
+        let reset =
+            self.capture
+                .start(keyword::EXCEPTION, level::CRITICAL, self.buffer_mb, rundown);
+        let reset = SideSession::new(reset.await?, Loaded::default(), self.capture);
+        // Before .NET 9 a rundown lists every method too, so one has to serve. A file needs its own.
+        let (keywords, rundown) =
+            match self.looks_first && info.major_version() < 9 && file.is_none() {
+                true => (LISTENER_KEYWORDS | keyword::LOADER, Rundown::None),
+                false => (LISTENER_KEYWORDS, Rundown::Modules),
+            };
+        let listen = |keywords| {
+            (self.capture).start_unbounded(keywords, level::INFORMATIONAL, self.buffer_mb, rundown)
+        };
+        let mut trigger = None;
+        let loaded;
+        let mut listener = if self.one_session {
+            loaded = reset.finish_whole().await?;
+            if !loaded.collectible.is_empty() {
+                return Ok(Outcome::HasCollectible(loaded));
+            }
+            context.cancel.check()?;
+            let session = self.walking(listen(keywords | TRIGGER_KEYWORDS));
+            Listener::new(
+                peer.within_timeout(WALKING, session).await?,
+                walk,
+                self.capture,
+            )
+        } else {
+            let session = peer.within_timeout(STARTING, listen(keywords)).await?;
             let mut listener = Listener::new(session, walk, self.capture);
             let deadline = Instant::now() + STREAMING_WAIT;
             // Stopping a session writes an event to the others, which shows that they stream.
-            listener.during(STARTING, reset.close()).await?;
+            loaded = listener.during(STARTING, reset.finish_whole()).await?;
+            if !loaded.collectible.is_empty() {
+                listener.stop().await?;
+                return Ok(Outcome::HasCollectible(loaded));
+            }
             listener.until_first_event(deadline.into()).await?;
             if !context.cancel.is_raised() {
-                let session = self.start(TRIGGER_KEYWORDS, level::INFORMATIONAL, Rundown::None);
+                let session = self.capture.start_unbounded(
+                    TRIGGER_KEYWORDS,
+                    level::INFORMATIONAL,
+                    1,
+                    Rundown::None,
+                );
                 trigger = Some(listener.during(WALKING, self.walking(session)).await?);
             }
             listener
         };
+        for (id, path) in loaded.modules {
+            listener.walk.learn_module(id, path);
+        }
         // A walk that began before the answer also ended before it, and stopping flushes the rest.
         if (self.one_session || trigger.is_some()) && listener.walk.batches() == 0 {
             listener.until_walk_ends().await?;
@@ -88,21 +135,11 @@ impl Attempt<'_> {
         let is_whole = listener.walk.state() == WalkState::Complete;
         self.capture
             .report_pause(listener.walk.pause().filter(|_| is_whole));
-        Ok(Walked {
+        Ok(Outcome::Walked(Box::new(Walked {
             events_lost: listener.reader.events_lost(),
             bytes: listener.bytes,
             walk: listener.walk,
-        })
-    }
-
-    async fn start(&self, keywords: u64, level: u32, rundown: Rundown) -> Result<Session> {
-        let is_listener = keywords & keyword::HEAP_DUMP != 0;
-        let config = SessionConfig {
-            providers: vec![runtime_provider(keywords, level)],
-            buffer_mb: if is_listener { self.buffer_mb } else { 1 },
-            rundown,
-        };
-        Session::start(&self.capture.peer.endpoint, &config).await
+        })))
     }
 
     /// The runtime answers a triggering start only after the walk, so that wait is the pause.

@@ -3,12 +3,14 @@
 
 use super::splice::Splice;
 use crate::{
+    budget::Budget,
     capture::{Peer, runtime_provider},
     error::{Error, Result},
     events::{keyword, level},
     ipc::{Rundown, Session, SessionConfig},
     limits,
     nettrace::{Event, EventKind, Provider, Reader, Sink},
+    os::memory,
 };
 
 const METHOD: u32 = 144;
@@ -32,7 +34,10 @@ impl EarlyNames {
             .within_timeout(phase, Session::start(&peer.endpoint, &config))
             .await?;
         let _request = peer.within_timeout(phase, session.request_stop()).await?;
-        let (mut names, mut reader) = (Self::default(), Reader::new());
+        let (mut names, mut reader) = (
+            Self::default(),
+            Reader::new(&Budget::new(memory::default_budget(None))),
+        );
         let mut buffer = vec![0; 64 << 10];
         while !reader.ended() {
             let read = async { Ok(session.read(&mut buffer).await) };

@@ -95,6 +95,7 @@ async fn start(
     config: &SessionConfig,
 ) -> Result<(Session, EarlyNames, Option<CpuReader>)> {
     let _turn = turns::take(&peer.endpoint).await;
+    peer.require_room_for_streaming()?;
     // A process cannot outlive itself, so its own names can wait until the end. A suspended one
     // has none yet.
     let names = match config.rundown {

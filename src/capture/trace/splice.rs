@@ -4,8 +4,10 @@
 
 use super::TraceFile;
 use crate::{
+    budget::Budget,
     error::{Error, Result},
     nettrace::{END_MARKER, Event, EventKind, Header, Inserter, Reader, Sink},
+    os::memory,
 };
 
 /// The format that `Inserter` writes, and that runtimes send when they are asked as we ask.
@@ -40,13 +42,14 @@ pub(super) struct Splice<'a, O> {
 
 impl<'a, O: Sink> Splice<'a, O> {
     pub fn new(file: Option<&'a mut TraceFile>, observer: &'a mut O) -> Self {
+        let budget = Budget::new(memory::default_budget(None));
         Self {
-            source: Reader::new(),
+            source: Reader::new(&budget),
             clock: Clock::default(),
             held: Vec::new(),
             inserter: Inserter::default(),
             written: 0,
-            reader: Reader::new(),
+            reader: Reader::new(&budget),
             file,
             observer,
         }

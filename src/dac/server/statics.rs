@@ -19,6 +19,8 @@ const VIRTUALS_IN_A_CHUNK: u16 = 8;
 const OPTIONAL_WORDS: usize = 5;
 /// Of a row in a module's table of generic types' statics.
 const DYNAMIC_CLASS_INFO_BYTES: u64 = 16;
+/// What a module's record of statics has before its data.
+const LOCAL_MODULE_HEAD_WORDS: u64 = 8;
 const ARRAY_HEADER_BYTES: u64 = 16;
 
 struct Bases {
@@ -114,7 +116,15 @@ impl Dac {
             });
         }
         let rows = Some(local.pDynamicClassTable).filter(|&rows| rows != 0)?;
-        let row = DYNAMIC_CLASS_INFO_BYTES * self.dynamic_index(method_table, &data)?;
+        // The table grows only when a type's statics are first used. Its length follows the pointer to it.
+        let mut head =
+            (1..=LOCAL_MODULE_HEAD_WORDS).map(|it| local.pClassData.wrapping_sub(8 * it));
+        let pointer_at = head.find(|&at| self.target.u64(at) == Some(rows))?;
+        let count = self.target.u64(pointer_at + 8)?;
+        let index = self
+            .dynamic_index(method_table, &data)
+            .filter(|&it| it < count)?;
+        let row = DYNAMIC_CLASS_INFO_BYTES * index;
         let entry = (self.target.u64(rows.wrapping_add(row))).filter(|&entry| entry != 0)?;
         let gc_statics = self.target.u64(entry)?;
         // A thread's are an array under a handle.

@@ -251,7 +251,7 @@ fn restore(extras: Extras, graph: &mut Graph) -> Result<()> {
 /// Other tools save a damaged graph without saying so.
 fn inspect_foreign(graph: &mut Graph, cancel: &Cancel) -> Result<()> {
     let reachable: u32 = graph
-        .reachable(cancel)?
+        .rooted(cancel)?
         .iter()
         .map(|&seen| u32::from(seen))
         .sum();

@@ -22,14 +22,12 @@ use crate::{
     cancel::Cancel,
     error::{Error, ErrorKind, Result},
     events::{
-        gc::GcEvent,
+        gc::{GcEvent, OLDEST_GENERATION},
         heap::{Batch, HeapEvent, Type},
         loader::Module,
     },
     nettrace::{Event, Header, Sink},
 };
-
-const OLDEST_GENERATION: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WalkState {
@@ -90,6 +88,10 @@ impl WalkReader {
         if let Some(walk) = &mut self.walk {
             walk.assembly.fail(Cancel::error());
         }
+    }
+
+    pub fn budget(&self) -> &Budget {
+        &self.budget
     }
 
     pub fn state(&self) -> WalkState {
@@ -169,6 +171,12 @@ impl WalkReader {
         Ok(())
     }
 
+    pub fn learn_module(&mut self, id: u64, path: String) {
+        if self.afford_name(&path) {
+            self.modules.insert(id, path);
+        }
+    }
+
     /// Running out is reported at the end, when the size of the heap is known.
     fn afford_name(&mut self, name: &str) -> bool {
         if self.keeps_graph
@@ -189,7 +197,8 @@ impl WalkReader {
         if let Some(error) = self.names_failure.take() {
             walk.assembly.fail(error);
         }
-        let mut graph = walk.assembly.finish(|id| self.describe(id), cancel)?;
+        let graph = walk.assembly.finish(|id| self.describe(id), cancel)?;
+        let mut graph = graph.without_kept_assemblies(cancel)?;
         let origin = &mut graph.origin;
         origin.pause = pause;
         origin
@@ -247,10 +256,8 @@ impl Sink for WalkReader {
             }
             None => {}
         }
-        if let Some(module) = Module::parse(event)?
-            && self.afford_name(&module.path)
-        {
-            self.modules.insert(module.id, module.path);
+        if let Some(module) = Module::parse(event)? {
+            self.learn_module(module.id, module.path);
         }
         Ok(())
     }

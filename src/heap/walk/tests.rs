@@ -66,7 +66,7 @@ impl Stream {
 
     fn graph(&mut self) -> Result<Graph> {
         let mut walk = WalkReader::new(&Budget::unlimited(), None);
-        Reader::new().feed(self.writer.flush(), &mut walk)?;
+        Reader::new(&Budget::unlimited()).feed(self.writer.flush(), &mut walk)?;
         walk.finish(&Cancel::default())
     }
 
@@ -154,7 +154,10 @@ fn the_pause_runs_from_the_walks_own_suspension_to_its_restart() {
         .event(3, 1, &[]);
     let ticks = stream.time - start;
     stream.event(9, 5, &for_gc).event(3, 5, &[]);
-    let (mut reader, mut walk) = (Reader::new(), WalkReader::new(&Budget::unlimited(), None));
+    let (mut reader, mut walk) = (
+        Reader::new(&Budget::unlimited()),
+        WalkReader::new(&Budget::unlimited(), None),
+    );
     reader.feed(stream.writer.flush(), &mut walk).unwrap();
     let seconds = ticks as f64 / reader.header().unwrap().ticks_per_second as f64;
     assert_eq!(walk.pause(), Some(Duration::from_secs_f64(seconds)));

@@ -144,7 +144,7 @@ fn an_error_from_the_sink_stops_the_reader_for_good() {
             Err(Error::new(ErrorKind::Cancelled, "Cancelled."))
         }
     }
-    let mut reader = Reader::new();
+    let mut reader = Reader::new(&Budget::unlimited());
     for bytes in [sample(Format::default()), vec![1]] {
         assert_eq!(
             reader.feed(&bytes, &mut Cancel).unwrap_err().kind(),

@@ -5,6 +5,7 @@ mod values;
 
 use super::test_writer::{Definition, Format, Writer};
 use super::{Event, Metadata, Reader, Sink};
+use crate::budget::Budget;
 use crate::{error::Result, test_support::seeded};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +46,7 @@ impl Sink for Collector {
 }
 
 fn read_in_chunks(stream: &[u8], size: usize) -> (Reader, Collector, Result<()>) {
-    let (mut reader, mut sink) = (Reader::new(), Collector::default());
+    let (mut reader, mut sink) = (Reader::new(&Budget::unlimited()), Collector::default());
     let outcome = stream
         .chunks(size)
         .try_for_each(|chunk| reader.feed(chunk, &mut sink));

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    env, fs,
+    fs,
     io::Read,
     path::{Path, PathBuf},
 };
@@ -12,15 +12,9 @@ use serde_json::Value;
 use super::*;
 use crate::error::ErrorKind;
 
-/// The reference files whose names contain `part`, or `None` where there is no reference data.
-fn reference_files(part: &str) -> Option<Vec<PathBuf>> {
-    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
-    let root = env::var_os("MEMORY_INTROSPECT_TEST_DATA").map_or_else(beside, PathBuf::from);
-    if !root.is_dir() {
-        eprintln!("SKIPPED: there is no reference data in {}", root.display());
-        return None;
-    }
-    let (mut folders, mut files) = (vec![root], Vec::new());
+/// The files under `root` whose names contain `part`.
+fn files_in(root: &Path, part: &str) -> Vec<PathBuf> {
+    let (mut folders, mut files) = (vec![root.to_owned()], Vec::new());
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
             if entry.path().is_dir() {
@@ -31,7 +25,7 @@ fn reference_files(part: &str) -> Option<Vec<PathBuf>> {
         }
     }
     assert!(!files.is_empty(), "no reference file is named like {part}");
-    Some(files)
+    files
 }
 
 fn load(path: &Path) -> Vec<u8> {
@@ -76,7 +70,7 @@ impl Sink for Tally {
 }
 
 fn tally(path: &Path) -> (Reader, Tally) {
-    let (mut reader, mut tally) = (Reader::new(), Tally::default());
+    let (mut reader, mut tally) = (Reader::new(&Budget::unlimited()), Tally::default());
     for chunk in load(path).chunks(65_521) {
         reader
             .feed(chunk, &mut tally)
@@ -86,12 +80,22 @@ fn tally(path: &Path) -> (Reader, Tally) {
 }
 
 #[test]
-fn real_traces_read_to_their_end_and_only_the_overflowed_one_has_lost_events() {
-    let Some(traces) = reference_files(".nettrace") else {
-        return;
-    };
+fn recorded_traces_read_as_trace_event_reads_them() {
+    let root = harness::recorded("");
+    only_the_overflowed_one_has_lost_events(&root);
+    have_the_events_that_trace_event_counts(&root);
+}
+
+#[test]
+fn public_traces_read_as_trace_event_reads_them_needs_shared_data() {
+    let root = harness::needs::SHARED_DATA.require().join("public");
+    only_the_overflowed_one_has_lost_events(&root);
+    have_the_events_that_trace_event_counts(&root);
+}
+
+fn only_the_overflowed_one_has_lost_events(root: &Path) {
     let mut decoded = 0;
-    for path in traces {
+    for path in files_in(root, ".nettrace") {
         let (reader, tally) = tally(&path);
         assert!(reader.ended(), "{path:?}");
         let overflowed = path.ends_with("bad-overflow-net10.nettrace");
@@ -103,19 +107,15 @@ fn real_traces_read_to_their_end_and_only_the_overflowed_one_has_lost_events() {
     assert!(decoded > 0);
 }
 
-#[test]
-fn real_traces_have_the_events_that_trace_event_counts() {
-    let Some(all_stats) = reference_files(".stats.json") else {
-        return;
-    };
-    for path in all_stats {
+fn have_the_events_that_trace_event_counts(root: &Path) {
+    for path in files_in(root, ".stats.json") {
         let stats: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
         let stem = path
             .file_name()
             .unwrap()
             .to_string_lossy()
             .replace(".stats.json", ".");
-        let traces = reference_files(&stem).unwrap();
+        let traces = files_in(root, &stem);
         let trace = traces
             .iter()
             .find(|file| file.to_string_lossy().contains(".nettrace"));
@@ -142,8 +142,8 @@ fn real_traces_have_the_events_that_trace_event_counts() {
 }
 
 #[test]
-fn a_real_netperf_file_is_refused_by_name() {
-    for path in reference_files(".netperf").unwrap_or_default() {
+fn a_real_netperf_file_is_refused_by_name_needs_shared_data() {
+    for path in files_in(&harness::needs::SHARED_DATA.require(), ".netperf") {
         let error = read(&load(&path)).err().unwrap();
         assert_eq!(error.kind(), ErrorKind::Unsupported);
         assert!(error.to_string().contains(".netperf"));

@@ -195,7 +195,7 @@ fn an_endless_run_of_short_lived_threads_stays_within_the_cap() {
         threads.for_each(|thread| writer.end_thread(thread));
         writer.sequence_point();
     }
-    let mut reader = Reader::new();
+    let mut reader = Reader::new(&Budget::unlimited());
     reader.feed(&writer.finish(), &mut Ignore).unwrap();
     assert_eq!((reader.ended(), reader.events_lost()), (true, 0));
 }

@@ -33,6 +33,7 @@ impl Environment {
     }
 
     /// The variable that sets `setting` to 0.
+    #[cfg_attr(all(windows, not(test)), expect(dead_code))]
     pub fn turning_off(&self, setting: &str) -> Option<String> {
         let (name, value) = self.setting(setting)?;
         (number(value) == Some(0)).then_some(name)

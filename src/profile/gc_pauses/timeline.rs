@@ -10,8 +10,8 @@ use crate::{
     limits::{COLLECTIONS_IN_A_PAUSE, LISTED_COLLECTIONS},
 };
 
-/// What a collection takes in a report.
-const ROW_TEXT_BYTES: usize = 300;
+/// What a collection takes in a report, and in a caller that parses that.
+const ROW_TEXT_BYTES: usize = 2000;
 
 pub(super) struct Moment {
     pub time: i64,

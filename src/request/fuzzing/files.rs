@@ -25,7 +25,7 @@ fn file_of(bytes: &[u8]) -> PathBuf {
 pub fn nettrace(bytes: &[u8]) {
     // `loadGraph` goes by content, and would look for the runtime of a dump.
     if !bytes.starts_with(b"Nettrace") {
-        fair(Reader::new().feed(bytes, &mut Decoding(None)));
+        fair(Reader::new(&crate::budget::Budget::new(256 << 20)).feed(bytes, &mut Decoding(None)));
         return;
     }
     let path = file_of(bytes);
@@ -134,7 +134,10 @@ fn count(bytes: &[u8]) {
     };
     let selection = Selection::parse("Fixture-Counters,Fixture.Meter").unwrap();
     let counters = CounterReader::new(selection, session, &mut file, &context);
-    let (mut reader, mut sink) = (Reader::new(), Decoding(Some(counters)));
+    let (mut reader, mut sink) = (
+        Reader::new(&crate::budget::Budget::new(256 << 20)),
+        Decoding(Some(counters)),
+    );
     let mut pieces = bytes.chunks(61);
     fair(pieces.try_for_each(|piece| reader.feed(piece, &mut sink)));
     sink.0.map(CounterReader::finish).map(fair);

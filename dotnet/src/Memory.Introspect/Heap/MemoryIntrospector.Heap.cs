@@ -21,7 +21,7 @@ public sealed partial class MemoryIntrospector
     /// <param name="cancellationToken">Ends the capture with <see cref="CaptureResult.Cancelled"/>.</param>
     public Task<MemoryGraphResult> CollectMemoryGraphAsync(int processId, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken = default)
     {
-        Request request = ProcessRequest("collectGraph", processId, writer =>
+        Request Collect(bool areAssembliesKept) => ProcessRequest("collectGraph", processId, writer =>
         {
             writer.WriteNumber("maxNodes", _options.MaxNodeCount);
             writer.WriteBoolean("expectLargeGraph", _options.ExpectLargeGraph);
@@ -29,8 +29,12 @@ public sealed partial class MemoryIntrospector
             writer.WriteOptional("budgetMb", _options.MemoryBudgetInMB);
             writer.WriteString("heapCapture", _options.HeapCapture switch { HeapCaptureMode.Snapshot => "snapshot", HeapCaptureMode.Auto => "auto", _ => "walk" });
             writer.WriteBoolean("duplicateStrings", _options.FindDuplicateStrings);
+            writer.WriteBoolean("assembliesKept", areAssembliesKept);
         });
-        bool isOfThisProcess = processId == Environment.ProcessId && _options.DiagnosticPort is null;
-        return Jobs.RunAsync(request, outcome => new MemoryGraphResult(outcome, _options, isOfThisProcess), progress, cancellationToken);
+        bool isOfThisProcess = IsThisProcess(processId);
+        MemoryGraphResult Map(JobOutcome outcome) => new(outcome, _options, isOfThisProcess);
+        return isOfThisProcess && _options.HeapCapture is not HeapCaptureMode.Snapshot
+            ? Jobs.RunOwnWalkAsync(Collect, Map, progress, cancellationToken)
+            : Jobs.RunAsync(Collect(false), Map, progress, cancellationToken);
     }
 }

@@ -4,6 +4,7 @@ namespace Memory.Introspect.Interop;
 internal static class Jobs
 {
     private const uint ProgressIntervalMs = 100;
+    private const int MemoryWaitMs = 50;
 
     /// <summary>Waits for a request on the calling thread. A failure or a cancellation is thrown.</summary>
     internal static T Run<T>(Request request, Func<JobOutcome, T> map, CancellationToken cancellationToken = default)
@@ -25,6 +26,34 @@ internal static class Jobs
     /// </summary>
     internal static Task<T> RunAsync<T>(Request request, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken, Action<JobHandle>? follow = null)
     {
+        JobHandle? job = null;
+        return OnOwnThread(map, () => job = JobHandle.Start(request), () => job?.Dispose(), () => Finish(job!, progress, cancellationToken, follow), cancellationToken);
+    }
+
+    /// <summary>As <see cref="RunAsync"/>, for a walk of this process's heap. <paramref name="request"/> is told whether its assemblies are kept.</summary>
+    internal static Task<T> RunOwnWalkAsync<T>(Func<bool, Request> request, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken) =>
+        OnOwnThread(map, null, null, () =>
+        {
+            using var kept = new KeptAssemblies();
+            bool hasSucceeded = false;
+            try
+            {
+                JobOutcome outcome = Finish(JobHandle.Start(request(kept.KeepAll(cancellationToken))), progress, cancellationToken);
+                hasSucceeded = outcome.Error is null;
+                return outcome;
+            }
+            finally
+            {
+                if (!hasSucceeded)
+                {
+                    kept.Linger();
+                }
+            }
+        }, cancellationToken);
+
+    /// <summary><paramref name="begin"/> runs on this thread, and <paramref name="undo"/> if the other one cannot start.</summary>
+    private static Task<T> OnOwnThread<T>(Func<JobOutcome, T> map, Action? begin, Action? undo, Func<JobOutcome> finish, CancellationToken cancellationToken)
+    {
         if (cancellationToken.IsCancellationRequested)
         {
             return Task.FromResult(Fail(map, new(MemoryIntrospectionErrorKind.Cancelled, "Cancelled before it started.")));
@@ -32,45 +61,65 @@ internal static class Jobs
 
         // Continuations run inline on purpose: the thread has nothing left to do, and the caller can save its result without the pool.
         var completion = new TaskCompletionSource<T>();
-        JobHandle? job = null;
         try
         {
-            JobHandle started = job = JobHandle.Start(request);
-            new Thread(() => Complete(completion, started, map, progress, follow, cancellationToken)) { IsBackground = true, Name = "mi-wait" }.Start();
+            begin?.Invoke();
+            new Thread(() => Complete(completion, map, finish)) { IsBackground = true, Name = "mi-wait" }.Start();
         }
         catch (Exception error) when (error is not ObjectDisposedException)
         {
-            job?.Dispose();
-            completion.SetResult(Fail(map, error as MemoryIntrospectionException ?? new(
-                MemoryIntrospectionErrorKind.Internal, $"Cannot start a thread to wait on: {error.Message} Check the limits on threads and memory.", error)));
+            undo?.Invoke();
+            completion.SetResult(Fail(map, Typed(error)));
         }
 
         return completion.Task;
     }
 
-    private static void Complete<T>(TaskCompletionSource<T> completion, JobHandle job, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, Action<JobHandle>? follow, CancellationToken cancellationToken)
+    /// <summary>An exception that left this thread would end the host. Even passing one on takes memory, which may have run out.</summary>
+    private static void Complete<T>(TaskCompletionSource<T> completion, Func<JobOutcome, T> map, Func<JobOutcome> finish)
     {
-        // An exception that left this thread would end the host.
+        Exception failure;
         try
         {
             T result;
-            try
+            using (JobOutcome outcome = finish())
             {
-                using JobOutcome outcome = Finish(job, progress, cancellationToken, follow);
                 result = map(outcome);
-            }
-            catch (MemoryIntrospectionException error)
-            {
-                result = Fail(map, error);
             }
 
             completion.SetResult(result);
+            return;
         }
         catch (Exception error)
         {
-            completion.TrySetException(error);
+            failure = error;
+        }
+
+        while (!completion.Task.IsCompleted)
+        {
+            try
+            {
+                Scarcity.RequireMemory();
+                _ = failure is MemoryIntrospectionException or OutOfMemoryException or ThreadStartException
+                    ? completion.TrySetResult(Fail(map, Typed(failure)))
+                    : completion.TrySetException(failure);
+            }
+            catch (OutOfMemoryException)
+            {
+                Thread.Sleep(MemoryWaitMs);
+            }
+            catch (Exception error)
+            {
+                failure = error;
+            }
         }
     }
+
+    /// <summary>The runtime throws the same for a thread that the system refuses as for a full heap.</summary>
+    private static MemoryIntrospectionException Typed(Exception error) => error as MemoryIntrospectionException ?? new(
+        error is OutOfMemoryException or ThreadStartException ? MemoryIntrospectionErrorKind.OverBudget : MemoryIntrospectionErrorKind.Internal,
+        $"This process has no memory or no thread to spare{(error is OutOfMemoryException ? "." : $": {error.Message}")} Check the GC's heap limit, and the limits on threads (pids.max, ulimit -u) and descriptors (ulimit -n).",
+        error);
 
     private static T Fail<T>(Func<JobOutcome, T> map, MemoryIntrospectionException error)
     {

@@ -12,7 +12,7 @@ public sealed partial class MemoryIntrospector
     {
         Request request = ProcessRequest("measureMemory", processId, writer =>
         {
-            if (processId == Environment.ProcessId && _options.DiagnosticPort is null)
+            if (IsThisProcess(processId))
             {
                 writer.WriteNumber("gcHeapBytes", Math.Max(0, GC.GetTotalMemory(forceFullCollection: false)));
                 writer.WriteNumber("gcCommittedBytes", GC.GetGCMemoryInfo().TotalCommittedBytes);
@@ -37,14 +37,16 @@ public sealed partial class MemoryIntrospector
         string fullPath = Arguments.FullPath(path);
         Arguments.RequirePositive(maxFileBytes, nameof(maxFileBytes));
         baseline?.Job.ThrowIfDisposed();
-        Request request = ProcessRequest("saveHeapWalk", processId, writer =>
+        Request Save(bool areAssembliesKept) => ProcessRequest("saveHeapWalk", processId, writer =>
         {
             writer.WriteString("path", fullPath);
             writer.WriteBoolean("expectLargeGraph", _options.ExpectLargeGraph);
             writer.WriteNumber("bufferMb", _options.CircularBufferSizeInMB);
             writer.WriteOptional("budgetMb", _options.MemoryBudgetInMB);
             writer.WriteOptional("maxFileBytes", maxFileBytes);
+            writer.WriteBoolean("assembliesKept", areAssembliesKept);
         }, baseline is null ? [] : [baseline.Job]);
-        return Jobs.RunAsync(request, static outcome => new HeapWalkResult(outcome), null, cancellationToken);
+        static HeapWalkResult Map(JobOutcome outcome) => new(outcome);
+        return IsThisProcess(processId) ? Jobs.RunOwnWalkAsync(Save, Map, null, cancellationToken) : Jobs.RunAsync(Save(false), Map, null, cancellationToken);
     }
 }

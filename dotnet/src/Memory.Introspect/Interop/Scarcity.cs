@@ -1,0 +1,29 @@
+using System.Runtime.CompilerServices;
+
+namespace Memory.Introspect.Interop;
+
+/// <summary>
+/// A static constructor that runs out of memory fails for good, the framework's too: one look at an exception's
+/// message can then break every message in the process. So we do nothing new while memory is out.
+/// </summary>
+internal static class Scarcity
+{
+    /// <summary>Under the size of a large object, whose allocation could cause a full collection.</summary>
+    private const int ProbeBytes = 64 << 10;
+
+    internal static bool IsOutOfMemory(Exception error) => error is OutOfMemoryException || error.InnerException is OutOfMemoryException;
+
+    /// <summary>Throws unless there is room for a little work.</summary>
+    /// <exception cref="OutOfMemoryException">There is not.</exception>
+    internal static void RequireMemory() => GC.KeepAlive((new byte[ProbeBytes], new byte[ProbeBytes]));
+
+    /// <summary>Runs those of an assembly now, and those behind an exception's message.</summary>
+    internal static void RunStaticConstructors(Type ofAssembly)
+    {
+        GC.KeepAlive(new InvalidOperationException().Message);
+        foreach (Type type in ofAssembly.Assembly.GetTypes().Where(type => !type.ContainsGenericParameters))
+        {
+            RuntimeHelpers.RunClassConstructor(type.TypeHandle);
+        }
+    }
+}
