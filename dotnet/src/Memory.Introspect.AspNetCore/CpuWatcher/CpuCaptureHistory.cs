@@ -6,9 +6,10 @@ namespace Memory.Introspect.AspNetCore;
 internal sealed class CpuCaptureHistory(CpuWatcherOptions options)
 {
     private const int LargestFile = 1 << 20;
-    private static readonly TimeSpan Day = TimeSpan.FromDays(1);
 
     private List<DateTimeOffset> _starts = [];
+
+    private static TimeSpan Day => TimeSpan.FromDays(1);
 
     public bool Allows(DateTimeOffset now) =>
         _starts.TrueForAll(start => now - start >= options.Cooldown) && _starts.Count(start => now - start < Day) < options.MaxCapturesPerDay;

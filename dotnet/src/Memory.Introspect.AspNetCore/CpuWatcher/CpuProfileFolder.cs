@@ -9,6 +9,13 @@ internal sealed class CpuProfileFolder(string root, long maxBytes)
 
     public void Create() => Directory.CreateDirectory(root);
 
+    /// <summary>Throws what the first capture would.</summary>
+    public void Probe()
+    {
+        Create();
+        File.Create(Path.Combine(root, $".cpu-watcher-{Environment.ProcessId}.probe"), 1, FileOptions.DeleteOnClose).Dispose();
+    }
+
     /// <summary>Writes the page and the trace, and returns the page's path.</summary>
     /// <exception cref="IOException">The profile alone is over the quota.</exception>
     public string Save(SamplingProfile profile, DateTimeOffset start, CancellationToken cancellationToken)

@@ -1,60 +1,53 @@
 using System.Diagnostics;
-using Microsoft.Extensions.Hosting;
+using Memory.Introspect.Interop;
+using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Options;
 
 namespace Memory.Introspect.AspNetCore;
 
-/// <summary>Runs on a thread of its own and uses no timer or await, since a busy process often has a starved pool.</summary>
-internal sealed partial class CpuWatcher : BackgroundService
+/// <summary>Uses no timer or await, since a busy process often has a starved pool.</summary>
+internal sealed partial class CpuWatcher : WatcherThread
 {
     private const int LoggedMethods = 5;
     private const int LoggedCallers = 3;
 
     private readonly CpuWatcherOptions _options;
+    private readonly IConfiguration _configuration;
     private readonly WatcherMonitor _monitor;
     private readonly ILogger _logger;
     private readonly CpuCaptureHistory _history;
     private readonly CpuProfileFolder? _folder;
 
-    public CpuWatcher(IOptions<CpuWatcherOptions> options, WatcherMonitor monitor, ILogger<CpuWatcher> logger)
+    public CpuWatcher(IOptions<CpuWatcherOptions> options, IConfiguration configuration, WatcherMonitor monitor, ILogger<CpuWatcher> logger)
+        : base("mi-cpu-watcher")
     {
-        (_options, _monitor, _logger) = (options.Value, monitor, logger);
+        (_options, _configuration, _monitor, _logger) = (options.Value, configuration, monitor, logger);
         _history = new CpuCaptureHistory(_options);
         _folder = string.IsNullOrWhiteSpace(_options.Directory) ? null : new CpuProfileFolder(_options.Directory, _options.DiskQuotaBytes);
     }
 
-    protected override Task ExecuteAsync(CancellationToken stoppingToken)
-    {
-        var ended = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
-        _ = Try("start its thread", new Thread(Run) { IsBackground = true, Name = "mi-cpu-watcher" }.Start) || ended.TrySetResult();
-        return ended.Task;
+    protected override void Report(Exception error) => Report("check the CPU use", error);
 
-        void Run()
-        {
-            _ = Try("read the CPU time, and has stopped", () => Watch(stoppingToken));
-            ended.SetResult();
-        }
-    }
-
-    private void Watch(CancellationToken stopping)
+    protected override void Watch(CancellationToken stopping)
     {
+        Guarded(() => Settings.Read<CpuWatcherOptions>(_configuration, CpuWatcherExtensions.Section).Log(_logger));
         if (_folder is not null)
         {
-            _ = Try($"read {_folder.HistoryFile}, so its limits start afresh", () => _history.Load(_folder.HistoryFile, DateTimeOffset.UtcNow));
+            Try($"read {_folder.HistoryFile}, so its limits start afresh", () => _history.Load(_folder.HistoryFile, DateTimeOffset.UtcNow));
+            Try($"write to {_options.Directory}", _folder.Probe);
         }
 
         using var process = Process.GetCurrentProcess();
-        TimeSpan busyFor = TimeSpan.Zero;
-        while (true)
+        (long start, TimeSpan cpuAtStart, TimeSpan busyFor) = (Stopwatch.GetTimestamp(), process.TotalProcessorTime, TimeSpan.Zero);
+        Action check = Check;
+        while (Rest(_options.CheckInterval))
         {
-            // Each interval starts here, so that the cost of sampling is never taken for load.
-            (long start, TimeSpan cpuAtStart) = (Stopwatch.GetTimestamp(), process.TotalProcessorTime);
-            if (stopping.WaitHandle.WaitOne(_options.CheckInterval))
-            {
-                return;
-            }
+            Guarded(check);
+        }
 
+        void Check()
+        {
             process.Refresh();
             TimeSpan elapsed = Stopwatch.GetElapsedTime(start);
             double cores = Math.Min(CpuQuota.Cores(), Environment.ProcessorCount);
@@ -62,9 +55,13 @@ internal sealed partial class CpuWatcher : BackgroundService
             busyFor = share >= _options.ThresholdShare ? busyFor + elapsed : TimeSpan.Zero;
             if (busyFor > _options.SustainedFor && _history.Allows(DateTimeOffset.UtcNow))
             {
+                Scarcity.RequireMemory();
                 busyFor = TimeSpan.Zero;
-                _ = Try("sample", () => Capture(share, cores, stopping));
+                Try("sample", () => Capture(share, cores, stopping));
             }
+
+            // Each interval starts here, so that the cost of sampling is never taken for load.
+            (start, cpuAtStart) = (Stopwatch.GetTimestamp(), process.TotalProcessorTime);
         }
     }
 
@@ -110,22 +107,19 @@ internal sealed partial class CpuWatcher : BackgroundService
         return string.Concat(methods.DefaultIfEmpty("None: the load had ended.").Concat(profile.Warnings.Select(warning => $"Warning: {warning}")).Select(line => Environment.NewLine + line));
     }
 
-    private bool Try(string what, Action action)
+    private void Try(string what, Action action)
     {
-        Exception? error = Attempt(action);
-        if (error is not null)
+        if (Attempt(action) is { } error)
         {
             Report(what, error);
         }
-
-        return error is null;
     }
 
     private void Report(string what, Exception error)
     {
         _monitor.Failed($"The CPU watcher could not {what}: {error.Message}");
 
-        // A logger that throws, on a full disk say, would otherwise end the process from this thread.
+        // A logger that throws, on a full disk say, must not stop the watcher.
         _ = Attempt(() => LogFailure(what, error.Message));
     }
 
@@ -141,7 +135,7 @@ internal sealed partial class CpuWatcher : BackgroundService
             // The host is stopping.
             return null;
         }
-        catch (Exception error)
+        catch (Exception error) when (!Scarcity.IsOutOfMemory(error))
         {
             return error;
         }

@@ -5,7 +5,7 @@ namespace Memory.Introspect.AspNetCore;
 /// <summary>Adds the CPU watcher.</summary>
 public static class CpuWatcherExtensions
 {
-    private const string Section = "MemoryIntrospect:CpuWatcher";
+    internal const string Section = "MemoryIntrospect:CpuWatcher";
 
     /// <summary>Samples this process when its CPU use stays high, and logs the hot methods with their callers. It works while the thread pool is starved.</summary>
     /// <param name="services">The host's services.</param>
@@ -16,7 +16,7 @@ public static class CpuWatcherExtensions
         var options = services.AddOptions<CpuWatcherOptions>();
         if (!services.Any(service => !service.IsKeyedService && service.ImplementationType == typeof(CpuWatcher)))
         {
-            options.BindConfiguration(Section)
+            options.BindSettings(Section)
                 .Validate(o => o.ThresholdShare is > 0 and <= 1, $"{Section}:ThresholdShare must be above 0 and at most 1.")
                 .Validate(o => o.CheckInterval.TotalMilliseconds >= 100 && o.CheckInterval.TotalHours <= 1, $"{Section}:CheckInterval must be from 100 ms to 1 hour.")
                 .Validate(o => o.SustainedFor >= TimeSpan.Zero, $"{Section}:SustainedFor must not be negative.")

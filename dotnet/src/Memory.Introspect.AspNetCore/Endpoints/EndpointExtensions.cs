@@ -1,9 +1,12 @@
 using System.Diagnostics.CodeAnalysis;
+using Memory.Introspect.Interop;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Http;
 using Microsoft.AspNetCore.Routing;
 using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.DependencyInjection;
+using Microsoft.Extensions.Logging;
+using Microsoft.Extensions.Logging.Abstractions;
 using Microsoft.Extensions.Options;
 
 namespace Memory.Introspect.AspNetCore;
@@ -24,13 +27,21 @@ public static class EndpointExtensions
         ArgumentNullException.ThrowIfNull(endpoints);
         ArgumentNullException.ThrowIfNull(pattern);
         var options = new MemoryIntrospectEndpointOptions();
-        endpoints.ServiceProvider.GetService<IConfiguration>()?.Bind(Section, options);
+        if (endpoints.ServiceProvider.GetService<IConfiguration>() is { } configuration)
+        {
+            var settings = Settings.Read<MemoryIntrospectEndpointOptions>(configuration, Section);
+            settings.Bind(options);
+            settings.Log(endpoints.ServiceProvider.GetService<ILoggerFactory>()?.CreateLogger(typeof(CaptureEndpoint)) ?? NullLogger.Instance);
+        }
+
         configure?.Invoke(options);
         if (options.Problems().Any())
         {
             throw new OptionsValidationException(Options.DefaultName, options.GetType(), options.Problems().Select(problem => $"{Section}:{problem}"));
         }
 
+        Scarcity.RunStaticConstructors(typeof(Scarcity));
+        Scarcity.RunStaticConstructors(typeof(CaptureEndpoint));
         var captures = new Captures(options, endpoints.ServiceProvider.GetWatcherMonitor());
         RouteGroupBuilder group = endpoints.MapGroup(pattern).ExcludeFromDescription();
         group.MapGet("/", new IndexPage(options).ServeAsync);

@@ -54,12 +54,11 @@ internal sealed record Reply(int Status, string ContentType, Stream Body, string
         }
     }
 
-    /// <summary>Sends the body and closes it.</summary>
-    public async Task SendAsync(HttpContext context)
+    /// <summary>The caller closes the body afterwards.</summary>
+    public Task SendAsync(HttpContext context)
     {
-        await using Stream body = Body;
         HttpResponse response = context.Response;
-        (response.StatusCode, response.ContentType, response.ContentLength) = (Status, ContentType, body.Length);
+        (response.StatusCode, response.ContentType, response.ContentLength) = (Status, ContentType, Body.Length);
         response.Headers.CacheControl = "no-store";
         response.Headers.XContentTypeOptions = "nosniff";
         response.Headers.ContentSecurityPolicy = Policy;
@@ -68,6 +67,6 @@ internal sealed record Reply(int Status, string ContentType, Stream Body, string
             response.Headers.ContentDisposition = $"attachment; filename=\"{FileName}\"";
         }
 
-        await body.CopyToAsync(response.Body, context.RequestAborted);
+        return Body.CopyToAsync(response.Body, context.RequestAborted);
     }
 }

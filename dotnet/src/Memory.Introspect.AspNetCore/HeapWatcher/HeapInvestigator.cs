@@ -8,8 +8,8 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
     private const string Kind = "heap";
     private const int KeptSummaries = 3;
     private const int LoggedTypes = 5;
-    private static readonly TimeSpan HookLimit = TimeSpan.FromMinutes(5);
 
+    private readonly TimeSpan _hookLimit = TimeSpan.FromMinutes(5);
     private readonly List<HeapSummary> _earlier = [];
     private readonly LeakOptions _leakOptions = new() { IgnoredIds = options.IgnoredSuspectIds };
 
@@ -61,7 +61,7 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
             Analyze(result.Success ? result.Graph : throw result.Exception, files, stopping);
             return true;
         }
-        catch (MemoryIntrospectionException error) when (error.Kind is MemoryIntrospectionErrorKind.OverBudget or MemoryIntrospectionErrorKind.EventsLost or MemoryIntrospectionErrorKind.TooLarge)
+        catch (MemoryIntrospectionException error) when (error is { InnerException: null, Kind: MemoryIntrospectionErrorKind.OverBudget or MemoryIntrospectionErrorKind.EventsLost or MemoryIntrospectionErrorKind.TooLarge })
         {
             logger.GraphDoesNotFit(error.Message);
             return false;
@@ -117,6 +117,11 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
             why = walk.Exception?.Message ?? why;
         });
         stopping.ThrowIfCancellationRequested();
+        if (walk?.Exception is { InnerException: OutOfMemoryException } starved)
+        {
+            throw starved;
+        }
+
         if (walk is not { Totals: { } totals })
         {
             GiveUp(why, reading);
@@ -155,19 +160,43 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
 
         using var limit = CancellationTokenSource.CreateLinkedTokenSource(stopping);
         CancellationToken token = limit.Token;
+        (Task? shipping, Exception? thrown) = (null, null);
+
+        // On another thread, so that a hook that blocks cannot hold the watcher for good. A task that fails takes memory to say so.
+        Task calling = Task.Factory.StartNew(
+            () =>
+            {
+                try
+                {
+                    shipping = hook([.. paths], token);
+                }
+                catch (Exception error)
+                {
+                    thrown = error;
+                }
+            },
+            CancellationToken.None,
+            TaskCreationOptions.LongRunning,
+            TaskScheduler.Default);
         try
         {
-            // On another thread, so that a hook that blocks cannot hold the watcher for good.
-            Task shipping = Task.Factory.StartNew(() => hook([.. paths], token), token, TaskCreationOptions.LongRunning, TaskScheduler.Default).Unwrap();
-            if (!shipping.Wait(HookLimit, stopping))
+            long start = Environment.TickCount64;
+            int Left() => (int)Math.Max(0, _hookLimit.TotalMilliseconds - (Environment.TickCount64 - start));
+            if (!calling.Wait(Left(), stopping) || shipping?.Wait(Left(), stopping) == false)
             {
                 limit.Cancel();
-                logger.HookFailed($"It did not end within {HookLimit}.", null);
+                logger.HookFailed($"It did not end within {_hookLimit}.", null);
+                return;
             }
         }
-        catch (AggregateException error) when (!stopping.IsCancellationRequested)
+        catch (AggregateException error)
         {
-            logger.HookFailed(error.GetBaseException().Message, error.GetBaseException());
+            thrown = error.GetBaseException();
+        }
+
+        if (thrown is not null && !stopping.IsCancellationRequested)
+        {
+            logger.HookFailed(thrown.Message, thrown);
         }
     }
 }

@@ -7,13 +7,13 @@ namespace Memory.Introspect.AspNetCore;
 internal sealed class HeapJournal : IDisposable
 {
     private const long NotableChangeBytes = 1 << 20;
-    private static readonly TimeSpan Day = TimeSpan.FromDays(1);
 
     private readonly HeapFolder _folder;
     private readonly HeapWatcherOptions _options;
     private readonly ILogger _logger;
     private HeapWatcherState _state = new();
     private bool _isLoaded;
+    private int _retrySeconds;
     private long _notedBytes = -NotableChangeBytes;
 
     public HeapJournal(HeapFolder folder, HeapWatcherOptions options, ILogger logger)
@@ -21,6 +21,8 @@ internal sealed class HeapJournal : IDisposable
         (_folder, _options, _logger) = (folder, options, logger);
         Save(state => state.Running = true);
     }
+
+    private static TimeSpan Day => TimeSpan.FromDays(1);
 
     public string LastSuspect => _state.LastSuspect ?? "none";
 
@@ -37,6 +39,9 @@ internal sealed class HeapJournal : IDisposable
     /// <summary>Called before the capture, so that one which ends in a kill counts too.</summary>
     public void NoteCapture() => Save(state => state.Captures.Add(DateTimeOffset.UtcNow), isDurable: true);
 
+    /// <summary>After a capture that ran out of memory the next may come soon, and twice as late after each more.</summary>
+    public void NoteOutcome(bool hasRunOut) => _retrySeconds = hasRunOut ? Math.Clamp(2 * _retrySeconds, 2, 3600) : 0;
+
     public void NoteSuspect(string description) => Save(state => state.LastSuspect = description);
 
     public string? ReasonToWait()
@@ -46,8 +51,9 @@ internal sealed class HeapJournal : IDisposable
         captures.RemoveAll(time => now - time >= Day && now - time >= _options.Cooldown);
         // A clock that was set back must not silence the watcher until it catches up.
         _state.Captures = captures = captures.ConvertAll(time => time > now ? now : time);
+        TimeSpan cooldown = _retrySeconds == 0 ? _options.Cooldown : TimeSpan.FromSeconds(_retrySeconds);
         return captures.Count(time => now - time < Day) >= _options.MaxCapturesPerDay ? $"the limit of {_options.MaxCapturesPerDay} captures a day is reached"
-            : captures.Exists(time => now - time < _options.Cooldown) ? $"the cooldown of {_options.Cooldown} has not passed"
+            : captures.Exists(time => now - time < cooldown) ? $"the cooldown of {cooldown} has not passed"
             : null;
     }
 

@@ -58,7 +58,8 @@ internal static partial class HeapLog
 
     public static string Figures(MemoryUsageResult reading) =>
         $"GC heap {Size(reading.GcHeapBytes)}, GC free space {Size(reading.GcFreeBytes)}, other native memory {Size(reading.OtherNativeBytes)}, files {Size(reading.FileBytes)}"
-        + (reading is { ContainerUsedBytes: { } used, ContainerLimitBytes: { } limit } ? $", container {Size(used)} of {Size(limit)}" : "");
+        + (reading is { ContainerUsedBytes: { } used, ContainerLimitBytes: { } limit } ? $", container {Size(used)} of {Size(limit)}" : "")
+        + (MemoryLimit.OfGc(reading) is { } gc ? $", GC hard limit {Size(gc.LimitBytes)}" : "");
 
     public static string Describe(LeakSuspect suspect) => Printable(
         Invariant($"{suspect.Count:N0} x {suspect.DisplayName} retain {Size(suspect.RetainedBytes)}{Growth(suspect.CountDelta, suspect.BytesDelta)}, held by {suspect}{(suspect.Detail is { } detail ? $". {detail.TrimEnd('.')}" : "")}"));
@@ -69,5 +70,5 @@ internal static partial class HeapLog
     private static string Growth(long? count, long? bytes) => bytes > 0 ? Invariant($" ({count:+#,0;-#,0} objects, +{Size(bytes.Value)})") : "";
 
     /// <summary>A type's name must not forge a line of the log.</summary>
-    private static string Printable(string text) => string.Concat(text.Select(unit => char.IsControl(unit) ? ' ' : unit));
+    public static string Printable(string text) => string.Concat(text.Select(unit => char.IsControl(unit) ? ' ' : unit));
 }

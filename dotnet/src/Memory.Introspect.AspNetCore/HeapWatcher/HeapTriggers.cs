@@ -6,8 +6,8 @@ internal sealed record HeapTrigger(string Reason, bool IsOutsideGcHeap, bool Wan
 internal sealed class HeapTriggers(HeapWatcherOptions options)
 {
     private const int Slices = 6;
-    private static readonly TimeSpan ShareRest = TimeSpan.FromDays(1);
 
+    private readonly TimeSpan _shareRest = TimeSpan.FromDays(1);
     private readonly IReadOnlyList<double> _shares = options.LimitShares ?? [0.5, 0.65, 0.8];
     private readonly Dictionary<double, TimeSpan> _sharesFiredAt = [];
 
@@ -18,10 +18,18 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
     private long? _threshold = options.ThresholdBytes;
     private MemoryUsageResult? _baseline;
 
+    /// <summary>The watcher itself has met an <see cref="OutOfMemoryException"/>.</summary>
+    public bool HasRunOut { get; set; }
+
     public HeapTrigger? Check(MemoryUsageResult reading, TimeSpan now, CancellationToken stopping)
     {
         _baseline ??= reading;
         NoteFloor(reading.GcHeapBytes + reading.OtherNativeBytes, now);
+        if (HasRunOut)
+        {
+            return new HeapTrigger("The process ran out of memory or of threads", IsOutsideGcHeap: false, WantsCapture: true);
+        }
+
         bool isOverThreshold = reading.GcHeapBytes >= _threshold;
         string? reason = isOverThreshold ? $"The GC heap passed {HeapLog.Size(_threshold!.Value)}" : ShareReason(reading, now) ?? GrowthReason();
         if (reason is null)
@@ -29,7 +37,8 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
             return null;
         }
 
-        bool isOutside = Verdict.IsOutsideGcHeap(_baseline, reading, stopping);
+        bool isAtGcLimit = MemoryLimit.Nearest(reading) is { IsOfGc: true } && DueShares(reading, now).Any();
+        bool isOutside = !isAtGcLimit && Verdict.IsOutsideGcHeap(_baseline, reading, stopping);
         return new HeapTrigger(reason, isOutside, isOverThreshold || !isOutside);
     }
 
@@ -46,6 +55,7 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
             _sharesFiredAt[share] = now;
         }
 
+        HasRunOut = false;
         _floors.Clear();
         (_floor, _sliceStart, _baseline) = (long.MaxValue, now, reading);
     }
@@ -54,10 +64,10 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
     public void MeasureGrowthFrom(MemoryUsageResult reading) => _baseline = reading;
 
     private IEnumerable<double> DueShares(MemoryUsageResult reading, TimeSpan now) => _shares.Where(share =>
-        reading.ContainerUsedBytes >= share * reading.ContainerLimitBytes && !(_sharesFiredAt.TryGetValue(share, out TimeSpan at) && now - at < ShareRest));
+        MemoryLimit.Nearest(reading)?.Share >= share && !(_sharesFiredAt.TryGetValue(share, out TimeSpan at) && now - at < _shareRest));
 
     private string? ShareReason(MemoryUsageResult reading, TimeSpan now) => DueShares(reading, now).DefaultIfEmpty().Max() is > 0 and var share
-        ? FormattableString.Invariant($"Memory passed {share * 100:0.#}% of the container's limit")
+        ? FormattableString.Invariant($"Memory passed {share * 100:0.#}% of {MemoryLimit.Nearest(reading)?.Name}")
         : null;
 
     private void NoteFloor(long used, TimeSpan now)

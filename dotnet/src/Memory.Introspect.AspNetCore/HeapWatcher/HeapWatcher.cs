@@ -1,22 +1,29 @@
 using System.Diagnostics;
+using System.Runtime;
+using Memory.Introspect.Interop;
+using Microsoft.Extensions.Configuration;
 using Microsoft.Extensions.Hosting;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Options;
 
 namespace Memory.Introspect.AspNetCore;
 
-/// <summary>Reads memory at each interval and acts on the triggers. It has a thread of its own, since a sick process's pool may be starved.</summary>
-internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IHostEnvironment environment, WatcherMonitor monitor, ILogger<HeapWatcher> logger) : BackgroundService
+/// <summary>Reads memory at each interval and acts on the triggers.</summary>
+internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IConfiguration configuration, IHostEnvironment environment, WatcherMonitor monitor, ILogger<HeapWatcher> logger)
+    : WatcherThread("mi-heap-watcher")
 {
-    private string? _lastFailure;
     private string? _waitingReason;
 
-    protected override Task ExecuteAsync(CancellationToken stoppingToken) =>
-        Task.Factory.StartNew(() => Guarded(() => Watch(stoppingToken), stoppingToken), CancellationToken.None, TaskCreationOptions.LongRunning, TaskScheduler.Default);
+    protected override void Report(Exception error)
+    {
+        monitor.Failed(error.Message);
+        logger.WatcherFailed(error.Message, error is MemoryIntrospectionException ? null : error);
+    }
 
-    private void Watch(CancellationToken stopping)
+    protected override void Watch(CancellationToken stopping)
     {
         HeapWatcherOptions options = settings.Value;
+        Guarded(() => Settings.Read<HeapWatcherOptions>(configuration, HeapWatcherExtensions.Section).Log(logger));
         var introspector = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, MemoryBudgetInMB = options.MemoryBudgetInMB, HeapCapture = options.HeapCapture });
         string? directory = string.IsNullOrWhiteSpace(options.Directory) ? null : options.Directory;
         using var folder = new HeapFolder(directory ?? Path.Combine(Path.GetTempPath(), $"{environment.ApplicationName}-heap"), options.DiskQuotaBytes, monitor, logger);
@@ -24,11 +31,12 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IHostEn
         using var investigator = new HeapInvestigator(introspector, options, folder, journal, monitor, logger);
         var triggers = new HeapTriggers(options);
         var clock = Stopwatch.StartNew();
+        Action check = Check;
         do
         {
-            Guarded(Check, stopping);
+            triggers.HasRunOut |= Guarded(check) is { } error && Scarcity.IsOutOfMemory(error);
         }
-        while (!stopping.WaitHandle.WaitOne(options.CheckInterval));
+        while (Rest(options.CheckInterval));
 
         MemoryUsageResult Read()
         {
@@ -39,14 +47,17 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IHostEn
         void Check()
         {
             MemoryUsageResult reading = Read();
-            monitor.MemoryRead(reading.ContainerUsedBytes ?? reading.ResidentBytes, reading.ContainerLimitBytes);
+            MemoryLimit? limit = MemoryLimit.Nearest(reading);
+            monitor.MemoryRead(limit?.UsedBytes ?? reading.ResidentBytes, limit?.LimitBytes);
             journal.NoteReading(reading);
             if (triggers.Check(reading, clock.Elapsed, stopping) is not { } trigger)
             {
                 return;
             }
 
-            string? wait = trigger.WantsCapture ? journal.ReasonToWait() : null;
+            Scarcity.RequireMemory();
+            string? wait = !trigger.WantsCapture ? null : journal.ReasonToWait()
+                ?? (options.HeapCapture is not HeapCaptureMode.Snapshot && GCSettings.LatencyMode is GCLatencyMode.NoGCRegion ? "a walk would end the app's NoGCRegion" : null);
             if (wait is not null)
             {
                 // The trigger stays armed, so the capture comes once it is allowed.
@@ -69,28 +80,23 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IHostEn
             if (trigger.WantsCapture)
             {
                 logger.Capturing(trigger.Reason, HeapLog.Figures(reading));
-                journal.NoteCapture();
-                investigator.Investigate(reading, stopping);
+                Capture(reading);
                 triggers.MeasureGrowthFrom(Read());
             }
         }
-    }
 
-    /// <summary>An exception that left a background service would stop the host.</summary>
-    private void Guarded(Action step, CancellationToken stopping)
-    {
-        try
+        void Capture(MemoryUsageResult reading)
         {
-            step();
-            _lastFailure = null;
-        }
-        catch (Exception error)
-        {
-            if (!stopping.IsCancellationRequested && error.Message != _lastFailure)
+            try
             {
-                _lastFailure = error.Message;
-                monitor.Failed(error.Message);
-                logger.WatcherFailed(error.Message, error is MemoryIntrospectionException ? null : error);
+                journal.NoteCapture();
+                investigator.Investigate(reading, stopping);
+                journal.NoteOutcome(hasRunOut: false);
+            }
+            catch (Exception error) when (Scarcity.IsOutOfMemory(error))
+            {
+                journal.NoteOutcome(hasRunOut: true);
+                throw;
             }
         }
     }

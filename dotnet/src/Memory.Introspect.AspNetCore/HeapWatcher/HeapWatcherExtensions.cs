@@ -7,6 +7,8 @@ namespace Memory.Introspect.AspNetCore;
 /// <summary>Adds the heap watcher to a host.</summary>
 public static class HeapWatcherExtensions
 {
+    internal const string Section = "MemoryIntrospect:HeapWatcher";
+
     /// <summary>Watches this process's memory, and logs what leaks when it runs high or keeps growing. Only invalid options stop the host.</summary>
     /// <param name="services">The host's services.</param>
     /// <param name="configure">Runs after the section <c>MemoryIntrospect:HeapWatcher</c> is bound.</param>
@@ -17,7 +19,7 @@ public static class HeapWatcherExtensions
         // Binding twice would double the lists and undo the first call's settings.
         if (!services.Any(service => service.ServiceType == typeof(IValidateOptions<HeapWatcherOptions>) && service.ImplementationType == typeof(Validator)))
         {
-            options.BindConfiguration("MemoryIntrospect:HeapWatcher").ValidateOnStart();
+            options.BindSettings(Section).ValidateOnStart();
             services.TryAddEnumerable(ServiceDescriptor.Singleton<IValidateOptions<HeapWatcherOptions>, Validator>());
         }
 

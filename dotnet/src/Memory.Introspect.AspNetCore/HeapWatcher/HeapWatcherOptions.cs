@@ -9,7 +9,7 @@ public sealed class HeapWatcherOptions
     /// <summary>The size of the GC heap that causes a capture, and again at each further quarter. The default, null, is no such size.</summary>
     public long? ThresholdBytes { get; set; }
 
-    /// <summary>The shares of the container's limit, between 0 and 1, that each fire once a day. The default, null, stands for 0.5, 0.65 and 0.8.</summary>
+    /// <summary>The shares of the container's limit or of the GC's hard limit, between 0 and 1, that each fire once a day. The default, null, stands for 0.5, 0.65 and 0.8.</summary>
     public IReadOnlyList<double>? LimitShares { get; set; }
 
     /// <summary>How long memory has to rise for that to count as steady growth. The default is an hour.</summary>
