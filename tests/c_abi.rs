@@ -60,10 +60,8 @@ fn a_c_program_captures_reads_and_saves_a_heap_and_samples() {
 }
 
 #[test]
-fn the_c_program_runs_clean_under_valgrind() {
-    let Some(valgrind) = harness::valgrind() else {
-        return;
-    };
+fn the_c_program_runs_clean_under_valgrind_needs_valgrind() {
+    let valgrind = harness::needs::VALGRIND.require();
     let folder = tempfile::tempdir().unwrap();
     let fixture = Fixture::builder("heap").start();
     let printed = run(Command::new(valgrind)

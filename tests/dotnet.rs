@@ -55,7 +55,10 @@ impl Test {
         let printed = String::from_utf8_lossy(&printed);
         match output.status.code() {
             Some(0) => Ok(Completion::Completed),
-            Some(EXIT_SKIPPED) => Ok(Completion::ignored_with(printed.trim())),
+            // Nextest would count it as passed. `harness::needs` says how to have it skipped.
+            Some(EXIT_SKIPPED) if std::env::var_os("NEXTEST").is_none() => {
+                Ok(Completion::ignored_with(printed.trim()))
+            }
             _ => Err(format!("{}\n{printed}", output.status).into()),
         }
     }

@@ -32,9 +32,9 @@ jobs:
             10.0.x
       - run: rustup update stable
       - run: cargo install --locked cargo-nextest
-      - name: Allow the user namespaces that the container tests make
-        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+        env:
+          MAY_SKIP: shared_data,root
 
   natives:
     name: Test and build on ${{ matrix.os }}

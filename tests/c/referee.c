@@ -41,6 +41,10 @@ static void answer(FILE *connection, void *library) {
             break;
         }
     }
+    // Closing with a line unread would reset the connection.
+    shutdown(fileno(connection), SHUT_RD);
+    while (fgets(line, sizeof line, connection) != NULL) {
+    }
     size_t length;
     if (FROM(library, mi_report)(job, line, sizeof line, &length) == MI_OK) {
         send(fileno(connection), line, length, MSG_NOSIGNAL);

@@ -30,9 +30,11 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// Without Chromium, says that the calling test is skipped.
-    pub fn start() -> Option<Self> {
-        let (chromium, profile) = (harness::chromium()?, tempfile::tempdir().unwrap());
+    pub fn start() -> Self {
+        let (chromium, profile) = (
+            harness::needs::BROWSER.require(),
+            tempfile::tempdir().unwrap(),
+        );
         // SAFETY: the call has no arguments and cannot fail.
         let is_root = unsafe { libc::geteuid() } == 0;
         // Chromium reads commands from descriptor 3, and answers on 4.
@@ -70,7 +72,7 @@ impl Browser {
         for domain in ["Runtime", "Log", "Network"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        Some(browser)
+        browser
     }
 
     /// Any command of the protocol.

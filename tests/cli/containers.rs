@@ -1,6 +1,6 @@
 //! Apps in real PID, mount and network namespaces: each is process 1, with a temp directory of its own.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use harness::{Fixture, FixtureBuilder};
 use serde_json::json;
@@ -8,23 +8,13 @@ use serde_json::json;
 use crate::{
     doctor::doctor,
     dump_collect::names_in,
-    namespaces::{is_allowed, unshared},
+    namespaces::unshared,
     processes::listed_pids,
     support::{counts, request, rows, run},
 };
 
 const CONTAINER: &str = "--pid --net --mount --mount-proc --fork --kill-child";
 const OWN_TEMP: &str = r#"mount -t tmpfs tmpfs "$1""#;
-
-fn may_contain() -> bool {
-    let folder = tempfile::tempdir().unwrap();
-    is_allowed(unshared(
-        CONTAINER,
-        &Command::new("true"),
-        OWN_TEMP,
-        &[folder.path()],
-    ))
-}
 
 struct Contained {
     /// As we see it.
@@ -66,10 +56,8 @@ fn with_list(length: u64) -> FixtureBuilder {
 }
 
 #[test]
-fn two_apps_that_are_each_process_1_are_listed_and_captured_apart() {
-    if !may_contain() {
-        return;
-    }
+fn two_apps_that_are_each_process_1_are_listed_and_captured_apart_needs_root() {
+    harness::needs::ROOT.require();
     let top = tempfile::tempdir().unwrap();
     // Long enough that the way through the app's root does not fit in a socket's address.
     let temp = top
@@ -90,10 +78,8 @@ fn two_apps_that_are_each_process_1_are_listed_and_captured_apart() {
 }
 
 #[test]
-fn apps_that_share_a_temp_directory_and_have_no_proc_of_their_own_are_told_apart() {
-    if !may_contain() {
-        return;
-    }
+fn apps_that_share_a_temp_directory_and_have_no_proc_of_their_own_are_told_apart_needs_root() {
+    harness::needs::ROOT.require();
     let (temp, flags) = (tempfile::tempdir().unwrap(), "--pid --fork --kill-child");
     let first = Contained::start(with_list(111), CONTAINER, "true", &[temp.path()]);
     // This one names its socket after the start of our process 1.
@@ -103,10 +89,8 @@ fn apps_that_share_a_temp_directory_and_have_no_proc_of_their_own_are_told_apart
 }
 
 #[test]
-fn a_contained_app_with_a_read_only_temp_directory_is_explained() {
-    if !may_contain() {
-        return;
-    }
+fn a_contained_app_with_a_read_only_temp_directory_is_explained_needs_root() {
+    harness::needs::ROOT.require();
     let (temp, script) = (
         tempfile::tempdir().unwrap(),
         r#"mount -t tmpfs -o ro tmpfs "$1""#,
@@ -116,10 +100,8 @@ fn a_contained_app_with_a_read_only_temp_directory_is_explained() {
 }
 
 #[test]
-fn a_dump_comes_out_of_a_container_by_a_copy_or_through_a_volume() {
-    if !may_contain() {
-        return;
-    }
+fn a_dump_comes_out_of_a_container_by_a_copy_or_through_a_volume_needs_root() {
+    harness::needs::ROOT.require();
     let folders = [(); 4].map(|()| tempfile::tempdir().unwrap());
     let paths @ [temp, hidden, volume, _] = folders.each_ref().map(|folder| folder.path());
     let script = r#"mount -t tmpfs -o size=60m tmpfs "$1" && mount -t tmpfs tmpfs "$2" &&
@@ -155,10 +137,8 @@ fn a_dump_comes_out_of_a_container_by_a_copy_or_through_a_volume() {
 }
 
 #[test]
-fn a_contained_apps_cpu_time_and_memory_are_its_own() {
-    if !may_contain() {
-        return;
-    }
+fn a_contained_apps_cpu_time_and_memory_are_its_own_needs_root() {
+    harness::needs::ROOT.require();
     let temp = tempfile::tempdir().unwrap();
     let busy = Fixture::builder("cpu").args(["--mode", "steady", "--idle", "20"]);
     let busy = busy.env("DOTNET_TieredCompilation", "0");

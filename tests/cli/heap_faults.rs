@@ -112,7 +112,7 @@ fn a_container_with_little_room_is_a_failure_with_the_figures() {
     .unwrap();
     let mut report = command("gcdump report --json -p {}", &[&fixture.pid().to_string()]);
     Ran::of(report.env("MEMORY_INTROSPECT_CGROUP", cgroup.path()))
-        .fails("overBudget", &["This needs", "allows 8 MB (8388608 bytes)"]);
+        .fails("overBudget", &["This needs", "but the budget allows 5 MB"]);
     assert!(fixture.ask("gcs").parse::<u32>().is_ok());
 }
 

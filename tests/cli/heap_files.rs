@@ -43,37 +43,36 @@ fn assert_official_figures(file: &Path, answer: &Path) {
     assert!(!warning_kinds(&ours).contains(&"truncated"));
 }
 
-#[test]
-fn peers_files_and_our_conversions_give_the_official_figures() {
-    let Some(data) = harness::shared_data() else {
-        return;
-    };
+fn assert_official_after_converting(file: &Path) {
     let folder = tempfile::tempdir().unwrap();
     let converted = folder.path().join("converted.gcdump");
-    for name in [
-        "recorded/heap-net6.nettrace",
-        "recorded/heap-net8.nettrace",
-        "recorded/heap-net10.nettrace",
-        "recorded/heap-net6.gcdump",
-        "recorded/heap-net8.gcdump",
-        "recorded/heap-net10.gcdump",
-        "public/heapview/sample-monovm.gcdump",
-        "public/perfview/test1.gcdump",
-    ] {
-        let file = data.join(name);
-        assert_official_figures(&file, &file);
-        run("gcdump convert {} -o {}", &[&file, &converted]).text();
-        assert_official_figures(&converted, &file);
+    assert_official_figures(file, file);
+    run("gcdump convert {} -o {}", &[&file, &converted]).text();
+    assert_official_figures(&converted, file);
+}
+
+#[test]
+fn peers_files_and_our_conversions_give_the_official_figures() {
+    for runtime in [6, 8, 10] {
+        for format in ["nettrace", "gcdump"] {
+            assert_official_after_converting(&harness::recorded(&format!(
+                "heap-net{runtime}.{format}"
+            )));
+        }
     }
 }
 
 #[test]
+fn heaps_of_mono_and_javascript_give_the_official_figures_needs_shared_data() {
+    let data = harness::needs::SHARED_DATA.require();
+    assert_official_after_converting(&data.join("public/heapview/sample-monovm.gcdump"));
+    assert_official_after_converting(&data.join("public/perfview/test1.gcdump"));
+}
+
+#[test]
 fn damaged_streams_fail_or_give_one_whole_graph() {
-    let Some(data) = harness::shared_data() else {
-        return;
-    };
     let report = |name: &str| {
-        let file = data.join(format!("recorded/{name}-net10.nettrace"));
+        let file = harness::recorded(&format!("{name}-net10.nettrace"));
         run("gcdump report --json {}", &[&file])
     };
     report("bad-overflow").fails("eventsLost", &["dropped 22 events"]);

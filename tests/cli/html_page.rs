@@ -77,10 +77,8 @@ fn check_sorting(browser: &mut Browser) {
 }
 
 #[test]
-fn the_page_of_a_series_names_the_leak_and_sorts_searches_opens_and_zooms() {
-    let Some(mut browser) = Browser::start() else {
-        return;
-    };
+fn the_page_of_a_series_names_the_leak_and_sorts_searches_opens_and_zooms_needs_browser() {
+    let mut browser = Browser::start();
     let folder = tempfile::tempdir().unwrap();
     let [a, b, c] = [100_000, 200_000, 300_000].map(|length| snapshot(folder.path(), length));
     let page = folder.path().join("leaks.html");
@@ -136,10 +134,8 @@ fn the_page_of_a_series_names_the_leak_and_sorts_searches_opens_and_zooms() {
 }
 
 #[test]
-fn the_page_says_what_it_leaves_out_and_its_links_work_in_any_order() {
-    let Some(mut browser) = Browser::start() else {
-        return;
-    };
+fn the_page_says_what_it_leaves_out_and_its_links_work_in_any_order_needs_browser() {
+    let mut browser = Browser::start();
     let folder = tempfile::tempdir().unwrap();
     let mut caches = Fixture::builder("TwinCaches")
         .app(harness::app("Gallery"))
@@ -199,13 +195,11 @@ fn the_page_says_what_it_leaves_out_and_its_links_work_in_any_order() {
 }
 
 #[test]
-fn markup_in_names_stays_text() {
+fn markup_in_names_stays_text_needs_browser() {
     const NAME: &str = "Fixture.CacheEntry";
     const MARKUP: &str = "</script><hr id=x>";
     const TITLE: &str = "<!-- <b id=x>&amp;\"";
-    let Some(mut browser) = Browser::start() else {
-        return;
-    };
+    let mut browser = Browser::start();
     let folder = tempfile::tempdir().unwrap();
     let file = snapshot(folder.path(), 1);
     let mut bytes = fs::read(&file).unwrap();
@@ -243,10 +237,12 @@ fn markup_in_names_stays_text() {
         "refused"
     );
     assert!(browser.problems()[0].contains("Content Security Policy"));
+}
 
-    let Some(data) = harness::shared_data() else {
-        return;
-    };
+#[test]
+fn markup_in_a_real_heaps_names_stays_text_needs_browser_needs_shared_data() {
+    let (data, mut browser) = (harness::needs::SHARED_DATA.require(), Browser::start());
+    let folder = tempfile::tempdir().unwrap();
     let (file, page) = (
         data.join("public/perfview/test1.gcdump"),
         folder.path().join("dom.html"),
@@ -260,13 +256,11 @@ fn markup_in_names_stays_text() {
 }
 
 #[test]
-fn the_page_of_a_profile_names_the_hottest_method_and_zooms() {
-    let Some((data, mut browser)) = harness::shared_data().zip(Browser::start()) else {
-        return;
-    };
+fn the_page_of_a_profile_names_the_hottest_method_and_zooms_needs_browser() {
+    let mut browser = Browser::start();
     let folder = tempfile::tempdir().unwrap();
     let (file, page) = (
-        data.join("recorded/cpu-net10.nettrace"),
+        harness::recorded("cpu-net10.nettrace"),
         folder.path().join("cpu.html"),
     );
     let report = run("trace report {} --json --html {}", &[&file, &page]).json();
@@ -286,7 +280,7 @@ fn the_page_of_a_profile_names_the_hottest_method_and_zooms() {
     assert_quiet(&mut browser, &page);
 
     let (file, page) = (
-        data.join("recorded/heap-net10.nettrace"),
+        harness::recorded("heap-net10.nettrace"),
         folder.path().join("none.html"),
     );
     run("trace report {} topN --html {}", &[&file, &page]).text();

@@ -97,12 +97,9 @@ fn a_type_retains_only_what_it_alone_keeps_alive() {
 
 #[test]
 fn a_peers_file_warns_that_weak_table_keys_are_lost() {
-    let Some(data) = harness::shared_data() else {
-        return;
-    };
     let [peers, stream] = ["gcdump", "nettrace"].map(|format| {
         paths(
-            &data.join(format!("recorded/heap-net10.{format}")),
+            &harness::recorded(&format!("heap-net10.{format}")),
             "Fx.WeakKey",
         )
     });

@@ -17,8 +17,10 @@ struct Series {
 }
 
 impl Series {
-    fn open(name: &str) -> Option<Self> {
-        let archive = harness::shared_data()?.join(format!("../leaks/series/{name}.tar.xz"));
+    fn open(name: &str) -> Self {
+        let archive = harness::needs::SHARED_DATA
+            .require()
+            .join(format!("../leaks/series/{name}.tar.xz"));
         let folder = tempfile::tempdir().unwrap();
         harness::run(
             Command::new("tar")
@@ -28,10 +30,10 @@ impl Series {
                 .arg(folder.path()),
         );
         let files = [1, 2, 3].map(|number| folder.path().join(format!("{number}.gcdump")));
-        Some(Self {
+        Self {
             files,
             _folder: folder,
-        })
+        }
     }
 
     #[track_caller]
@@ -43,10 +45,8 @@ impl Series {
 }
 
 #[test]
-fn a_web_services_three_leaks_come_in_order_and_its_cache_is_a_note() {
-    let Some(shop) = Series::open("shop") else {
-        return;
-    };
+fn a_web_services_three_leaks_come_in_order_and_its_cache_is_a_note_needs_shared_data() {
+    let shop = Series::open("shop");
     shop.gives(
         0..3,
         &[
@@ -71,10 +71,8 @@ fn a_web_services_three_leaks_come_in_order_and_its_cache_is_a_note() {
 }
 
 #[test]
-fn a_second_holder_or_a_shorter_way_takes_no_blame() {
-    let Some((visits, two)) = Series::open("visits").zip(Series::open("two-holders")) else {
-        return;
-    };
+fn a_second_holder_or_a_shorter_way_takes_no_blame_needs_shared_data() {
+    let (visits, two) = (Series::open("visits"), Series::open("two-holders"));
     for files in [0..3, 0..2] {
         visits.gives(
             files,
@@ -88,16 +86,12 @@ fn a_second_holder_or_a_shorter_way_takes_no_blame() {
 }
 
 #[test]
-fn leaks_in_powershell_and_msbuild_are_named() {
-    let Some([runspaces, list, projects]) = (|| {
-        Some([
-            Series::open("powershell-runspaces")?,
-            Series::open("powershell-list")?,
-            Series::open("msbuild-projects")?,
-        ])
-    })() else {
-        return;
-    };
+fn leaks_in_powershell_and_msbuild_are_named_needs_shared_data() {
+    let [runspaces, list, projects] = [
+        Series::open("powershell-runspaces"),
+        Series::open("powershell-list"),
+        Series::open("msbuild-projects"),
+    ];
     for files in [0..3, 2..3] {
         runspaces.gives(files, &[["collection", "PowerShell", "List<object>"]]);
     }
@@ -116,11 +110,8 @@ fn leaks_in_powershell_and_msbuild_are_named() {
 }
 
 #[test]
-fn stuck_contexts_and_waiters_are_named_with_what_holds_them() {
-    let Some((plugins, waits)) = Series::open("roslyn-plugins").zip(Series::open("stuck-waits"))
-    else {
-        return;
-    };
+fn stuck_contexts_and_waiters_are_named_with_what_holds_them_needs_shared_data() {
+    let (plugins, waits) = (Series::open("roslyn-plugins"), Series::open("stuck-waits"));
     plugins.gives(
         0..3,
         &[[
@@ -133,7 +124,7 @@ fn stuck_contexts_and_waiters_are_named_with_what_holds_them() {
 }
 
 #[test]
-fn healthy_programs_have_no_suspect() {
+fn healthy_programs_have_no_suspect_needs_shared_data() {
     for (name, answers) in [
         (
             "compiler-server",
@@ -142,9 +133,7 @@ fn healthy_programs_have_no_suspect() {
         ("powershell-healthy", &[]),
         ("roslyn-healthy", &[]),
     ] {
-        let Some(series) = Series::open(name) else {
-            return;
-        };
+        let series = Series::open(name);
         series.gives(0..3, answers);
     }
 }

@@ -2,7 +2,7 @@
 
 #[expect(dead_code, reason = "the library's tests use the rest")]
 #[path = "../../src/nettrace/test_writer/mod.rs"]
-mod writer;
+pub mod writer;
 
 use std::{
     collections::BTreeMap,
@@ -10,6 +10,7 @@ use std::{
     io::{Read, Write},
     os::unix::{net::UnixListener, process::CommandExt},
     path::Path,
+    process::Command,
     thread,
 };
 
@@ -24,8 +25,13 @@ const BILLION: u32 = 1_000_000_000;
 /// With 64 MB and 5 seconds of CPU. An attempt to allocate more would abort, or be `overBudget`.
 fn capped(words: &str, path: &Path) -> Ran {
     let mut command = command(words, &[&path]);
-    let cap = || {
-        for (resource, most) in [(libc::RLIMIT_DATA, 64 << 20), (libc::RLIMIT_CPU, 5)] {
+    command.arg("--json");
+    capped_at(command, libc::RLIMIT_DATA, 64 << 20, 5)
+}
+
+pub fn capped_at(mut command: Command, memory: u32, bytes: u64, cpu_seconds: u64) -> Ran {
+    let cap = move || {
+        for (resource, most) in [(memory, bytes), (libc::RLIMIT_CPU, cpu_seconds)] {
             let limit = libc::rlimit {
                 rlim_cur: most,
                 rlim_max: most,
@@ -38,7 +44,7 @@ fn capped(words: &str, path: &Path) -> Ran {
         Ok(())
     };
     // SAFETY: `cap` only makes system calls.
-    Ran::of(unsafe { command.arg("--json").pre_exec(cap) })
+    Ran::of(unsafe { command.pre_exec(cap) })
 }
 
 #[track_caller]
@@ -49,11 +55,11 @@ fn refused(words: &str, bytes: &[u8], kind: &str, complaint: &str) {
     capped(words, file.path()).fails(kind, &[complaint]);
 }
 
-fn ints(numbers: &[u32]) -> Vec<u8> {
+pub fn ints(numbers: &[u32]) -> Vec<u8> {
     numbers.iter().flat_map(|it| it.to_le_bytes()).collect()
 }
 
-fn longs(numbers: &[u64]) -> Vec<u8> {
+pub fn longs(numbers: &[u64]) -> Vec<u8> {
     numbers.iter().flat_map(|it| it.to_le_bytes()).collect()
 }
 

@@ -210,10 +210,8 @@ fn every_tool_works_over_json_rpc_after_mistakes() {
 }
 
 #[test]
-fn every_tool_works_for_the_official_sdk_after_mistakes() {
-    if let Some(client) = Client::official(&["--allow-dump"]) {
-        every_tool_works(client);
-    }
+fn every_tool_works_for_the_official_sdk_after_mistakes_needs_node() {
+    every_tool_works(Client::official(&["--allow-dump"]));
 }
 
 #[test]

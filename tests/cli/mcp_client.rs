@@ -49,15 +49,13 @@ impl Client {
         client
     }
 
-    pub fn official(flags: &[&str]) -> Option<Self> {
-        let folder = harness::npm_package(SDK.0, SDK.1)?;
+    pub fn official(flags: &[&str]) -> Self {
+        let folder = harness::npm_package(SDK.0, SDK.1);
         // Imports are looked for from the working folder.
         let mut node = Command::new("node");
         node.current_dir(folder).arg("--input-type=module");
         node.args(["--eval", include_str!("mcp_sdk.mjs"), "--"]);
-        Some(Self::spawn(
-            node.arg(harness::cli_path()).arg("mcp").args(flags),
-        ))
+        Self::spawn(node.arg(harness::cli_path()).arg("mcp").args(flags))
     }
 
     pub fn pid(&self) -> u32 {

@@ -1,10 +1,6 @@
-//! Commands in namespaces of their own, where this machine allows them.
+//! Commands in namespaces of their own.
 
-use std::{
-    io::{self, Write},
-    path::Path,
-    process::Command,
-};
+use std::{path::Path, process::Command};
 
 /// `inner`, with the same arguments and environment, at the end of `outer`.
 pub fn wrap(mut outer: Command, inner: &Command) -> Command {
@@ -37,20 +33,4 @@ pub fn after_mounting(inner: &Command, script: &str, paths: &[&Path]) -> Command
 pub fn over_tmpfs(inner: &Command, folder: &Path, options: &str) -> Command {
     let script = format!(r#"mount -t tmpfs -o {options} tmpfs "$1""#);
     after_mounting(inner, &script, &[folder])
-}
-
-pub fn may_mount() -> bool {
-    let folder = tempfile::tempdir().unwrap();
-    is_allowed(over_tmpfs(&Command::new("true"), folder.path(), "ro"))
-}
-
-/// Says that the calling test is skipped, if `trial` fails.
-pub fn is_allowed(mut trial: Command) -> bool {
-    let allowed = trial.output().is_ok_and(|output| output.status.success());
-    if !allowed {
-        let test = std::thread::current().name().unwrap().to_owned();
-        // Unlike `eprintln!`, this gets past the capture of output.
-        let _ = writeln!(io::stderr(), "SKIPPED {test}: {trial:?} is not allowed");
-    }
-    allowed
 }

@@ -12,7 +12,6 @@ use harness::{Fixture, FixtureBuilder, RUNTIMES};
 use crate::{
     doctor::{Checkup, doctor},
     dump_collect::names_in,
-    namespaces::is_allowed,
     processes::listed_pids,
     support::{Ran, command, counts, run, wait_until},
 };
@@ -141,13 +140,9 @@ fn the_variable_that_turned_diagnostics_off_is_named() {
 }
 
 #[test]
-fn another_users_process_is_refused_with_both_ids() {
+fn another_users_process_is_refused_with_both_ids_needs_root() {
     const NOBODY: u32 = 65534;
-    let mut trial = Command::new("true");
-    trial.uid(NOBODY).gid(NOBODY);
-    if !is_allowed(trial) {
-        return;
-    }
+    harness::needs::ROOT.require();
     // The build folder may be closed to that user, who then runs the CLI by its descriptor.
     let cli = File::open(harness::cli_path()).unwrap();
     let temp = tempfile::tempdir().unwrap();

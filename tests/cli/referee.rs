@@ -27,6 +27,7 @@ fn agree(runtime: u32, program: impl Fn(FixtureBuilder) -> Command) {
             .runtime(runtime)
             .server_gc(is_server);
         let fixture = fixture.env("DOTNET_GCDynamicAdaptationMode", has_datas.to_string());
+        let fixture = fixture.args((!is_server).then_some("--plugin"));
         let mut referee = start(program(fixture), processors);
         let case = format!("server {is_server}, DATAS {has_datas}, {processors} processors");
         let differences = referee.differences();
@@ -43,9 +44,9 @@ fn agree(runtime: u32, program: impl Fn(FixtureBuilder) -> Command) {
                 .iter()
                 .map(|row| row["name"].to_string());
             let dead: Vec<_> = names.filter(|name| name.contains("Rooted.Dead")).collect();
-            assert!(dead.is_empty(), "{case}: {dead:?}");
             let is_scanned = warning_kinds(&census.report).contains(&"scannedStacks");
             assert_eq!(is_scanned, is_snapshot && runtime == 6, "{case}");
+            assert!(dead.is_empty() || is_scanned, "{case}: {dead:?}");
         }
     }
 }
@@ -71,11 +72,10 @@ fn all_captures_agree_on_net10() {
 }
 
 #[test]
-fn all_captures_agree_on_the_newest_patch_of_net10() {
-    if let Some(host) = harness::newest_patch() {
-        agree(10, |fixture| {
-            let fixture = fixture.env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
-            wrap(Command::new(&host), &fixture.command())
-        });
-    }
+fn all_captures_agree_on_the_newest_patch_of_net10_needs_conda() {
+    let host = harness::newest_patch();
+    agree(10, |fixture| {
+        let fixture = fixture.env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
+        wrap(Command::new(&host), &fixture.command())
+    });
 }

@@ -16,8 +16,11 @@ use crate::{
 /// For the scenario `roots`, with as many handles as it makes unasked.
 #[track_caller]
 pub fn assert_all_held(report: &Value, case: &str) {
-    let few = "Static GenericStatic StructStatic CollectibleStatic ThreadStatic GenericThreadStatic \
-        Stack InteriorPointer CatchBlock FinallyBlock FinalizerQueue LargeArray PinnedArray";
+    let few = "Static GenericStatic StructStatic ThreadStatic GenericThreadStatic \
+        Stack InteriorPointer CatchBlock FinallyBlock LargeArray PinnedArray";
+    let either = ["CollectibleStatic", "FinalizerQueue"];
+    let either = either.map(|root| counts(report, &format!("Fixture.Rooted.By{root}")));
+    assert_eq!(either.concat(), [100], "{case}");
     let many = "StrongHandle PinnedHandle WeakTable ComWrapper";
     for (roots, count) in [(few, 100), (many, 8000)] {
         for name in roots

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     dump_analysis::{Dumped, run},
-    namespaces::{after_mounting, is_allowed, may_mount, unshared, wrap},
+    namespaces::{after_mounting, unshared, wrap},
     support::{Ran, command, signal, wait_until},
 };
 
@@ -109,12 +109,10 @@ fn a_helper_that_hangs_does_not_outlive_its_caller() {
 }
 
 #[test]
-fn a_copy_that_is_killed_leaves_no_zombie_to_an_app_that_is_pid_1() {
+fn a_copy_that_is_killed_leaves_no_zombie_to_an_app_that_is_pid_1_needs_root() {
     let as_pid_1 =
         |inner: &Command| unshared("--pid --fork --kill-child --mount-proc", inner, "true", &[]);
-    if !is_allowed(as_pid_1(&Command::new("true"))) {
-        return;
-    }
+    harness::needs::ROOT.require();
     let temp = tempfile::tempdir().unwrap();
     let program = small()
         .args(["--types", "10000"])
@@ -155,10 +153,8 @@ fn check_of(doctor: &mut Command) -> String {
 }
 
 #[test]
-fn a_process_that_is_not_dumpable_is_refused_before_any_pause() {
-    if !is_allowed(without_tracing(&Command::new("true"))) {
-        return;
-    }
+fn a_process_that_is_not_dumpable_is_refused_before_any_pause_needs_root() {
+    harness::needs::ROOT.require();
     let program = small().arg("--not-dumpable").command();
     let mut fixture = Fixture::start(&mut without_tracing(&program));
     let result = snapshot(&mut fixture, "");
@@ -169,10 +165,8 @@ fn a_process_that_is_not_dumpable_is_refused_before_any_pause() {
 }
 
 #[test]
-fn yama_is_named_where_it_forbids_reading_the_copy() {
-    if !may_mount() || !is_allowed(without_tracing(&Command::new("true"))) {
-        return;
-    }
+fn yama_is_named_where_it_forbids_reading_the_copy_needs_root() {
+    harness::needs::ROOT.require();
     for (scope, is_refused) in [(1, false), (2, true), (3, true)] {
         // Only these two processes see the setting, in a folder that stands in for the kernel's.
         let script = format!(

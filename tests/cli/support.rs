@@ -18,8 +18,9 @@ pub struct Ran {
 impl Ran {
     pub fn of(command: &mut Command) -> Self {
         let output = harness::output_within(command, LIMIT);
+        let killed = || panic!("{command:?} was killed: {output:?}");
         Self {
-            code: output.status.code().expect("not killed by a signal"),
+            code: output.status.code().unwrap_or_else(killed),
             stdout: String::from_utf8(output.stdout).unwrap(),
             stderr: String::from_utf8(output.stderr).unwrap(),
         }

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::{Read, Write},
+    io::Read,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -191,16 +191,11 @@ fn collect_writes_an_export_beside_the_trace_when_asked() {
 }
 
 #[test]
-fn go_reads_a_pprof_export_with_the_same_top_method() {
-    if Command::new("go").arg("version").output().is_err() {
-        // Unlike `eprintln!`, this is not captured.
-        writeln!(std::io::stderr(), "SKIPPED go tool pprof: put go on PATH").unwrap();
-        return;
-    }
+fn go_reads_a_pprof_export_with_the_same_top_method_needs_go() {
+    let mut go = Command::new(harness::needs::GO.require());
     let (_folder, trace) = record();
     run("trace convert {} --format pprof", &[&trace]).text();
     let report = run("trace report {} --json", &[&trace]).json();
-    let mut go = Command::new("go");
     go.args(["tool", "pprof", "-top", "-unit=ms"]);
     let top = harness::run(go.arg(trace.with_extension("pb.gz")));
     let first = top.lines().skip_while(|it| !it.contains("flat%")).nth(1);
@@ -234,12 +229,12 @@ fn an_export_gets_dotnet_traces_name_and_never_replaces_its_trace() {
 
 #[test]
 fn a_trace_with_no_samples_is_not_exported() {
-    let Some(data) = harness::shared_data() else {
-        return;
-    };
-    let (folder, trace) = (TempDir::new().unwrap(), "recorded/heap-net10.nettrace");
+    let (folder, trace) = (TempDir::new().unwrap(), "heap-net10.nettrace");
     let words = "trace convert {} --json --format speedscope -o {}";
-    run(words, &[&data.join(trace), &folder.path().join("out")])
-        .fails("unsupported", &["no CPU samples"]);
+    run(
+        words,
+        &[&harness::recorded(trace), &folder.path().join("out")],
+    )
+    .fails("unsupported", &["no CPU samples"]);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }

@@ -23,11 +23,8 @@ fn own_samples(report: &Value) -> BTreeMap<&str, u64> {
 
 #[test]
 fn recorded_traces_give_traceevents_counts_and_leaves() {
-    let Some(data) = harness::shared_data() else {
-        return;
-    };
     for name in ["cpu-net8", "cpu-net10"] {
-        let file = data.join("recorded").join(name).with_extension("nettrace");
+        let file = harness::recorded(name).with_extension("nettrace");
         let wall = run("trace report {} --wall --json", &[&file]).json();
         let stats = read_json(&file.with_extension("stats.json"));
         assert_eq!(
@@ -52,10 +49,8 @@ fn recorded_traces_give_traceevents_counts_and_leaves() {
 }
 
 #[test]
-fn public_traces_give_the_leaves_that_other_parsers_find() {
-    let Some(data) = harness::shared_data() else {
-        return;
-    };
+fn public_traces_give_the_leaves_that_other_parsers_find_needs_shared_data() {
+    let data = harness::needs::SHARED_DATA.require();
     let zipped = fs::File::open(data.join("public/perfview/only_managed_samples.nettrace.zip"));
     let mut archive = zip::ZipArchive::new(zipped.unwrap()).unwrap();
     let mut file = tempfile::NamedTempFile::new().unwrap();

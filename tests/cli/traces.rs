@@ -295,10 +295,8 @@ fn a_bad_selection_of_events_names_its_bad_part_and_writes_nothing() {
 }
 
 #[test]
-fn a_windows_trace_gives_as_many_ticks_and_collections_as_trace_event_counts() {
-    let Some(data) = harness::shared_data() else {
-        return;
-    };
+fn a_windows_trace_gives_as_many_ticks_and_collections_as_trace_event_counts_needs_shared_data() {
+    let data = harness::needs::SHARED_DATA.require();
     let file = data.join("public/filtrace/alloc.nettrace");
     let stats = std::fs::read(file.with_extension("stats.json")).unwrap();
     let stats: Value = serde_json::from_slice(&stats).unwrap();

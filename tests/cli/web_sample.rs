@@ -77,7 +77,7 @@ fn outcome(browser: &mut Browser) -> String {
 }
 
 #[test]
-fn the_web_sample_wants_its_password_and_its_index_page_leads_to_the_leak() {
+fn the_web_sample_wants_its_password_and_its_index_page_leads_to_the_leak_needs_browser() {
     let app = WebApp::start();
     assert!(app.get("/health", "").ends_with("Healthy"));
     assert!(app.get("/diag", "Basic b3BzOg==").contains(" 401 "));
@@ -86,9 +86,7 @@ fn the_web_sample_wants_its_password_and_its_index_page_leads_to_the_leak() {
         app.get(&format!("/orders/{order}"), "");
     }
 
-    let Some(mut browser) = Browser::start() else {
-        return;
-    };
+    let mut browser = Browser::start();
     let headers = json!({ "headers": { "Authorization": CREDENTIALS } });
     browser.call("Network.setExtraHTTPHeaders", headers);
     browser.open(&format!("http://{}/diag", app.address));

@@ -2,10 +2,13 @@
 
 mod bench;
 mod fuzz;
+#[cfg(target_os = "linux")]
+mod guest;
 mod pack;
 mod platform;
 mod release;
 mod soak;
+mod test;
 mod web_load;
 
 use std::path::PathBuf;
@@ -21,10 +24,7 @@ enum Task {
     /// Run a leaky C# app that names its own leak and writes a page about it in artifacts/demo
     Demo,
     /// Run the Rust and C# tests
-    Test {
-        /// Run only the tests whose names contain this
-        filter: Option<String>,
-    },
+    Test(test::Options),
     /// Check the formatting and lints of the Rust and C# code
     Lint,
     /// Write the NuGet packages to artifacts/
@@ -37,6 +37,9 @@ enum Task {
     Fuzz(fuzz::Options),
     /// Make a thousand captures in one process, and check that nothing builds up
     Soak(soak::Options),
+    /// Capture under a real memory limit and Yama, in an emulated machine
+    #[cfg(target_os = "linux")]
+    Guest(guest::Options),
 }
 
 fn main() -> ExitCode {
@@ -50,42 +53,26 @@ fn main() -> ExitCode {
 }
 
 fn perform(task: Task) -> Result<()> {
-    if !matches!(task, Task::Test { .. } | Task::Soak(_) | Task::Natives(_)) {
+    if !matches!(task, Task::Test(_) | Task::Soak(_) | Task::Natives(_)) {
         harness::use_latest_runtime_only();
     }
     match task {
         Task::Demo => demo(),
-        Task::Test { filter } => test(filter.as_deref()),
+        Task::Test(options) => test::all(&options),
         Task::Lint => lint(),
         Task::Pack(options) => pack::pack(&options),
         Task::Natives(platforms) => pack::natives(&platforms),
         Task::Bench(options) => bench::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Soak(options) => soak::run(&options),
+        #[cfg(target_os = "linux")]
+        Task::Guest(options) => guest::run(&options),
     }
 }
 
 fn demo() -> Result<()> {
     let mut demo = harness::app("LeakDemo").command(LATEST_RUNTIME);
     run(demo.arg(artifacts().join("demo")))
-}
-
-fn test(filter: Option<&str>) -> Result<()> {
-    // The first test would do this too, but out of sight.
-    harness::solution();
-    let nextest = cargo().args(["nextest", "--version"]).output()?;
-    let scope = ["--workspace", "--no-fail-fast"];
-    if nextest.status.success() {
-        run(cargo().args(["test", "--doc"]).args(scope).args(filter))?;
-        run(cargo().args(["nextest", "run"]).args(scope).args(filter))?;
-    } else {
-        run(cargo().arg("test").args(scope).args(filter))?;
-    }
-    // Says so if any is missing, which nextest would hide as a passing test's output.
-    harness::shared_data();
-    harness::chromium();
-    harness::valgrind();
-    Ok(())
 }
 
 fn lint() -> Result<()> {

@@ -1,10 +1,13 @@
 using System.Reflection;
+using System.Runtime.CompilerServices;
 
 namespace Fixture;
 
 /// <summary>Runs the scenario that the first argument names.</summary>
 internal static class Program
 {
+    // Optimized, so that only the runtime holds the arguments.
+    [MethodImpl(MethodImplOptions.AggressiveOptimization)]
     private static int Main(string[] args)
     {
         var scenarios = new SortedDictionary<string, Type>(StringComparer.Ordinal);

@@ -9,7 +9,7 @@ internal static class CaptureTests
     public static void A_self_capture_is_exact_with_workstation_gc() => AssertExactSelfCapture(serverGc: false);
 
     [Test(AllRuntimes = true, Environment = "DOTNET_gcServer=1")]
-    public static void A_self_capture_is_exact_with_server_gc()
+    public static void A_self_capture_is_exact_with_server_gc_needs_two_cores()
     {
         if (Environment.ProcessorCount == 1)
         {

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::toolchain::{is_suitable, on_path};
-use crate::{LATEST_RUNTIME, RUNTIMES, names_in, once, run, say, say_skipped};
+use crate::{LATEST_RUNTIME, RUNTIMES, names_in, needs, once, run, say};
 
 /// `dotnet-sdk` alone has no ASP.NET Core, and .NET aborts on OpenSSL 4.
 const LATEST_PACKAGES: [&str; 2] = ["dotnet=10.0.100", "openssl=3"];
@@ -52,23 +52,18 @@ pub fn cached_or_installed() -> PathBuf {
 }
 
 /// The `dotnet` of an install that has only the newest patch of the latest runtime, and no ICU.
-///
-/// Without conda, says that the calling test is skipped.
-pub fn newest_patch() -> Option<PathBuf> {
-    let Some(conda) = conda() else {
-        say_skipped("install micromamba");
-        return None;
-    };
+pub fn newest_patch() -> PathBuf {
+    let conda = needs::CONDA.require();
     let prefix = cache_dir().join(format!("runtime-{NEWEST_PATCH}"));
     once::when_stale(&prefix, &[], || {
         let package = format!("dotnet-runtime={NEWEST_PATCH}");
         run(conda_create(&conda, &prefix).args(["--no-deps", &package]));
     });
-    Some(prefix.join("lib/dotnet/dotnet"))
+    prefix.join("lib/dotnet/dotnet")
 }
 
 /// Conda's layout on Windows differs, and linking there takes a privilege.
-fn conda() -> Option<PathBuf> {
+pub fn conda() -> Option<PathBuf> {
     let names = ["micromamba", "mamba", "conda"].into_iter();
     names.filter(|_| cfg!(unix)).find_map(on_path)
 }

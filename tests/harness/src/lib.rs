@@ -7,6 +7,7 @@ mod fixture;
 mod install;
 mod listing;
 mod native;
+pub mod needs;
 mod npm;
 mod once;
 mod packages;
@@ -68,55 +69,9 @@ fn executable_dir() -> PathBuf {
     path
 }
 
-/// The folder of recorded heaps and traces, which is kept outside the checkout.
-///
-/// Without it, says that the calling test is skipped.
-pub fn shared_data() -> Option<PathBuf> {
-    const VARIABLE: &str = "MEMORY_INTROSPECT_TEST_DATA";
-    if let Some(folder) = env::var_os(VARIABLE).map(PathBuf::from) {
-        assert!(folder.is_dir(), "{VARIABLE} names no folder: {folder:?}");
-        return Some(folder);
-    }
-    let folder = root().join("../shared/data");
-    if !folder.is_dir() {
-        say_skipped(&format!("set {VARIABLE}"));
-        return None;
-    }
-    Some(folder)
-}
-
-/// Chromium or Chrome, from `PATH`. Without one, says that the calling test is skipped.
-pub fn chromium() -> Option<PathBuf> {
-    optional_program(
-        "Chromium",
-        &["chromium", "google-chrome", "chromium-browser"],
-    )
-}
-
-/// Valgrind, from `PATH`. Without it, says that the calling test is skipped.
-pub fn valgrind() -> Option<PathBuf> {
-    optional_program("Valgrind", &["valgrind"])
-}
-
-fn optional_program(title: &str, names: &[&str]) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let found = names
-        .iter()
-        .flat_map(|name| env::split_paths(&path).map(move |folder| folder.join(name)))
-        .find(|program| program.is_file());
-    if found.is_none() {
-        say_skipped(&format!("install {title}"));
-    }
-    found
-}
-
-fn say_skipped(remedy: &str) {
-    let thread = std::thread::current();
-    let test = thread.name().filter(|&name| name != "main");
-    say(&format!(
-        "SKIPPED {}: {remedy} to run it",
-        test.unwrap_or("a test")
-    ));
+/// A file of `tests/recorded`.
+pub fn recorded(name: &str) -> PathBuf {
+    root().join("tests/recorded").join(name)
 }
 
 /// Unlike `eprintln!`, gets past the test runner's capture of output.

@@ -2,14 +2,11 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use crate::{once, run, say_skipped, target_dir, toolchain::on_path};
+use crate::{needs, once, run, target_dir};
 
-/// A folder whose `node_modules` has that package. Without npm, says that the test is skipped.
-pub fn npm_package(name: &str, version: &str) -> Option<PathBuf> {
-    let (Some(npm), Some(_)) = (on_path("npm"), on_path("node")) else {
-        say_skipped("install Node.js and npm");
-        return None;
-    };
+/// A folder whose `node_modules` has that package.
+pub fn npm_package(name: &str, version: &str) -> PathBuf {
+    let npm = needs::NODE.require();
     let package = format!("{name}@{version}");
     let folder = target_dir().join("npm").join(package.replace('/', "-"));
     once::when_stale(&folder, &[], || {
@@ -19,5 +16,5 @@ pub fn npm_package(name: &str, version: &str) -> Option<PathBuf> {
         install.args(["install", &package]).args(flags);
         run(install.arg("--prefix").arg(&folder));
     });
-    Some(folder)
+    folder
 }

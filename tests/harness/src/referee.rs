@@ -11,8 +11,9 @@ use tempfile::TempDir;
 
 use crate::{Fixture, dotnet_root, once, root, run, target_dir};
 
-/// The DAC of .NET 6 does not list what the runtime's own frames hold, such as the one argument of `Main`.
-const ARGUMENTS: [&str; 2] = ["System.String[]", "System.String"];
+/// These are unreachable, and their finalizers revive them after each collection. Only a walk, which
+/// is inside one, finds them queued.
+const REVIVED: [&str; 2] = ["System.Gen2GcCallback", "System.Func<System.Boolean>"];
 
 /// A process that can be captured in all three ways.
 pub struct Referee {
@@ -78,7 +79,10 @@ impl Referee {
         self.walk();
         let (before, snapshot, dump, after) =
             (self.walk(), self.snapshot(), self.dump(), self.walk());
-        let lacks_arguments = dump.report.to_string().contains("NETCore.App/6.");
+        // A stale word on a stack may then hold garbage.
+        let is_scanned = snapshot.report["warnings"]
+            .to_string()
+            .contains("scannedStacks");
         let all = [&before, &snapshot, &dump, &after];
         let ids: BTreeSet<_> = all.iter().flat_map(|it| it.types.keys()).collect();
         let difference = |id: &String| {
@@ -91,9 +95,9 @@ impl Referee {
                     (one.min(other)..=one.max(other)).contains(&found[part])
                 })
             };
-            let is_excused =
-                lacks_arguments && ARGUMENTS.contains(&name.as_str()) && dump[0] + 1 == before[0];
-            let agrees = is_between(snapshot) && (is_between(dump) || is_excused);
+            let is_revived = REVIVED.contains(&name.as_str()) && snapshot == dump && dump < before;
+            let is_stale = is_scanned && snapshot > before;
+            let agrees = (is_between(snapshot) || is_stale) && is_between(dump) || is_revived;
             (!agrees).then(|| {
                 format!(
                     "{name}: walks {before:?} and {after:?}, snapshot {snapshot:?}, dump {dump:?}"

@@ -20,7 +20,8 @@ internal static class Roots
     [ThreadStatic]
     private static object? _ofThread;
 
-    public static void MakeAll(int handles)
+    /// <summary>A process with both a plug-in and a blocked finalizer cannot be walked, so it gets one of them.</summary>
+    public static void MakeAll(int handles, bool hasPlugin)
     {
         // Several threads, since server GC chooses a table by the thread.
         for (int part = 0; part < 4; part++)
@@ -34,6 +35,12 @@ internal static class Roots
         Park(() => HoldByInteriorPointer(ref Interior()));
         Park(HoldInCatchBlock);
         Park(HoldInFinallyBlock);
+        if (hasPlugin)
+        {
+            OnAThreadThatEnds(MakePlugin);
+            return;
+        }
+
         OnAThreadThatEnds(() => _ = new Blocker());
         GC.Collect();
         Parked.Wait();
@@ -98,12 +105,17 @@ internal static class Roots
         // Before .NET 8 the pinned heap takes no references from a program.
         object[] pinned = Environment.Version.Major < 8 ? new object[Few] : GC.AllocateArray<object>(Few, pinned: true);
         Make<ByPinnedArray>().CopyTo(pinned, 0);
+        Kept.AddRange([large, pinned]);
+        GC.KeepAlive((_plain, _pair));
+    }
+
+    private static void MakePlugin()
+    {
         TypeBuilder builder = NewModule("Plugin", AssemblyBuilderAccess.RunAndCollect).DefineType("Plugin.Item", TypeAttributes.Public);
         builder.DefineField("Shared", typeof(object), FieldAttributes.Public | FieldAttributes.Static);
         Type type = builder.CreateType()!;
         type.GetField("Shared")!.SetValue(null, Make<ByCollectibleStatic>());
-        Kept.AddRange([large, pinned, Activator.CreateInstance(type)!]);
-        GC.KeepAlive((_plain, _pair));
+        Kept.Add(Activator.CreateInstance(type)!);
     }
 
     private static ModuleBuilder NewModule(string name, AssemblyBuilderAccess access) =>

@@ -15,7 +15,7 @@ internal static class RootsScenario
 
     public static void Run(Arguments arguments)
     {
-        Roots.MakeAll(arguments.Number("--each-handle", 8000));
+        Roots.MakeAll(arguments.Number("--each-handle", 8000), arguments.Has("--plugin"));
         Roots.MakeTypes(arguments.Number("--types", 0));
         for (int left = arguments.Number("--handles", 0); left > 0; left--)
         {

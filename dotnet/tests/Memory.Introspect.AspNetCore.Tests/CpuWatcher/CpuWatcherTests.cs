@@ -114,11 +114,13 @@ internal static class CpuWatcherTests
         using var folder = new TempFolder();
         File.WriteAllText(folder["file"], "");
         using var spinner = new Spinner();
-        foreach ((string directory, string reason) in new[] { (folder["file/diag"], "file/diag"), (folder["diag"], "DiskQuotaBytes") })
+        foreach ((string directory, string reason, int lines) in new[] { (folder["file/diag"], "file/diag", 2), (folder["diag"], "DiskQuotaBytes", 1) })
         {
             using var watched = new Watched(directory, "DiskQuotaBytes=100");
-            Assert.Contains(reason, watched.Log.Await("CpuWatcherFailed"));
-            Assert.Equal(1, watched.Log["CpuWatcherFailed"].Length);
+
+            // A folder that cannot be written is named at the start too.
+            Assert.Contains(reason, watched.Log.Await("CpuWatcherFailed", lines));
+            Assert.Equal(lines, watched.Log["CpuWatcherFailed"].Length);
             Assert.Equal(1, watched.Log["HotMethods"].Length);
         }
 

@@ -1,0 +1,100 @@
+// Runs in a container as `SHAPE PERCENT FOLDER STEP...`. It fills that share of its memory limit with a heap
+// of that shape, and prints how each step ends. Then it prints `done`, and waits to be ended.
+using System.Diagnostics.Tracing;
+using System.Globalization;
+using System.Runtime.InteropServices;
+using Memory.Introspect;
+using Memory.Introspect.AspNetCore;
+using Memory.Introspect.Diagnostics;
+using Microsoft.Extensions.DependencyInjection;
+using Microsoft.Extensions.Hosting;
+using Microsoft.Extensions.Logging;
+using Patient;
+
+(string shape, double share, string folder) = (args[0], int.Parse(args[1], CultureInfo.InvariantCulture) / 100.0, args[2]);
+int pid = Environment.ProcessId;
+var walker = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, Timeout = TimeSpan.FromMinutes(5) });
+var copier = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, Timeout = TimeSpan.FromMinutes(5), HeapCapture = HeapCaptureMode.Snapshot });
+
+// Built first, since an app's host is there before its memory fills.
+var findings = new Findings();
+HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(new());
+builder.Logging.AddProvider(findings);
+builder.Services.AddHeapWatcher(options => (options.Directory, options.ThresholdBytes) = (folder, 1));
+using IHost host = builder.Build();
+
+List<object> kept = [];
+for (long missing; (missing = Missing()) > 1 << 20;)
+{
+    kept.Add(shape switch
+    {
+        "array" => Filled(new object[missing / 8]),
+        "list" => Filled(new object[Math.Min(missing / 32, 1 << 22)], distinct: true),
+        "bytes" => Touched(new byte[missing]),
+        "handles" => Enumerable.Range(0, (int)Math.Min(missing / 64, 200_000)).Count(_ => GCHandle.Alloc(new object()).IsAllocated),
+        _ => Enumerable.Range(0, (int)Math.Max(missing / 64_000, 1)).Select(_ => Filled(new object[1000], distinct: true)).ToArray(),
+    });
+}
+
+foreach (string step in args[3..])
+{
+    MemoryUsageResult before = Measure();
+    Console.WriteLine($"step {step} at {100 * before.ContainerUsedBytes / before.ContainerLimitBytes}%: " + step switch
+    {
+        "walk" => Outcome(walker.CollectMemoryGraphAsync(pid).Result),
+        "snapshot" => Outcome(copier.CollectMemoryGraphAsync(pid).Result),
+        "profile" => Outcome(walker.CollectSamplingProfileAsync(pid, TimeSpan.FromSeconds(2)).Result),
+        "dump" => Outcome(walker.DumpAsync(pid, Path.Combine(folder, "core"), Dumper.CollectionType.Heap).Result),
+        "watcher" => Watch(),
+        "unguarded" => WalkUnguarded(),
+        _ => throw new ArgumentException($"No such step: {step}"),
+    });
+}
+
+Console.WriteLine("done");
+Thread.Sleep(Timeout.Infinite);
+GC.KeepAlive(kept);
+
+MemoryUsageResult Measure() => walker.MeasureMemoryAsync(pid).Result;
+
+long Missing() => Measure() is { ContainerLimitBytes: { } limit, ContainerUsedBytes: { } used }
+    ? (long)(share * limit) - used
+    : throw new InvalidOperationException("There is no memory limit.");
+
+static object[] Filled(object[] array, bool distinct = false)
+{
+    for (int i = 0; i < array.Length; i++)
+    {
+        array[i] = distinct ? new object() : array;
+    }
+
+    return array;
+}
+
+static byte[] Touched(byte[] bytes)
+{
+    Array.Fill(bytes, (byte)1);
+    return bytes;
+}
+
+static string Outcome(CaptureResult result)
+{
+    using var disposable = result as IDisposable;
+    return result.Success ? "ok" : $"{result.Exception.Kind} {result.Exception.Message}";
+}
+
+string Watch()
+{
+    host.Start();
+    string finding = findings.First.Task.Result;
+    host.StopAsync().Wait();
+    return finding;
+}
+
+// As a tool does that knows nothing of the limit.
+string WalkUnguarded()
+{
+    EventPipeProvider heapDump = new("Microsoft-Windows-DotNETRuntime", EventLevel.Informational, 0x1980001);
+    using EventPipeSession session = new DiagnosticsClient(pid).StartEventPipeSession([heapDump], requestRundown: false, circularBufferMB: 1);
+    return "ok";
+}

@@ -1,0 +1,115 @@
+//! Captures under real limits: a memory cgroup with its OOM killer, `pids.max` and Yama. This
+//! machine's own are left alone, so they run in a guest. It needs Debian's `apt-get`.
+
+mod machine;
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use harness::{LATEST_RUNTIME, Solution};
+
+use self::machine::Machine;
+use crate::release;
+
+const ALL_STEPS: &str = "walk snapshot profile dump watcher";
+/// The step that has no guard of ours. It must get its process killed, or the limit proves nothing.
+const CONTROL: &str = "unguarded";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the cases that contain this, such as "array 50"
+    filter: Option<String>,
+    /// Use the build that the tests use, in place of an optimized one
+    #[arg(long)]
+    test_build: bool,
+}
+
+/// Each is a shape of heap, a share of the limit, a setting and steps; and what its lines must hold.
+fn cases() -> Vec<(String, &'static [&'static str])> {
+    let mut cases: Vec<(String, &[&str])> = vec![
+        (format!("array 60 plain {CONTROL}"), &[]),
+        ("bytes 60 plain walk".into(), &["%: ok", "outside: ok"]),
+        ("list 82 plain watcher".into(), &["OverBudget"]),
+        ("small 20 cache walk".into(), &["%: ok", "outside: ok"]),
+        (format!("small 65 cache {ALL_STEPS}"), &[]),
+        ("small 20 pids12 walk profile".into(), &["pids.max"]),
+    ];
+    for shape in ["array", "small", "handles"] {
+        cases.extend(
+            [50, 65, 80, 90].map(|it| (format!("{shape} {it} plain {ALL_STEPS}"), &[][..])),
+        );
+    }
+    // Last, since the third level cannot be taken back. Root may trace under the other two.
+    cases.push(("small 20 yama1 snapshot dump".into(), &["%: ok"]));
+    cases.push(("small 20 yama2 snapshot dump".into(), &["%: ok"]));
+    cases.push((
+        "small 20 yama3 snapshot dump walk".into(),
+        &["ptrace_scope = 3", "%: ok"],
+    ));
+    cases
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let mut cases = cases();
+    cases.retain(|case| options.filter.as_ref().is_none_or(|it| case.0.contains(it)));
+    ensure!(!cases.is_empty(), "no case contains that");
+    let scratch = tempfile::tempdir_in(harness::target_dir())?;
+    let root = scratch.path().join("root");
+    match options.test_build {
+        true => copy_programs(harness::solution(), &harness::cli_path(), &root)?,
+        false => copy_programs(&release::solution()?, &release::cli()?, &root)?,
+    }
+    let calls = cases.iter().map(|case| format!("case_of {}\n", case.0));
+    fs::write(
+        root.join("cases.sh"),
+        include_str!("cases.sh").to_owned() + &calls.collect::<String>(),
+    )?;
+
+    let mut guest = Machine::new()?.boot(&root, scratch.path())?.spawn()?;
+    let mut console = String::new();
+    for line in BufReader::new(guest.stdout.take().context("no console")?).lines() {
+        let line = line?;
+        println!("{line}");
+        console += &(line + "\n");
+    }
+    guest.wait()?;
+    let failed = cases
+        .iter()
+        .filter(|(case, words)| !holds(&console, case, words));
+    let failed: Vec<_> = failed.map(|case| &*case.0).collect();
+    ensure!(
+        failed.is_empty(),
+        "these cases failed: {}",
+        failed.join("; ")
+    );
+    println!("All {} cases held.", cases.len());
+    Ok(())
+}
+
+fn holds(console: &str, case: &str, words: &[&str]) -> bool {
+    let after = console
+        .split_once(&format!("case {case}\n"))
+        .unwrap_or_default()
+        .1;
+    let lines = after.split("\ncase ").next().unwrap_or_default();
+    let has_ended_well = match case.ends_with(CONTROL) {
+        true => lines.contains("end dead") && !lines.contains("oom_kill 0"),
+        false => lines.contains("end alive oom_kill 0 ") && !lines.contains(": Internal"),
+    };
+    has_ended_well && words.iter().all(|word| lines.contains(word))
+}
+
+fn copy_programs(solution: &Solution, cli: &Path, root: &Path) -> Result<()> {
+    fs::create_dir_all(root.join("dotnet"))?;
+    let copy = r#"cp -RL --parents dotnet host shared/*/"$0".* "$1/dotnet" && cp -RL "$2" "$1/app" && cp "$3" "$1/app""#;
+    let patient = solution.app("Patient");
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", copy, &LATEST_RUNTIME.to_string()])
+        .current_dir(harness::dotnet_root());
+    harness::run(shell.args([root, patient.assembly().parent().context("no folder")?, cli]));
+    Ok(())
+}
