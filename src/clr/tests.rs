@@ -93,3 +93,33 @@ fn a_type_whose_gc_desc_has_no_pointer_is_no_type() {
     ]);
     assert!(Walker::new(&runtime).read(0x9000).is_none());
 }
+
+#[test]
+fn a_type_of_impossible_size_is_no_type() {
+    let is_read = |below: &[u64], method_table: u64| {
+        let words = [below, &[method_table]].concat();
+        let address = 0x10_0000 + 8 * below.len() as u64;
+        let runtime = open(&[(0x10_0000, &words), (0x9000, &[address, 0])]);
+        Walker::new(&runtime).read(0x9000).is_some()
+    };
+    assert!(is_read(&[], (128 << 20) << 32));
+    assert!(!is_read(&[], ((128 << 20) + 8) << 32));
+
+    // An array of structs that are nothing but pointers.
+    let is_read_with = |pointers: usize| {
+        let gc_desc = [vec![1; pointers], vec![16, -(pointers as i64) as u64]].concat();
+        is_read(&gc_desc, 24 << 32 | 0x8100_FFFF)
+    };
+    assert!(is_read_with(8192) && !is_read_with(8193));
+}
+
+#[test]
+fn types_past_the_limit_are_not_read() {
+    const TYPES: u64 = (1 << 20) + 1;
+    let (tables, objects) = (1 << 30, 2 << 30);
+    let words: Vec<u64> = (0..TYPES).flat_map(|it| [tables + 8 * it, 0]).collect();
+    let runtime = open(&[(tables, &vec![24 << 32; TYPES as usize]), (objects, &words)]);
+    let mut walker = Walker::new(&runtime);
+    let unread = (0..TYPES).find(|it| walker.read(objects + 16 * it).is_none());
+    assert_eq!(unread, Some(1 << 20));
+}

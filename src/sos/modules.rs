@@ -155,3 +155,30 @@ pub(super) fn savemodule(session: &Session<'_>, mut arguments: Arguments) -> Res
         json: json!({ "path": path, "bytes": length }),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::image::test_core::{self, LOAD};
+
+    #[test]
+    fn an_image_past_the_limit_has_no_parts() {
+        const BASE: u64 = 1 << 30;
+        let parts_with = |headers_size: u32| {
+            let mut image = vec![0; 512];
+            image[0x3C] = 0x40;
+            image[0x40..0x42].copy_from_slice(b"PE");
+            image[0x94..0x98].copy_from_slice(&headers_size.to_le_bytes());
+            let mut segments = test_core::parts();
+            segments.push((LOAD, BASE, image));
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("core");
+            std::fs::write(&path, test_core::elf(&segments)).unwrap();
+            parts_of(
+                &Runtime::open_without_dac(&path, folder.path()).unwrap(),
+                BASE,
+            )
+        };
+        assert!(parts_with(1 << 30).is_some() && parts_with((1 << 30) + 1).is_none());
+    }
+}

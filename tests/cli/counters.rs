@@ -160,6 +160,29 @@ fn a_second_reader_of_meters_shares_the_session_or_is_told_why_it_cannot() {
 }
 
 #[test]
+fn tags_unread_values_and_the_interval_have_their_limits() {
+    let fixture = Fixture::builder("counters").runtime(10);
+    let fixture = fixture.args(["--long-tags"]).start();
+    let live = Live::start(&fixture, json!({ "counters": "Fixture.Meter" }));
+    wait_until("both warnings", || {
+        let report = report_of(&live.job);
+        ["tagsDropped", "liveDropped"]
+            .iter()
+            .all(|kind| warning_kinds(&report).contains(kind))
+    });
+    live.stop();
+
+    let live = Live::start(&fixture, json!({ "refreshIntervalSeconds": 86_401 }));
+    assert!(
+        live.job
+            .wait()
+            .unwrap_err()
+            .to_string()
+            .contains("at most 86400")
+    );
+}
+
+#[test]
 fn a_csv_keeps_names_as_text_and_is_whole_after_the_target_dies() {
     let (mut fixture, folder) = (
         Fixture::builder("counters").start(),

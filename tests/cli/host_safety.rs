@@ -1,13 +1,13 @@
 //! The states in which a capture could crash, hang or kill its target.
 
-use std::{fs, path::Path, process::Command, ptr, thread, time::Duration};
+use std::{fs, path::Path, process::Command, thread, time::Duration};
 
 use harness::{Fixture, FixtureBuilder, RUNTIMES};
 use tempfile::TempDir;
 
 use crate::{
     namespaces::wrap,
-    support::{Ran, command, counts, run, warning_kinds},
+    support::{Ran, command, counts, run, set_limit, warning_kinds},
 };
 
 const WALK: &str = "gcdump report --json -p {}";
@@ -216,22 +216,6 @@ fn a_dump_is_refused_where_createdump_itself_would_not_fit() {
     }
 }
 
-fn set_limit(fixture: &Fixture, resource: u32, most: u64) {
-    let (pid, mut limit) = (
-        fixture.pid() as i32,
-        libc::rlimit {
-            rlim_cur: 0,
-            rlim_max: 0,
-        },
-    );
-    // SAFETY: the limit is valid to read and write, and the process is one that this test started.
-    unsafe {
-        assert_eq!(libc::prlimit(pid, resource, ptr::null(), &mut limit), 0);
-        limit.rlim_cur = most.min(limit.rlim_max);
-        assert_eq!(libc::prlimit(pid, resource, &limit, ptr::null_mut()), 0);
-    }
-}
-
 fn entries(fixture: &Fixture, folder: &str) -> u64 {
     fs::read_dir(format!("/proc/{}/{folder}", fixture.pid()))
         .unwrap()
@@ -242,17 +226,25 @@ fn entries(fixture: &Fixture, folder: &str) -> u64 {
 fn no_session_starts_without_room_for_descriptors() {
     let (mut fixture, none) = (fragile().start(), cgroup(&[]));
     let file = none.path().join("out");
-    set_limit(&fixture, libc::RLIMIT_NOFILE, entries(&fixture, "fd") + 7);
+    set_limit(
+        fixture.pid(),
+        libc::RLIMIT_NOFILE,
+        entries(&fixture, "fd") + 7,
+    );
     for words in SESSIONS {
         under(&none, words, &fixture, &file).fails("io", &["RLIMIT_NOFILE", "descriptors"]);
     }
     // The least that is let through is enough, once the runtime has opened its assemblies for events.
-    set_limit(&fixture, libc::RLIMIT_NOFILE, u64::MAX);
+    set_limit(fixture.pid(), libc::RLIMIT_NOFILE, u64::MAX);
     for words in SESSIONS {
-        set_limit(&fixture, libc::RLIMIT_NOFILE, entries(&fixture, "fd") + 17);
+        set_limit(
+            fixture.pid(),
+            libc::RLIMIT_NOFILE,
+            entries(&fixture, "fd") + 17,
+        );
         under(&none, words, &fixture, &file).json();
     }
-    set_limit(&fixture, libc::RLIMIT_NOFILE, u64::MAX);
+    set_limit(fixture.pid(), libc::RLIMIT_NOFILE, u64::MAX);
     assert_eq!(fixture.ask("socket"), "ok");
 }
 

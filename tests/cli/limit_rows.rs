@@ -7,7 +7,7 @@ use harness::Fixture;
 use serde_json::Value;
 
 use crate::{
-    dump_analysis::Dumped,
+    dump_analysis::{Dumped, named},
     limits::{
         capped_at, ints, longs,
         writer::{Definition, Format, Type, Writer, utf16z},
@@ -403,6 +403,18 @@ fn a_dump_with_too_much_in_its_types_stacks_and_strings() {
         address("-type System.String -min 2000000")
     ));
     assert!((1 << 20..(1 << 20) + 10_000).contains(&text.to_string().len()));
+    let tokens = answer(&format!("dumpobj {}", address("-type LongTokens")));
+    let table = answer(&format!(
+        "dumpmt -md {}",
+        tokens["methodTable"].as_str().unwrap()
+    ));
+    let method = named(&table, "methods", "Load")["methodDesc"].as_str();
+    let il = answer(&format!("dumpil {}", method.unwrap())).to_string();
+    assert!(il.contains("int32[][]") && !il.contains("int64"), "{il}");
+    assert!(
+        il.contains("ldstr") && !il.contains(&"x".repeat(1025)),
+        "{il}"
+    );
     let types = answer("dumpheap -stat");
     assert!(
         rows(&types, "types")

@@ -137,6 +137,11 @@ fn survives_mistakes(client: &mut Client, tools: &BTreeSet<String>) {
             "nonzero",
         ),
         ("find_leak_suspects", json!({ "paths": [] }), "from 1"),
+        (
+            "find_leak_suspects",
+            json!({ "paths": vec![missing; 21] }),
+            "to 20",
+        ),
         ("find_root_paths", json!({ "path": missing }), "either"),
         ("get_duplicated_strings", json!({}), "either"),
         (
@@ -265,24 +270,49 @@ fn a_dump_needs_the_flag_a_changed_file_is_read_again_and_captures_go_at_exit() 
     assert!(!first.parent().unwrap().exists());
 }
 
+/// Returns the call's id, once its progress starts with `phase`.
+fn start_call(client: &mut Client, tool: &str, arguments: Value, phase: &str) -> u64 {
+    let id = client.send(
+        "tools/call",
+        json!({ "name": tool, "arguments": arguments }),
+    );
+    let has_arrived = |it: &Value| {
+        it["progressToken"] == id && it["message"].as_str().unwrap().starts_with(phase)
+    };
+    while !client.progress.last().is_some_and(has_arrived) {
+        assert_ne!(client.receive()["id"], id, "it ended early");
+    }
+    id
+}
+
+fn start_recording(client: &mut Client, app: &Fixture) -> u64 {
+    let arguments = json!({ "pid": app.pid(), "durationSeconds": 300 });
+    start_call(client, "profile_cpu", arguments, "recording")
+}
+
+#[test]
+fn a_fifth_call_waits_for_one_of_four_to_end() {
+    let (apps, mut client) = ([(); 4].map(|()| known_heap().start()), Client::direct(&[]));
+    let recordings = apps.each_ref().map(|app| start_recording(&mut client, app));
+    let fifth = start_call(
+        &mut client,
+        "list_processes",
+        json!({}),
+        "waiting for other calls",
+    );
+    client.notify(
+        "notifications/cancelled",
+        json!({ "requestId": recordings[0] }),
+    );
+    let answer = std::iter::repeat_with(|| client.receive()).find(|it| it["id"] == fifth);
+    assert_eq!(answer.unwrap()["result"]["isError"], false);
+    signal(client.pid(), libc::SIGTERM);
+}
+
 #[test]
 fn a_long_call_reports_progress_beside_others_and_ends_when_cancelled_or_at_exit() {
     let (app, folder) = (known_heap().start(), tempfile::tempdir().unwrap());
     let mut client = Client::direct(&["--output-dir", folder.path().to_str().unwrap()]);
-    let start_recording = |client: &mut Client| {
-        let arguments = json!({ "pid": app.pid(), "durationSeconds": 300 });
-        let id = client.send(
-            "tools/call",
-            json!({ "name": "profile_cpu", "arguments": arguments }),
-        );
-        let is_recording = |it: &Value| {
-            it["progressToken"] == id && it["message"].as_str().unwrap().starts_with("recording")
-        };
-        while !client.progress.last().is_some_and(is_recording) {
-            assert_ne!(client.receive()["id"], id, "it ended early");
-        }
-        id
-    };
     // A trace gets its name when its session has been stopped.
     let traces = || {
         let files = folder.path().read_dir().unwrap().flatten();
@@ -290,13 +320,13 @@ fn a_long_call_reports_progress_beside_others_and_ends_when_cancelled_or_at_exit
             .filter(|file| file.path().extension().is_some_and(|it| it == "nettrace"))
             .count()
     };
-    let id = start_recording(&mut client);
+    let id = start_recording(&mut client, &app);
     client.call("list_processes", json!({}));
     assert_eq!(traces(), 0);
     client.notify("notifications/cancelled", json!({ "requestId": id }));
     wait_until("the cancelled trace", || traces() == 1);
 
-    start_recording(&mut client);
+    start_recording(&mut client, &app);
     signal(client.pid(), libc::SIGTERM);
     assert_eq!(client.exit_code(), Some(0));
     assert_eq!(traces(), 2);

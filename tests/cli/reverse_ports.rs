@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::{
-    Ran, command, counts, report_of, request, rows, run, wait_until, warning_kinds,
+    Ran, command, counts, report_of, request, rows, run, set_limit, wait_until, warning_kinds,
 };
 
 struct Place {
@@ -279,6 +279,32 @@ fn bad_peers_cost_their_own_connections_and_hold_up_no_runtime() {
     assert!(request(capture, &[]).0["objects"].as_u64().unwrap() > 1000);
     assert!(is_closed(&mut silent[99]));
     warns("within 5 seconds");
+}
+
+#[test]
+fn a_full_port_turns_a_runtime_away() {
+    // Both ends of each connection are in this process.
+    set_limit(std::process::id(), libc::RLIMIT_NOFILE, 4096);
+    let place = Place::new();
+    let listening = place.listen();
+    let connect = |number: u16| {
+        let mut message = advertise(1);
+        message[8..10].copy_from_slice(&number.to_le_bytes());
+        // Of two with one cookie the later is closed, which shows that the earlier was judged.
+        let peers = [place.send(&message), place.send(&message)];
+        peers
+            .iter()
+            .for_each(|it| it.set_nonblocking(true).unwrap());
+        let is_closed = |mut peer: &UnixStream| matches!(peer.read(&mut [0]), Ok(0));
+        wait_until("a refusal", || peers.iter().any(is_closed));
+        peers.into_iter().find(|peer| !is_closed(peer))
+    };
+    let _admitted: Vec<_> = (0..512).map(|number| connect(number).unwrap()).collect();
+    assert!(!listening.report().contains("too many runtimes"));
+    let _refused = connect(512);
+    wait_until("the warning", || {
+        listening.report().contains("too many runtimes")
+    });
 }
 
 #[test]

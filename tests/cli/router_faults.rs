@@ -67,24 +67,38 @@ fn bad_and_silent_peers_cost_only_their_own_connections() {
     assert!((&half).read(&mut [0]).is_err(), "the answer waited for it");
 }
 
+fn open_route(router: &Router) -> (UnixStream, TcpStream) {
+    let (tool, mut runtime) = (tool(&router.ipc, PROCESS_INFO), runtime(router, ADVERTISE));
+    let mut command = [0; 20];
+    runtime.read_exact(&mut command).unwrap();
+    assert_eq!(command, PROCESS_INFO);
+    (tool, runtime)
+}
+
+#[test]
+fn a_route_past_the_limit_is_closed_and_the_others_go_on() {
+    let router = Router::start("server-server", &[]);
+    let mut routes: Vec<_> = (0..64).map(|_| open_route(&router)).collect();
+    let (mut late, _runtime) = (tool(&router.ipc, PROCESS_INFO), runtime(&router, ADVERTISE));
+    router.says("64 routes are open already");
+    assert_eq!(late.read(&mut [0]).unwrap(), 0);
+    for (tool, runtime) in &mut routes {
+        runtime.write_all(b"!").unwrap();
+        assert_eq!(tool.read(&mut [0]).unwrap(), 1);
+    }
+}
+
 #[test]
 fn a_tool_that_does_not_read_holds_back_its_own_route_alone() {
     let router = Router::start("server-server", &[]);
-    let open_route = || {
-        let (tool, mut runtime) = (tool(&router.ipc, PROCESS_INFO), runtime(&router, ADVERTISE));
-        let mut command = [0; 20];
-        runtime.read_exact(&mut command).unwrap();
-        assert_eq!(command, PROCESS_INFO);
-        (tool, runtime)
-    };
-    let (_stuck, mut flood) = open_route();
+    let (_stuck, mut flood) = open_route(&router);
     let patience = Duration::from_millis(300);
     flood.set_write_timeout(Some(patience)).unwrap();
     let megabyte = vec![0; 1 << 20];
     let taken = (0..200).take_while(|_| flood.write_all(&megabyte).is_ok());
     assert!(taken.count() < 100, "only the system's buffers may fill");
 
-    let (mut tool, mut runtime) = open_route();
+    let (mut tool, mut runtime) = open_route(&router);
     runtime.write_all(b"reply").unwrap();
     drop(runtime);
     let mut reply = String::new();

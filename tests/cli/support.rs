@@ -1,6 +1,6 @@
 //! Runs the CLI and reads its answers.
 
-use std::{ffi::OsStr, process::Command, time::Duration};
+use std::{ffi::OsStr, process::Command, ptr, time::Duration};
 
 use memory_introspect::Job;
 use serde_json::Value;
@@ -101,6 +101,22 @@ pub fn warning_kinds(report: &Value) -> Vec<&str> {
 pub fn signal(pid: u32, signal: i32) {
     // SAFETY: no pointers are involved, and the process is one that this test started.
     assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);
+}
+
+pub fn set_limit(pid: u32, resource: u32, most: u64) {
+    let (pid, mut limit) = (
+        pid as i32,
+        libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        },
+    );
+    // SAFETY: the limit is valid to read and write, and the process is this test or its child.
+    unsafe {
+        assert_eq!(libc::prlimit(pid, resource, ptr::null(), &mut limit), 0);
+        limit.rlim_cur = most.min(limit.rlim_max);
+        assert_eq!(libc::prlimit(pid, resource, &limit, ptr::null_mut()), 0);
+    }
 }
 
 /// Polls, since nothing announces the change.

@@ -76,3 +76,31 @@ impl Sink for EarlyNames {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nettrace::Metadata;
+
+    #[test]
+    fn names_past_the_limit_are_not_kept() {
+        let metadata = Metadata {
+            known: Provider::Rundown,
+            event_id: METHOD,
+            ..Metadata::default()
+        };
+        let event = Event {
+            metadata: &metadata,
+            thread_id: 1,
+            capture_thread_id: 1,
+            timestamp: 0,
+            stack_id: 0,
+            stack: &[],
+            payload: &vec![0; 1 << 20],
+            pointer_size: 8,
+        };
+        let mut names = EarlyNames::default();
+        (0..100).for_each(|_| names.event(&event).unwrap());
+        assert_eq!(names.events.len(), 64);
+    }
+}

@@ -150,6 +150,13 @@ fn a_sampled_heap_keeps_its_weights() {
     let mut graph = sample();
     graph.shapes[1].weight = 12.5;
     assert_same(&from_bytes(&to_bytes(&graph)).unwrap(), &graph);
+
+    graph.shapes[1].weight = 2e9;
+    let error = from_bytes(&to_bytes(&graph)).err().unwrap();
+    assert!(
+        error.to_string().contains("sampling multipliers"),
+        "{error}"
+    );
 }
 
 #[test]

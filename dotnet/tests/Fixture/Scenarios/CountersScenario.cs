@@ -26,9 +26,22 @@ internal static class CountersScenario
         long observed = 0;
         meter.CreateObservableGauge("temperature", () => new Measurement<double>(-7.25, new Tag("room", "cellar")), "C");
         meter.CreateObservableCounter("observed", () => observed += 5);
-        Action<long>? addSeats = CreateUpDownCounter(meter, "seats");
+        Action<long>? addSeats = CreateUpDownCounter(meter, "seats", [new("hall", "main")]);
         Counter<long> orders = meter.CreateCounter<long>("orders");
         Histogram<double> latency = meter.CreateHistogram<double>("latency", "ms");
+        if (arguments.Has("--long-tags"))
+        {
+            Tag[] tags = [new("text", new string('x', 20_000))];
+            Action<long>[] adders = [.. Enumerable.Range(0, 500).Select(i => CreateUpDownCounter(meter, $"long{i}", tags)!)];
+            Background.Start("long tags", () =>
+            {
+                while (true)
+                {
+                    Array.ForEach(adders, add => add(1));
+                    Thread.Sleep(200);
+                }
+            });
+        }
 
         // An instrument drops what it is given while nobody listens.
         Background.Start("measure", () =>
@@ -48,12 +61,12 @@ internal static class CountersScenario
     }
 
     /// <summary>Null on .NET 6, which this app is built for and which lacks the type.</summary>
-    private static Action<long>? CreateUpDownCounter(Meter meter, string name)
+    private static Action<long>? CreateUpDownCounter(Meter meter, string name, Tag[] tags)
     {
         object? counter = typeof(Meter).GetMethods()
             .FirstOrDefault(method => method.Name == "CreateUpDownCounter" && method.GetParameters().Length == 4)?
             .MakeGenericMethod(typeof(long))
-            .Invoke(meter, [name, null, null, new[] { new Tag("hall", "main") }]);
+            .Invoke(meter, [name, null, null, tags]);
         return counter?.GetType().GetMethod("Add", [typeof(long)])!.CreateDelegate<Action<long>>(counter);
     }
 }

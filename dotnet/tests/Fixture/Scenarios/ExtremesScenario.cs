@@ -28,6 +28,8 @@ internal static class ExtremesScenario
         }
 
         _ = GCHandle.Alloc(new[] { new string('x', 2_000_000), Activator.CreateInstance(nested) });
+        var tokens = new LongTokens();
+        _ = GCHandle.Alloc(new object[] { tokens, tokens.Load() });
         using var deep = new ManualResetEventSlim();
         new Thread(() => Descend(11_000, deep), maxStackSize: 16 << 20) { IsBackground = true }.Start();
         deep.Wait();
@@ -45,5 +47,14 @@ internal static class ExtremesScenario
         arrived.Set();
         Thread.Sleep(Timeout.Infinite);
         return 0;
+    }
+
+    private sealed class LongTokens
+    {
+        private const string Ten = "xxxxxxxxxx";
+        private const string Hundred = Ten + Ten + Ten + Ten + Ten + Ten + Ten + Ten + Ten + Ten;
+        private const string Long = Hundred + Hundred + Hundred + Hundred + Hundred + Hundred;
+
+        public object[] Load() => [this, Long + Long, typeof(int[][]), typeof(long[][][][][][][][][])];
     }
 }
