@@ -109,17 +109,18 @@ impl Server {
     }
 
     /// Blocks until `look` finds something, or the job is cancelled. `None`: `deadline` has passed.
+    /// Warns of the rejections that follow the first `seen`, and counts them there.
     fn wait_for(
         &self,
         look: &dyn Fn(&mut Roster) -> Result<Option<Arrival>>,
+        seen: &mut u64,
         deadline: Option<Instant>,
         context: &Context,
     ) -> Result<Option<Arrival>> {
         let mut roster = self.shared.roster.lock();
-        let mut seen = roster.rejections;
         loop {
-            context.warn_all(roster.reasons_after(seen).map(|it| self.bad_peer(it)));
-            seen = roster.rejections;
+            context.warn_all(roster.reasons_after(*seen).map(|it| self.bad_peer(it)));
+            *seen = roster.rejections;
             context.cancel.check()?;
             let found = look(&mut roster)?;
             if found.is_some() || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -137,8 +138,9 @@ impl Server {
 
     /// Tells of each runtime once, until the job is cancelled.
     pub fn follow(&self, announce: &dyn Fn(&Arrival), context: &Context) {
-        let mut last = 0;
-        while let Ok(Some(next)) = self.wait_for(&|roster| Ok(roster.after(last)), None, context) {
+        let (mut last, mut seen) = (0, 0);
+        while let Ok(Some(next)) = self.wait_for(&|it| Ok(it.after(last)), &mut seen, None, context)
+        {
             last = next.number;
             announce(&next);
         }
@@ -154,7 +156,8 @@ impl Server {
             (None, Wanted::Cookie(_)) => Err(self.exited()),
             (found, _) => Ok(found),
         };
-        let found = self.wait_for(&look, Some(Instant::now() + timeout), context)?;
+        let mut seen = self.shared.roster.lock().rejections;
+        let found = self.wait_for(&look, &mut seen, Some(Instant::now() + timeout), context)?;
         let Arrival {
             cookie, local_pid, ..
         } = found.ok_or_else(|| self.nobody_came(wanted, timeout))?;
@@ -235,5 +238,29 @@ impl Caller {
 impl fmt::Debug for Caller {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(&self.cookie, formatter)
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::{io::Write, os::unix::net::UnixStream};
+
+    use super::*;
+
+    #[test]
+    fn a_peer_that_is_turned_away_during_an_announcement_is_warned_of() {
+        let folder = tempfile::tempdir().unwrap();
+        let (port, context) = (folder.path().join("port"), Context::default());
+        let server = Server::open(&port).unwrap();
+        let mut runtime = UnixStream::connect(&port).unwrap();
+        runtime.write_all(b"ADVR_V1\0").unwrap();
+        runtime.write_all(&[1; 26]).unwrap();
+        let announce = |_: &Arrival| {
+            server.shared.roster.lock().reject("it lied");
+            context.cancel.raise();
+        };
+        server.follow(&announce, &context);
+        let warnings = context.status().warnings;
+        assert!(warnings.iter().any(|it| it.message.contains("it lied")));
     }
 }
