@@ -1,5 +1,7 @@
 //! EventPipe sessions: start one, read its stream, stop it.
 
+use std::pin::pin;
+
 use tokio::io::AsyncReadExt;
 
 use super::{
@@ -64,6 +66,9 @@ fn start_command(providers: &[Provider], buffer_mb: u32, rundown: u64, stacks: b
 }
 
 /// Dropping a session closes its stream. The runtime ends it when its next write fails.
+///
+/// One that was asked to stop has to be read to its end. Otherwise the runtime ends it twice, and
+/// as an id is an address, the second time can hit a session that another tool has just started.
 pub(crate) struct Session {
     endpoint: Endpoint,
     id: u64,
@@ -124,16 +129,25 @@ impl Session {
 
     /// Stops a session whose events are not wanted.
     pub async fn close(mut self) -> Result<()> {
+        let mut answer = pin!(self.request_stop().await?.answered());
+        tokio::select! {
+            answer = &mut answer => answer,
+            () = self.discard() => answer.await,
+        }
+    }
+
+    /// As `close`, but returns when the stream ends, which is before the providers are turned off.
+    pub async fn close_early(mut self) -> Result<()> {
         let request = self.request_stop().await?;
-        let discard = async {
-            let mut buffer = vec![0; 16 << 10];
-            while self.read(&mut buffer).await > 0 {}
-            std::future::pending().await
-        };
         tokio::select! {
             answer = request.answered() => answer,
-            never = discard => never,
+            () = self.discard() => Ok(()),
         }
+    }
+
+    async fn discard(&mut self) {
+        let mut buffer = vec![0; 16 << 10];
+        while self.read(&mut buffer).await > 0 {}
     }
 }
 

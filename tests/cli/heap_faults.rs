@@ -2,8 +2,10 @@
 
 use std::{
     fs,
+    io::{Read, Write},
+    os::unix::net::UnixStream,
     process::{Command, Stdio},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering},
     thread,
     time::Duration,
 };
@@ -14,7 +16,7 @@ use serde_json::json;
 
 use crate::{
     heap_capture::{assert_known_heap, live_report},
-    relay::Relay,
+    relay::{Relay, socket_of},
     support::{Ran, command, counts, report_of, run, signal, wait_until, warning_kinds},
 };
 
@@ -63,6 +65,35 @@ fn a_reader_that_stalls_is_retried_or_told_the_size_that_it_needs() {
         "overBudget",
         &["allows 32 MB", "needs a buffer of", "--budget-mb"],
     );
+}
+
+#[test]
+fn every_session_of_a_walk_is_read_to_its_end() {
+    for runtime in harness::RUNTIMES {
+        let fixture = Fixture::builder("heap").runtime(runtime).start();
+        let relay = Relay::new(&fixture, |_, _| {});
+        collect_through(&relay, "").json();
+        assert_eq!(relay.cut_streams(), 0, "on {runtime}");
+    }
+}
+
+#[test]
+fn a_walk_whose_session_another_tool_ends_is_retried() {
+    let fixture = Fixture::builder("heap").start();
+    let (socket, started) = (socket_of(&fixture), AtomicUsize::new(0));
+    let relay = Relay::new(&fixture, move |carried, piece| {
+        // A session's id follows a header of 20 bytes. The second session is the listener.
+        let is_session = carried == 0 && piece[14..16] == [28, 0];
+        if is_session && started.fetch_add(1, Ordering::SeqCst) == 1 {
+            let stop = [b"DOTNET_IPC_V1\0\x1c\0\x02\x01\0\0", &piece[20..28]].concat();
+            let mut runtime = UnixStream::connect(&socket).unwrap();
+            runtime.write_all(&stop).unwrap();
+            runtime.read_exact(&mut [0; 20]).unwrap();
+        }
+    });
+    assert!(warning_kinds(&collect_through(&relay, "").json()).contains(&"retried"));
+    let file = relay.port.with_extension("gcdump");
+    assert_known_heap(&run("gcdump report --json {}", &[&file]).json());
 }
 
 #[test]

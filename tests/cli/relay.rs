@@ -6,8 +6,8 @@ use std::{
     net::Shutdown,
     os::unix::net::{UnixListener, UnixStream},
     path::PathBuf,
-    sync::Arc,
-    thread,
+    sync::{Arc, mpsc},
+    thread::{self, JoinHandle},
 };
 
 use harness::Fixture;
@@ -23,6 +23,8 @@ pub fn socket_of(fixture: &Fixture) -> PathBuf {
 
 pub struct Relay {
     pub port: PathBuf,
+    /// Each ends with whether the client hung up in the middle of what the runtime sent.
+    connections: mpsc::Receiver<JoinHandle<bool>>,
     _folder: TempDir,
 }
 
@@ -36,6 +38,7 @@ impl Relay {
         let port = folder.path().join("port");
         let listener = UnixListener::bind(&port).unwrap();
         let (socket, meddle) = (socket_of(fixture), Arc::new(meddle));
+        let (opened, connections) = mpsc::channel();
         thread::spawn(move || -> io::Result<()> {
             loop {
                 let (mut client, mut runtime) =
@@ -43,20 +46,30 @@ impl Relay {
                 let (mut commands, mut onward) = (client.try_clone()?, runtime.try_clone()?);
                 thread::spawn(move || io::copy(&mut commands, &mut onward));
                 let meddle = meddle.clone();
-                thread::spawn(move || -> io::Result<()> {
+                let _ = opened.send(thread::spawn(move || {
                     let (mut piece, mut carried) = ([0; 8192], 0);
-                    while let count @ 1.. = runtime.read(&mut piece)? {
+                    while let Ok(count @ 1..) = runtime.read(&mut piece) {
                         meddle(carried, &mut piece[..count]);
-                        client.write_all(&piece[..count])?;
+                        if client.write_all(&piece[..count]).is_err() {
+                            return carried > 0;
+                        }
                         carried += count;
                     }
-                    client.shutdown(Shutdown::Both)
-                });
+                    let _ = client.shutdown(Shutdown::Both);
+                    false
+                }));
             }
         });
         Self {
             port,
+            connections,
             _folder: folder,
         }
+    }
+
+    /// How many streams the client left before their end.
+    pub fn cut_streams(&self) -> usize {
+        let ends = self.connections.try_iter().map(|it| it.join().unwrap());
+        ends.filter(|&is_cut| is_cut).count()
     }
 }

@@ -226,7 +226,7 @@ impl Capture<'_> {
             let needed_mb = (bytes + events_lost * BULK_EVENT_BYTES).div_ceil(MB) * 5 / 4 + 1;
             let needed_mb = needed_mb.max(2 * u64::from(buffer_mb));
             let finished = match events_lost {
-                0 => finish(walk, &self.info),
+                0 => finish(walk, &self.info).map_err(blame_early_end),
                 _ if buffer_mb == largest_buffer_mb => {
                     Err(buffer_over_budget(needed_mb, buffer_mb, &budget))
                 }
@@ -249,6 +249,16 @@ impl Capture<'_> {
             (buffer_mb, one_session) = (next_buffer_mb, false);
         }
     }
+}
+
+/// A walk is awaited until the timeout, so a stream with none was ended by someone else.
+fn blame_early_end(error: Error) -> Error {
+    if error.kind() != ErrorKind::NoHeap {
+        return error;
+    }
+    let message = "The event session was ended before the heap walk, most likely by another \
+        diagnostics tool. Capture again.";
+    Error::new(ErrorKind::Inconsistent, message)
 }
 
 fn events_lost_error(events: u64, buffer_mb: u32, needed_mb: u64) -> Error {
@@ -277,7 +287,8 @@ fn retry_warning(buffer_mb: u32, next_buffer_mb: u32) -> Warning {
              with {next_buffer_mb} MB. Start with that size to save a pause."
         )
     } else {
-        "The first walk was disturbed by another collection, so the heap was walked again.".into()
+        "The first walk was disturbed by another collection or tool, so the heap was walked again."
+            .into()
     };
     Warning::new("retried", message)
 }

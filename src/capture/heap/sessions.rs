@@ -120,16 +120,10 @@ impl Attempt<'_> {
         }
         // In the other order, .NET 6 to 9 walk the heap again.
         listener.stop().await?;
-        // A runtime that connects to us ignores a command whose sender has already hung up.
-        if let Some(trigger) = trigger.take_if(|_| peer.endpoint.caller.is_some()) {
-            let _ = peer.within_timeout("stopping", trigger.close()).await;
-        }
         if let Some(trigger) = trigger {
-            // The answer would only cost time: the runtime takes its commands in order, and the
-            // walk is whole even if the target has died since.
-            let _ = peer
-                .within_timeout("stopping", trigger.request_stop())
-                .await;
+            // Before .NET 10 the answer follows another collection. The walk is whole even if the
+            // target has died since.
+            let _ = peer.within_timeout("stopping", trigger.close_early()).await;
         }
         // A walk that lost its end would understate the pause.
         let is_whole = listener.walk.state() == WalkState::Complete;
