@@ -28,7 +28,7 @@ pub(crate) use port::Port;
 pub(crate) use process_info::ProcessInfo;
 pub(crate) use reverse::{Arrival, Server};
 pub(crate) use session::{
-    FULL_RUNDOWN_KEYWORDS, Provider, Rundown, Session, SessionConfig, StreamConfig,
+    FULL_RUNDOWN_KEYWORDS, Provider, Rundown, Session, SessionConfig, StopRequest, StreamConfig,
 };
 pub(crate) use target::Target;
 pub(crate) use transport::block_on;

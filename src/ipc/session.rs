@@ -1,7 +1,5 @@
 //! EventPipe sessions: start one, read its stream, stop it.
 
-use std::pin::pin;
-
 use tokio::io::AsyncReadExt;
 
 use super::{
@@ -129,25 +127,16 @@ impl Session {
 
     /// Stops a session whose events are not wanted.
     pub async fn close(mut self) -> Result<()> {
-        let mut answer = pin!(self.request_stop().await?.answered());
-        tokio::select! {
-            answer = &mut answer => answer,
-            () = self.discard() => answer.await,
-        }
-    }
-
-    /// As `close`, but returns when the stream ends, which is before the providers are turned off.
-    pub async fn close_early(mut self) -> Result<()> {
         let request = self.request_stop().await?;
+        let discard = async {
+            let mut buffer = vec![0; 16 << 10];
+            while self.read(&mut buffer).await > 0 {}
+            std::future::pending().await
+        };
         tokio::select! {
             answer = request.answered() => answer,
-            () = self.discard() => Ok(()),
+            never = discard => never,
         }
-    }
-
-    async fn discard(&mut self) {
-        let mut buffer = vec![0; 16 << 10];
-        while self.read(&mut buffer).await > 0 {}
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     Capture,
     collectible::Loaded,
     listener::{Listener, WALKING},
-    side_session::{STARTING, SideSession},
+    side_session::{STARTING, SideSession, Unwanted},
 };
 use crate::{
     context::Phase,
@@ -123,7 +123,9 @@ impl Attempt<'_> {
         if let Some(trigger) = trigger {
             // Before .NET 10 the answer follows another collection. The walk is whole even if the
             // target has died since.
-            let _ = peer.within_timeout("stopping", trigger.close_early()).await;
+            let _ = SideSession::new(trigger, Unwanted, self.capture)
+                .run_out()
+                .await;
         }
         // A walk that lost its end would understate the pause.
         let is_whole = listener.walk.state() == WalkState::Complete;

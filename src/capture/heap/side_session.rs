@@ -10,8 +10,8 @@ use crate::{
     capture::runtime_provider,
     error::{Error, ErrorKind, Result},
     events::{keyword, level},
-    ipc::{Rundown, Session, SessionConfig},
-    nettrace::{Reader, Sink},
+    ipc::{Rundown, Session, SessionConfig, StopRequest},
+    nettrace::{Event, Reader, Sink},
     os::memory,
 };
 
@@ -60,6 +60,15 @@ impl Capture<'_> {
     }
 }
 
+/// For a session that is wanted only for what its start does.
+pub(super) struct Unwanted;
+
+impl Sink for Unwanted {
+    fn event(&mut self, _: &Event<'_>) -> Result<()> {
+        Ok(())
+    }
+}
+
 pub(super) struct SideSession<'a, S> {
     session: Session,
     reader: Reader,
@@ -94,14 +103,20 @@ impl<'a, S: Sink> SideSession<'a, S> {
         Ok(())
     }
 
-    /// Stops it, and gives the sink and the count of lost events.
-    pub async fn finish(mut self) -> Result<(S, u64)> {
+    /// Stops it and reads its stream to the end, which comes before the runtime's answer.
+    pub async fn run_out(&mut self) -> Result<StopRequest> {
         let capture = self.capture;
         let request = capture.stopping(self.session.request_stop()).await?;
         while !self.reader.ended() {
             capture.stopping(self.read()).await?;
         }
-        capture.stopping(request.answered()).await?;
+        Ok(request)
+    }
+
+    /// Stops it, and gives the sink and the count of lost events.
+    pub async fn finish(mut self) -> Result<(S, u64)> {
+        let request = self.run_out().await?;
+        self.capture.stopping(request.answered()).await?;
         Ok((self.sink, self.reader.events_lost()))
     }
 
