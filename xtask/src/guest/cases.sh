@@ -15,32 +15,32 @@ case_of() {
     echo "case $*"
     shape=$1 percent=$2 setting=$3 group=/sys/fs/cgroup/case
     shift 3
-    mkdir $group /work
+    mkdir $group /scratch
     echo 200M >$group/memory.max
     echo 1 >$group/memory.oom.group
-    : >/work/log
+    : >/scratch/log
     (
         echo 0 >$group/cgroup.procs
         case $setting in
         # Read twice, so that the kernel takes it for cache that is in use.
-        cache) dd if=/dev/zero of=/work/cached bs=1M count=120 conv=fsync 2>/dev/null && cat /work/cached /work/cached >/dev/null ;;
+        cache) dd if=/dev/zero of=/scratch/cached bs=1M count=120 conv=fsync 2>/dev/null && cat /scratch/cached /scratch/cached >/dev/null ;;
         yama*) echo "${setting#yama}" >/proc/sys/kernel/yama/ptrace_scope ;;
         pids*) echo "${setting#pids}" >$group/pids.max ;;
         esac
-        exec /dotnet/dotnet /app/Patient.dll "$shape" "$percent" /work "$@" >/work/log 2>&1
+        exec /dotnet/dotnet /app/Patient.dll "$shape" "$percent" /scratch "$@" >/scratch/log 2>&1
     ) &
     app=$! seconds=0
-    while ! grep -q '^done' /work/log && [ -e /proc/$app/fd/1 ] && [ $((seconds += 1)) -lt 900 ]; do sleep 1; done
-    grep -v '^\[createdump' /work/log
-    if grep -q '^done' /work/log; then
-        outcome=$(/app/dotnet-introspect gcdump collect --timeout 300 -p $app -o /work/outside.gcdump 2>&1) && outcome=ok
+    while ! grep -q '^done' /scratch/log && [ -e /proc/$app/fd/1 ] && [ $((seconds += 1)) -lt 900 ]; do sleep 1; done
+    grep -v '^\[createdump' /scratch/log
+    if grep -q '^done' /scratch/log; then
+        outcome=$(/app/dotnet-introspect gcdump collect --timeout 300 -p $app -o /scratch/outside.gcdump 2>&1) && outcome=ok
         echo "step outside: $(echo "$outcome" | tail -n 1)"
     fi
-    [ -e /proc/$app/fd/1 ] && grep -q '^done' /work/log && state=alive || state=dead
+    [ -e /proc/$app/fd/1 ] && grep -q '^done' /scratch/log && state=alive || state=dead
     echo "end $state $(grep '^oom_kill ' $group/memory.events) peak $(($(cat $group/memory.peak) >> 20)) MB"
     echo 1 >$group/cgroup.kill
     wait
-    rm -rf /work /tmp/*
+    rm -rf /scratch /tmp/*
     until rmdir $group 2>/dev/null; do sleep 1; done
 }
 
