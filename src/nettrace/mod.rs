@@ -39,6 +39,15 @@ pub(crate) trait Sink {
     }
 }
 
+/// For a stream that is read only to reach its end.
+pub(crate) struct Unwanted;
+
+impl Sink for Unwanted {
+    fn event(&mut self, _: &Event<'_>) -> Result<()> {
+        Ok(())
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Event<'a> {
     pub metadata: &'a Metadata,

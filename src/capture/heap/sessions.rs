@@ -10,7 +10,7 @@ use super::{
     Capture,
     collectible::Loaded,
     listener::{Listener, WALKING},
-    side_session::{STARTING, SideSession, Unwanted},
+    side_session::{STARTING, SideSession},
 };
 use crate::{
     context::Phase,
@@ -18,6 +18,7 @@ use crate::{
     events::{keyword, level},
     heap::{WalkReader, WalkState},
     ipc::{Rundown, Session},
+    nettrace::Unwanted,
 };
 
 const LISTENER_KEYWORDS: u64 =

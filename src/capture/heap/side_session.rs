@@ -11,7 +11,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     events::{keyword, level},
     ipc::{Rundown, Session, SessionConfig, StopRequest},
-    nettrace::{Event, Reader, Sink},
+    nettrace::{Reader, Sink},
     os::memory,
 };
 
@@ -57,15 +57,6 @@ impl Capture<'_> {
         let session = session.await?;
         self.context.add_pause(asked.elapsed());
         Ok(session)
-    }
-}
-
-/// For a session that is wanted only for what its start does.
-pub(super) struct Unwanted;
-
-impl Sink for Unwanted {
-    fn event(&mut self, _: &Event<'_>) -> Result<()> {
-        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@ use proptest::{collection::vec, prelude::*, sample::select};
 
 use super::*;
 use crate::limits::NETTRACE_THREADS;
-use crate::nettrace::{Header, Payload, Provider, test_writer};
+use crate::nettrace::{Header, Payload, Provider, Unwanted, test_writer};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -178,12 +178,6 @@ fn a_removed_thread_reports_its_lost_tail() {
 
 #[test]
 fn an_endless_run_of_short_lived_threads_stays_within_the_cap() {
-    struct Ignore;
-    impl Sink for Ignore {
-        fn event(&mut self, _: &Event<'_>) -> Result<()> {
-            Ok(())
-        }
-    }
     let mut writer = writer(4);
     for batch in 0..5 {
         let size = NETTRACE_THREADS as u64 / 4;
@@ -196,7 +190,7 @@ fn an_endless_run_of_short_lived_threads_stays_within_the_cap() {
         writer.sequence_point();
     }
     let mut reader = Reader::new(&Budget::unlimited());
-    reader.feed(&writer.finish(), &mut Ignore).unwrap();
+    reader.feed(&writer.finish(), &mut Unwanted).unwrap();
     assert_eq!((reader.ended(), reader.events_lost()), (true, 0));
 }
 
