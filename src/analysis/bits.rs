@@ -1,7 +1,7 @@
 //! A set of objects, at one bit each. Even a large heap's fits in the processor's cache.
 
 use super::Work;
-use crate::{column::Column, error::Result, heap::Graph};
+use crate::{column::Column, error::Result, heap::Graph, parallel::side_by_side};
 
 pub(super) struct Bits(Column<u64>);
 
@@ -26,6 +26,26 @@ impl Bits {
     #[inline]
     pub fn remove(&mut self, node: u32) {
         self.0[node as usize / 64] &= !(1 << (node % 64));
+    }
+
+    /// Asks `keeps` on two threads.
+    pub fn retain(&mut self, work: Work<'_>, keeps: impl Fn(u32) -> bool + Sync) -> Result<()> {
+        let sift = |first: usize, words: &mut [u64]| {
+            for (index, word) in (first..).zip(words) {
+                work.cancel.check_at(index * 64)?;
+                let (mut left, mut kept) = (*word, 0);
+                while left != 0 {
+                    let bit = left.trailing_zeros();
+                    kept |= u64::from(keeps(index as u32 * 64 + bit)) << bit;
+                    left &= left - 1;
+                }
+                *word = kept;
+            }
+            Ok(())
+        };
+        let half = self.0.len() / 2;
+        let (early, late) = self.0.split_at_mut(half);
+        side_by_side(|| sift(0, early), || sift(half, late)).map(drop)
     }
 
     /// The first member that is `start` or later.

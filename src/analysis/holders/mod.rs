@@ -92,21 +92,13 @@ impl<'a> Holders<'a> {
         let roots = Roots::new(graph, &families, work)?;
         let search = || {
             let (forest, order) = Forest::new(graph, &families, &roots, work)?;
-            Ok((
-                Links::nests((graph, &families), (&forest, &order), work)?,
-                forest,
-                order,
-            ))
+            let nests = Links::nests((graph, &families), (&forest, &order), work)?;
+            let arrays = Arrays::new((graph, &families), &roots, &forest, work)?;
+            Ok((nests, arrays, forest, order))
         };
-        let ((nests, forest, order), (mut chains, referrers)) =
+        let ((nests, arrays, forest, order), (mut chains, referrers)) =
             side_by_side(search, || Links::chains(graph, &families, work))?;
-        let (arrays, ()) = side_by_side(
-            || Arrays::new((graph, &families), &roots, &forest, work),
-            || {
-                chains.enter_in(&order, &referrers);
-                Ok(())
-            },
-        )?;
+        chains.enter_in(&order, &referrers);
         drop(referrers);
         let mut holders = Self {
             heap,

@@ -42,21 +42,36 @@ impl Holders<'_> {
                     None => family.total.count == 1 && family.class.is_library(),
                 }
         });
-        let mut masks = Column::<Mask>::zeroed(graph.node_count() as usize, work.budget)?;
-        let mut pending = Bits::none(graph, work)?;
+        let measured = || (members.candidates.iter().enumerate()).filter(|it| !it.1.is_repeating);
+        let items = |index: usize| {
+            let (family, is_settled) = (members.candidates[index].row.item, &is_settled);
+            // Only the items of a mixture have to be looked up.
+            let is_new = move |&item: &u32| match family {
+                NO_FAMILY => !is_settled[self.families.id(item) as usize],
+                _ => !is_settled[family as usize],
+            };
+            members.items(index, self).filter(is_new)
+        };
+        let fill = || {
+            let mut masks = Column::<Mask>::zeroed(graph.node_count() as usize, work.budget)?;
+            for (index, _) in measured() {
+                work.cancel.check()?;
+                items(index).for_each(|item| masks[item as usize] |= 1 << index);
+            }
+            Ok(masks)
+        };
+        let mark = || {
+            let mut pending = Bits::none(graph, work)?;
+            for (index, _) in measured() {
+                work.cancel.check()?;
+                items(index).for_each(|item| _ = pending.insert(item));
+            }
+            Ok((self.mark_around(&pending, work)?, pending))
+        };
+        let (mut masks, (rooted, mut pending)) = side_by_side(fill, mark)?;
         let mut inner = FxHashMap::<u32, Vec<FamilyId>>::default();
         let mut charge = work.budget.charge();
-        for (index, candidate) in members.candidates.iter().enumerate() {
-            work.cancel.check()?;
-            if candidate.is_repeating {
-                continue;
-            }
-            for item in members.items(index, self) {
-                if !is_settled[self.families.id(item) as usize] {
-                    masks[item as usize] |= 1 << index;
-                    pending.insert(item);
-                }
-            }
+        for (index, candidate) in measured() {
             // A holder that grows by itself keeps its items, though it lies within another's item.
             if first.is_some() && candidate.has_constant_owners && candidate.row.form == Form::Array
             {
@@ -66,7 +81,12 @@ impl Holders<'_> {
                 }
             }
         }
-        let rooted = self.mark_around(&pending, work)?;
+        // The links of a chain lead mostly to each other, and two threads can tell that.
+        let filled = &*masks;
+        pending.retain(work, |node| {
+            let mask = filled[node as usize];
+            (graph.references(node).iter()).any(|&target| filled[target as usize] & mask != mask)
+        })?;
         let is_data = self.families.table(|family| family.class.is_data);
         spread(&mut pending, graph.node_count(), work, |node, changed| {
             let (mask, targets) = (masks[node as usize], graph.references(node));

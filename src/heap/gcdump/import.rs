@@ -51,16 +51,15 @@ pub(in crate::heap) fn read(
     for root in &mut graph.roots {
         root.node = node_map[root.node as usize];
     }
-    let mut addresses = Addresses::new(budget);
-    for column in [&mut graph.shape_of, &mut graph.edge_ends] {
-        *column = Column::with_capacity(objects as usize, budget)?;
-    }
+    graph.shape_of = Column::with_capacity(objects as usize, budget)?;
     input.seek(stored.addresses_position)?;
-    side_by_side(
-        || copy_objects(&stored, &node_map, &mut graph, context),
-        || copy_addresses(&mut input, &node_map, &mut addresses),
+    ((), (graph.edges, graph.edge_ends)) = side_by_side(
+        || {
+            copy_shapes(&stored, &node_map, &mut graph, context)?;
+            copy_addresses(&mut input, &node_map, &mut graph.addresses)
+        },
+        || read_edges(&stored, &node_map, budget, &context.cancel),
     )?;
-    graph.addresses = addresses;
     graph.origin = std::mem::take(&mut stored.origin);
     let extras = stored.extras.take();
     drop((stored, node_map));
@@ -103,16 +102,46 @@ fn copy_addresses(
     node_map: &[u32],
     addresses: &mut Addresses,
 ) -> Result<()> {
-    for &mapped in node_map {
-        let address = input.i64()? as u64;
-        if mapped != NO_OBJECT {
-            addresses.push(address)?;
+    let mut block = [[0; 8]; 512];
+    for nodes in node_map.chunks(block.len()) {
+        input.fill(block[..nodes.len()].as_flattened_mut())?;
+        for (&mapped, &address) in nodes.iter().zip(&block) {
+            if mapped != NO_OBJECT {
+                addresses.push(u64::from_le_bytes(address))?;
+            }
         }
     }
     Ok(())
 }
 
-fn copy_objects(
+/// The graph's `edges` and `edge_ends`.
+fn read_edges(
+    stored: &Stored,
+    node_map: &[u32],
+    budget: &Budget,
+    cancel: &Cancel,
+) -> Result<(Column<u32>, Column<u32>)> {
+    let mut edges = Column::new(budget);
+    let mut ends = Column::with_capacity(node_map.len(), budget)?;
+    // Records that overlap could otherwise multiply a small file into a huge graph.
+    let mut edges_left = stored.records.len();
+    for (node, _) in (0..).zip(node_map).filter(|(_, to)| **to != NO_OBJECT) {
+        cancel.check_at(node as usize)?;
+        let mut record = stored.record(node)?;
+        edges_left = (edges_left.checked_sub(record.child_count as usize))
+            .ok_or_else(|| damaged("its references"))?;
+        for _ in 0..record.child_count {
+            let target = node_map[record.next_child()? as usize];
+            if target != NO_OBJECT {
+                edges.push(target)?;
+            }
+        }
+        ends.push(edges.len() as u32)?;
+    }
+    Ok((edges, ends))
+}
+
+fn copy_shapes(
     stored: &Stored,
     node_map: &[u32],
     graph: &mut Graph,
@@ -124,8 +153,6 @@ fn copy_objects(
     let mut latest = vec![None; stored.rows.len()];
     let mut charge = graph.budget.charge();
     let large_objects = (stored.extras.as_ref()).map_or(&[][..], |extras| &extras.large_objects);
-    // Records that overlap could otherwise multiply a small file into a huge graph.
-    let mut edges_left = stored.records.len();
     for (node, _) in (0..).zip(node_map).filter(|(_, to)| **to != NO_OBJECT) {
         let mut record = stored.record(node)?;
         if record.size == MAX_SIZE
@@ -152,15 +179,6 @@ fn copy_objects(
         };
         latest[record.row] = Some((record.size, shape));
         graph.shape_of.push(shape)?;
-        edges_left = (edges_left.checked_sub(record.child_count as usize))
-            .ok_or_else(|| damaged("its references"))?;
-        for _ in 0..record.child_count {
-            let target = node_map[record.next_child()? as usize];
-            if target != NO_OBJECT {
-                graph.edges.push(target)?;
-            }
-        }
-        graph.edge_ends.push(graph.edges.len() as u32)?;
         if node.is_multiple_of(1 << 16) {
             context.cancel.check()?;
             context.advance(node.into(), stored.offsets[node as usize].into());

@@ -63,7 +63,7 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    fn fill(&mut self, buffer: &mut [u8]) -> Result<()> {
+    pub fn fill(&mut self, buffer: &mut [u8]) -> Result<()> {
         self.require(buffer.len() as u64)?;
         self.position += buffer.len() as u64;
         (self.file.read_exact(buffer)).map_err(|error| Error::file("read", self.path, &error))
