@@ -31,6 +31,8 @@ pub(crate) const SYMBOLIC_LINKS: u32 = 40;
 
 /// Objects in a graph. C# numbers them with an `int`, and a `.gcdump` adds its folders.
 pub(crate) const GRAPH_NODES: usize = 2_000_000_000;
+/// That a process lists before its heap is walked.
+pub(crate) const WALK_ASSEMBLIES: usize = 1 << 20;
 /// References in a graph.
 pub(crate) const GRAPH_EDGES: u64 = u32::MAX as u64;
 /// Bytes in a heap: 256 TB, all that a process can address. Sums of sizes then cannot overflow.
@@ -85,18 +87,13 @@ pub(crate) const CLR_BASE_SIZE: u32 = 128 << 20;
 pub(crate) const CLR_IMAGE_BYTES: u64 = 1 << 30;
 /// The runtime allows no larger struct in an array.
 pub(crate) const CLR_ELEMENT_BYTES: u32 = 64 << 10;
-/// The server collector has one for each processor.
+/// Tables of GC handles. The server collector has one for each processor.
 pub(crate) const CLR_HEAPS: usize = 4096;
-pub(crate) const CLR_ASSEMBLIES: usize = 1 << 16;
-/// Of one type. The runtime numbers them with 16 bits.
-pub(crate) const CLR_METHODS: usize = 1 << 16;
 pub(crate) const CLR_INHERITANCE_DEPTH: usize = 256;
 /// Of one thread.
 pub(crate) const CLR_FRAMES: usize = 10_000;
 /// Of one method.
-pub(crate) const CLR_IL_BYTES: usize = 16 << 20;
-/// One block of a loader's heap, in which generic types are looked for.
-pub(crate) const CLR_LOADER_BLOCK_BYTES: u64 = 64 << 20;
+pub(crate) const CLR_IL_BYTES: u64 = 16 << 20;
 /// The name of a type, method or module, in UTF-16.
 pub(crate) const CLR_NAME_UNITS: usize = 4096;
 /// The name that a token in IL stands for.

@@ -124,7 +124,7 @@ pub(crate) fn visit_handles(
 }
 
 /// At least one. The map leads to its buckets, of which only the first is used, and that to the tables.
-fn tables(memory: &dyn Memory, map: u64) -> Option<Vec<u64>> {
+pub(super) fn tables(memory: &dyn Memory, map: u64) -> Option<Vec<u64>> {
     let array = memory.u64(memory.u64(memory.u64(map)?)?)?;
     let flags_of = |table| memory.array::<TYPE_FLAGS_BYTES>(table);
     let flags = flags_of(memory.u64(array)?)?;
@@ -132,7 +132,7 @@ fn tables(memory: &dyn Memory, map: u64) -> Option<Vec<u64>> {
     let mut seen = FxHashSet::default();
     let entries = (array..).step_by(8).map_while(|entry| memory.u64(entry));
     let tables = entries.take_while(|&table| flags_of(table) == Some(flags) && seen.insert(table));
-    Some(tables.take(CLR_HEAPS).collect())
+    Some(Vec::from_iter(tables.take(CLR_HEAPS + 1))).filter(|found| found.len() <= CLR_HEAPS)
 }
 
 /// Its address and its words. A dump leaves out pages that were never written.

@@ -123,3 +123,19 @@ fn types_past_the_limit_are_not_read() {
     let unread = (0..TYPES).find(|it| walker.read(objects + 16 * it).is_none());
     assert_eq!(unread, Some(1 << 20));
 }
+
+#[test]
+fn handle_tables_past_the_limit_are_refused_and_not_cut() {
+    let (map, array, first) = (1 << 30, 2 << 30, 3 << 30);
+    let tables_of = |count: u64| {
+        let list: Vec<u64> = (0..count).map(|it| first + 8 * it).collect();
+        let flags = vec![1; count as usize + 6];
+        let runtime = open(&[
+            (map, &[map + 8, map + 16, array]),
+            (array, &list),
+            (first, &flags),
+        ]);
+        super::handles::tables(runtime.memory(), map).map(|found| found.len())
+    };
+    assert_eq!([4096, 4097].map(tables_of), [Some(4096), None]);
+}

@@ -76,9 +76,7 @@ impl GraphBuilder {
     #[inline(always)]
     pub fn object(&mut self, address: u64, type_id: u64, size: u64, edge_count: u64) -> Result<()> {
         let declared = u64::from(self.declared_edges).saturating_add(edge_count);
-        if declared > limits::GRAPH_EDGES || self.graph.shape_of.len() >= limits::GRAPH_NODES {
-            return Err(too_large());
-        }
+        check_size(self.graph.shape_of.len() + 1, declared)?;
         self.declared_edges = declared as u32;
         let slot = ((type_id >> 3) ^ size.wrapping_mul(31)) as usize % RECENT_SHAPES;
         let shape = match self.recent_shapes[slot] {
@@ -234,6 +232,14 @@ pub(crate) fn check_node_limit(objects: u64, cap: Option<u64>) -> Result<()> {
     Err(Error::new(ErrorKind::NodeLimit, message))
 }
 
+#[inline(always)]
+fn check_size(objects: usize, references: u64) -> Result<()> {
+    match objects > limits::GRAPH_NODES || references > limits::GRAPH_EDGES {
+        true => Err(too_large()),
+        false => Ok(()),
+    }
+}
+
 pub(super) fn too_large() -> Error {
     let message = format!(
         "The heap is past the limit of {} objects and {} references.",
@@ -277,6 +283,14 @@ mod tests {
                 prop_assert_eq!(graph.references(node), listed.chain(values).collect::<Vec<_>>());
             }
         }
+    }
+
+    /// So many real objects would take 24 GB.
+    #[test]
+    fn one_object_past_the_limit_is_too_large() {
+        assert!(check_size(2_000_000_000, 0).is_ok());
+        let refused = check_size(2_000_000_001, 0).unwrap_err();
+        assert_eq!(refused.kind(), ErrorKind::TooLarge);
     }
 
     #[test]

@@ -10,9 +10,13 @@ use crate::{
         model::Thread,
         protocol::{Frames, Il, Tokens},
     },
-    error::{Error, Result},
+    error::{Error, ErrorKind, Result},
+    limits::CLR_IL_BYTES,
     report::text::{Align, Table, printable},
 };
+
+/// What one instruction takes as a row and as a line. The shortest is one byte of IL.
+const INSTRUCTION_BYTES: u64 = 800;
 
 fn last_exception(session: &Session<'_>, thread: &Thread) -> Result<Option<String>> {
     let memory = session.runtime().memory();
@@ -148,6 +152,16 @@ pub(super) fn dumpil(session: &Session<'_>, arguments: Arguments) -> Result<Answ
             method.name
         ))
     })?;
+    let code = code.map_err(|length| {
+        let (name, most) = (&method.name, CLR_IL_BYTES);
+        let message = format!(
+            "{name} has {length} bytes of IL, and at most {most} are shown. Save its assembly with \
+             `savemodule`, and open that in a disassembler."
+        );
+        Error::new(ErrorKind::TooLarge, message)
+    })?;
+    let mut charge = session.budget.charge();
+    charge.grow(code.len() as u64 * INSTRUCTION_BYTES)?;
     let instructions = il::disassemble(&code);
     let tokens = instructions
         .iter()

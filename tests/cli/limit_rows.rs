@@ -373,12 +373,18 @@ fn a_core_file_with_too_many_notes() {
 
 #[test]
 fn a_dump_with_too_much_in_its_types_stacks_and_strings() {
-    let dump = Dumped::of(&Fixture::builder("extremes").start(), "Heap");
-    let answer = |line: &str| {
+    let folder = tempfile::tempdir().unwrap();
+    let fixture = Fixture::builder("extremes").arg("--giant");
+    let dump = Dumped::of(
+        &fixture.arg(folder.path().join("Giant.dll")).start(),
+        "Heap",
+    );
+    let run = |line: &str| {
         let mut command = command("dump analyze {} --json -c {}", &[&dump.file, &line]);
         command.env("DOTNET_ROOT", harness::dotnet_root());
-        capped_at(command, libc::RLIMIT_DATA, 200 << 20, CPU_SECONDS).json()
+        capped_at(command, libc::RLIMIT_DATA, 200 << 20, CPU_SECONDS)
     };
+    let answer = |line: &str| run(line).json();
     let address = |filter: &str| {
         let listed = answer(&format!("dumpheap {filter}"));
         listed["instances"][0]["address"]
@@ -415,6 +421,18 @@ fn a_dump_with_too_much_in_its_types_stacks_and_strings() {
         il.contains("ldstr") && !il.contains(&"x".repeat(1025)),
         "{il}"
     );
+    let modules = answer("clrmodules");
+    assert!(rows(&modules, "modules").len() > 1100 && modules.to_string().contains("Giant.dll"));
+    let giant = answer(&format!("dumpobj {}", address("-type Giant")));
+    let table = answer(&format!(
+        "dumpmt -md {}",
+        giant["methodTable"].as_str().unwrap()
+    ));
+    assert_eq!(rows(&table, "methods").len(), 1100);
+    for (name, kind) in [("Method0_", "tooLarge"), ("Method1_", "overBudget")] {
+        let method = named(&table, "methods", name)["methodDesc"].as_str();
+        run(&format!("dumpil {}", method.unwrap())).fails(kind, &[]);
+    }
     let types = answer("dumpheap -stat");
     assert!(
         rows(&types, "types")

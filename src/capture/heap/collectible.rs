@@ -14,7 +14,7 @@ use crate::{
         loader::{Assembly, Module},
     },
     ipc::Rundown,
-    limits::CLR_ASSEMBLIES,
+    limits::WALK_ASSEMBLIES,
     nettrace::{Event, Sink},
 };
 
@@ -35,12 +35,16 @@ pub(super) struct Loaded {
 
 impl Sink for Loaded {
     fn event(&mut self, event: &Event<'_>) -> Result<()> {
-        if self.modules.len().max(self.collectible.len()) < CLR_ASSEMBLIES {
-            let collectible = Assembly::parse(event)?.filter(|it| it.is_collectible);
-            self.collectible
-                .extend(collectible.map(|it| (it.id, it.name)));
-            self.modules
-                .extend(Module::parse(event)?.map(|it| (it.id, it.path)));
+        let collectible = Assembly::parse(event)?.filter(|it| it.is_collectible);
+        self.collectible
+            .extend(collectible.map(|it| (it.id, it.name)));
+        self.modules
+            .extend(Module::parse(event)?.map(|it| (it.id, it.path)));
+        // One that was left out might be collectible.
+        if self.modules.len().max(self.collectible.len()) > WALK_ASSEMBLIES {
+            let message =
+                format!("The process has more than {WALK_ASSEMBLIES} assemblies. {OTHER_WAYS}");
+            return Err(Error::new(ErrorKind::TooLarge, message));
         }
         Ok(())
     }
@@ -153,5 +157,40 @@ impl Capture<'_> {
              thread is blocked or far behind. One that waits for it would crash a walk. {OTHER_WAYS}"
         );
         Err(Error::new(ErrorKind::Unsupported, message))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nettrace::{Metadata, Provider};
+
+    #[test]
+    fn a_collectible_assembly_is_seen_after_any_number_of_modules_up_to_the_limit() {
+        let mut loaded = Loaded::default();
+        let mut list = |event_id, words: [u64; 4]| {
+            let metadata = &Metadata {
+                event_id,
+                known: Provider::Rundown,
+                ..Metadata::default()
+            };
+            loaded.event(&Event {
+                metadata,
+                thread_id: 1,
+                capture_thread_id: 1,
+                timestamp: 0,
+                stack_id: 0,
+                stack: &[],
+                payload: bytemuck::bytes_of(&words),
+                pointer_size: 8,
+            })
+        };
+        (0..1 << 20).for_each(|id| list(154, [id, 0, 0, 0]).unwrap());
+        list(156, [1, 0, 0, 8]).unwrap();
+        let refused = list(154, [1 << 20, 0, 0, 0]).unwrap_err();
+        assert_eq!(
+            (refused.kind(), loaded.collectible.len()),
+            (ErrorKind::TooLarge, 1)
+        );
     }
 }

@@ -97,6 +97,20 @@ pub(super) fn list<T: Zeroable + Copy>(
     Some(list.items)
 }
 
+/// For a method that fills what room it is given, and does not say that there was more.
+pub(super) fn whole_list<T: Zeroable + Copy>(
+    mut fill: impl FnMut(&mut List<T>) -> Option<i32>,
+) -> Option<Vec<T>> {
+    let mut capacity = 1024;
+    loop {
+        let items = list(capacity, &mut fill)?;
+        if items.len() < capacity {
+            return Some(items);
+        }
+        capacity *= 4;
+    }
+}
+
 pub(super) fn text(
     capacity: usize,
     fill: impl FnOnce(&mut List<u16>) -> Option<i32>,

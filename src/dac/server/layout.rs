@@ -7,10 +7,7 @@ use super::{
     abi::{FINALIZATION_FILL_POINTERS, GcDacVars, heap_segment_flags_readonly},
     com,
 };
-use crate::{
-    dac::model::{FinalizerQueue, Generation, Layout, Segment, Thread},
-    limits::CLR_HEAPS,
-};
+use crate::dac::model::{FinalizerQueue, Generation, Layout, Segment, Thread};
 
 const GENERATIONS: [Generation; 5] = [
     Generation::Gen0,
@@ -78,7 +75,7 @@ impl Dac {
         if !layout.is_server {
             return self.read_heap(0, None, layout);
         }
-        let count = (gc.HeapCount as usize).min(CLR_HEAPS);
+        let count = gc.HeapCount as usize;
         (0..)
             .zip(com::list(count, |heaps| self.sos.GetGCHeapList(heaps))?)
             .try_for_each(|(number, heap)| self.read_heap(number, Some(heap), layout))

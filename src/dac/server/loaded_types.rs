@@ -10,8 +10,8 @@ use super::{
     abi::{Found, TYPEDEFTOMETHODTABLE},
     com::Callback,
 };
-use crate::limits::CLR_LOADER_BLOCK_BYTES;
 
+const PAGE_BYTES: usize = 4096;
 /// In a MethodTable's flags.
 const HAS_COMPONENT_SIZE: u64 = 0x8000_0000;
 const GENERICS_MASK: u64 = 0x30;
@@ -57,17 +57,20 @@ impl Dac {
         }
         let mut candidates = Vec::new();
         for (start, size) in std::mem::take(&mut *LOADER_BLOCKS.lock()) {
-            let mut words = vec![0u64; size.min(CLR_LOADER_BLOCK_BYTES) as usize / 8];
-            let pages = bytemuck::cast_slice_mut(&mut words).chunks_mut(4096);
-            for (address, page) in (start..).step_by(4096).zip(pages) {
-                self.target.read(address, page);
-            }
-            // A MethodTable starts with its flags and base size, some counts, and its parent.
-            for (address, &[flags, _, parent]) in (start..).step_by(8).zip(words.array_windows()) {
-                let is_generic = flags & HAS_COMPONENT_SIZE == 0 && flags & GENERICS_MASK != 0;
-                let base_size = flags >> 32;
-                if is_generic && (24..1 << 16).contains(&base_size) && base_size % 8 == 0 {
-                    candidates.push((address, parent));
+            // A page, after the last two words of the one before it. A dump may lack some pages.
+            let mut words = [0u64; 2 + PAGE_BYTES / 8];
+            for page in (start..start.saturating_add(size)).step_by(PAGE_BYTES) {
+                words.copy_within(PAGE_BYTES / 8.., 0);
+                words[2..].fill(0);
+                self.target
+                    .read(page, bytemuck::cast_slice_mut(&mut words[2..]));
+                // A MethodTable starts with its flags and base size, some counts, and its parent.
+                for (offset, &[flags, _, parent]) in (0..).step_by(8).zip(words.array_windows()) {
+                    let is_generic = flags & HAS_COMPONENT_SIZE == 0 && flags & GENERICS_MASK != 0;
+                    let base_size = flags >> 32;
+                    if is_generic && (24..1 << 16).contains(&base_size) && base_size % 8 == 0 {
+                        candidates.push((page + offset - 16, parent));
+                    }
                 }
             }
         }

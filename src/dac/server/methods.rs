@@ -10,7 +10,7 @@ use super::{
 use crate::{
     dac::model::{Frame, Method},
     image::arch::ARCH,
-    limits::{CLR_FRAMES, CLR_IL_BYTES, CLR_METHODS, CLR_NAME_UNITS},
+    limits::{CLR_FRAMES, CLR_IL_BYTES, CLR_NAME_UNITS},
 };
 
 impl Dac {
@@ -30,7 +30,7 @@ impl Dac {
 
     pub(super) fn methods(&self, method_table: u64) -> Option<impl Iterator<Item = Method>> {
         let data = self.sos.GetMethodTableData(method_table)?;
-        let tokens = com::list(CLR_METHODS, |list| {
+        let tokens = com::whole_list(|list| {
             (self.metadata(data.Module)).EnumMethods(&mut 0, data.cl, MetadataList(list))
         })?;
         let method = move |token| self.method(self.sos.GetMethodDescFromToken(data.Module, token)?);
@@ -38,7 +38,7 @@ impl Dac {
     }
 
     /// `None` for a method that has none, such as an abstract or a native one.
-    pub(super) fn il(&self, method: &Method) -> Option<Vec<u8>> {
+    pub(super) fn il(&self, method: &Method) -> Option<Result<Vec<u8>, u64>> {
         let mut rva = 0;
         (self.metadata(method.module)).GetRVA(method.token, &mut rva, &mut 0)?;
         let header = (rva != 0).then(|| self.sos.GetILForModule(method.module, rva))??;
@@ -50,8 +50,11 @@ impl Dac {
         } else {
             ((first >> 12 & 0xF) * 4, first >> 32)
         };
-        let mut code = vec![0; (length as usize).min(CLR_IL_BYTES)];
-        (self.target.read(header + start, &mut code) == code.len()).then_some(code)
+        if length > CLR_IL_BYTES {
+            return Some(Err(length));
+        }
+        let mut code = vec![0; length as usize];
+        (self.target.read(header + start, &mut code) == code.len()).then_some(Ok(code))
     }
 
     pub(super) fn frames(&self, thread: u32) -> Option<Vec<Frame>> {

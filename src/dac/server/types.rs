@@ -10,7 +10,7 @@ use super::{
 use crate::{
     dac::model::{Array, Module, TypeInfo},
     heap::type_name,
-    limits::{CLR_ASSEMBLIES, CLR_NAME_UNITS},
+    limits::CLR_NAME_UNITS,
 };
 
 impl Dac {
@@ -20,9 +20,7 @@ impl Dac {
 
     pub(super) fn module_addresses(&self) -> Option<impl Iterator<Item = u64>> {
         let domain = self.domain()?;
-        let assemblies = com::list(CLR_ASSEMBLIES, |list| {
-            self.sos.GetAssemblyList(domain, list)
-        })?;
+        let assemblies = com::whole_list(|list| self.sos.GetAssemblyList(domain, list))?;
         let module = |assembly| com::list(1, |it| self.sos.GetAssemblyModuleList(assembly, it));
         Some(assemblies.into_iter().filter_map(module).flatten())
     }
