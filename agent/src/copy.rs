@@ -1,255 +1,176 @@
-//! The frozen copy: a child process that holds our memory as it was, and starts the helper.
+//! The frozen copy: a child process that holds the app's memory as it was, and starts the helper.
 //!
-//! The copy signals no exit, and the helper is its child and not ours. So the app gets no SIGCHLD,
-//! and no `wait` of the app's finds either.
+//! The copy signals no exit, and the helper is its child and not the app's. So the app gets no
+//! SIGCHLD, and no `wait` of the app's finds either. The helper has the app's rights and no others.
 
-use std::{
-    env,
-    ffi::{CString, OsString, c_char, c_int, c_void},
-    fs::File,
-    io, mem,
-    os::{
-        fd::AsRawFd,
-        unix::{ffi::OsStringExt, net::UnixStream},
-    },
+use core::{
+    ffi::{CStr, c_char, c_int, c_void},
     ptr,
-    sync::{Arc, atomic::Ordering::SeqCst},
-    thread,
-    time::{Duration, Instant},
 };
 
-use libc::pid_t;
+use crate::{
+    channel,
+    protocol::{self, Ending, PROGRAM_DESCRIPTOR, Report},
+    sys::{self, Descriptor},
+};
 
-use crate::notes::SharedNotes;
-
-/// Asks the copy to end its helper and then itself.
-const END_SIGNAL: c_int = libc::SIGUSR2;
-const END_PATIENCE: Duration = Duration::from_secs(5);
+pub const COPY_NAME: &CStr = c"mi-frozen-copy";
 const LAUNCH_STACK_WORDS: usize = 1024;
+const MOST_WORDS: usize = 7;
+/// The copy's descriptors, after the helper's standard three and its program.
+const LEASH: c_int = PROGRAM_DESCRIPTOR + 1;
+const FIRST_UNUSED: c_int = LEASH + 1;
 
-/// All that the copy needs, made ahead: it cannot allocate, since another thread may have held the
-/// allocator's lock.
+/// All that the copy needs. It points into the order.
 pub struct Plan {
-    /// What `arguments` and `environment` point to.
-    _texts: Vec<CString>,
-    arguments: Vec<*const c_char>,
-    environment: Vec<*const c_char>,
-    our_socket: UnixStream,
-    helpers_socket: UnixStream,
-    parent: pid_t,
-    notes: Arc<SharedNotes>,
+    arguments: [*const c_char; MOST_WORDS + 1],
+    environment: [*const c_char; 2],
+    /// For the helper's standard output, its program and the leash. The last is a socket to the agent,
+    /// whose end is the copy's. A signal on the parent's death would follow the thread that forked.
+    descriptors: [c_int; 3],
 }
 
 impl Plan {
-    pub fn new(command: Vec<OsString>) -> io::Result<Self> {
-        let words = command.len();
-        // The DAC may need this to find the C++ library. Nothing else of the app's is passed on.
-        let search_path = env::var_os("LD_LIBRARY_PATH")
-            .map(|folders| OsString::from_iter(["LD_LIBRARY_PATH=".into(), folders]));
-        let texts = command.into_iter().chain(search_path);
-        let texts = texts.map(|text| CString::new(text.into_vec()));
-        let texts: Vec<CString> = texts.collect::<Result<_, _>>()?;
-        let list = |texts: &[CString]| {
-            let pointers = texts.iter().map(|text| text.as_ptr());
-            pointers.chain([ptr::null()]).collect()
-        };
-        let (our_socket, helpers_socket) = UnixStream::pair()?;
-        Ok(Self {
-            arguments: list(&texts[..words]),
-            environment: list(&texts[words..]),
-            _texts: texts,
-            our_socket,
-            helpers_socket,
-            parent: std::process::id() as pid_t,
-            notes: Arc::new(SharedNotes::new()?),
-        })
-    }
-
-    /// The socket on which the helper answers, once the copy is made.
-    pub fn into_socket(self) -> UnixStream {
-        self.our_socket
-    }
-
-    /// Makes only system calls. The C library's `fork` would take locks and run the app's handlers.
-    pub fn fork(&self) -> io::Result<FrozenCopy> {
-        // SAFETY: the sets are valid to read and write. The child has every signal blocked from its
-        // first instruction, so no handler of the app's runs in it, and it never returns.
-        unsafe {
-            let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
-            libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-            let forked =
-                match libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) {
-                    0 => self.be_the_copy(),
-                    -1 => Err(io::Error::last_os_error()),
-                    pid => Ok(FrozenCopy {
-                        pid: pid as pid_t,
-                        notes: Arc::clone(&self.notes),
-                    }),
-                };
-            libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-            forked
+    pub fn new(words: &[u8], descriptors: [c_int; 3]) -> Self {
+        let mut arguments = [ptr::null(); _];
+        for (place, word) in arguments
+            .iter_mut()
+            .zip(protocol::words(words).take(MOST_WORDS))
+        {
+            *place = word.as_ptr();
         }
+        // The DAC may need this to find the C++ library. Nothing else of the app's is passed on.
+        const SEARCH_PATH: &CStr = c"LD_LIBRARY_PATH";
+        // A value follows its name and a sign.
+        let entry = |value: &CStr| value.as_ptr().wrapping_sub(SEARCH_PATH.count_bytes() + 1);
+        let search_path = sys::variable(SEARCH_PATH).map_or(ptr::null(), entry);
+        Self {
+            arguments,
+            environment: [search_path, ptr::null()],
+            descriptors,
+        }
+    }
+
+    /// Gives the copy's id, or a negated `errno`. It makes only system calls: the C library's `fork`
+    /// would take locks and run the app's handlers.
+    pub fn fork(&self) -> c_int {
+        let mut before = [0; _];
+        sys::pthread_sigmask(sys::SIG_SETMASK, &[u64::MAX; _], &mut before);
+        // SAFETY: the child has every signal blocked from its first instruction, so no handler of
+        // the app's runs in it, and it never returns.
+        let forked = unsafe {
+            match sys::syscall(sys::SYS_CLONE, 0usize, 0usize, 0usize, 0usize, 0usize) {
+                0 => self.be_the_copy(),
+                -1 => -sys::errno(),
+                pid => pid as c_int,
+            }
+        };
+        sys::pthread_sigmask(sys::SIG_SETMASK, &before, &mut [0; _]);
+        forked
     }
 
     /// # Safety
     /// Only for the child of `fork`, as it closes every descriptor.
+    #[inline(never)]
     unsafe fn be_the_copy(&self) -> ! {
         // SAFETY: these are plain system calls, on memory that is valid for each. The helper's
         // first steps run on `stack`, which this process does not touch until they are over.
         unsafe {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as usize);
-            if libc::getppid() != self.parent {
-                libc::_exit(1);
+            // Each is first moved out of the way of the others.
+            let [output, program, leash] =
+                (self.descriptors).map(|it| sys::fcntl(it, sys::F_DUPFD, FIRST_UNUSED));
+            for descriptor in 0..FIRST_UNUSED {
+                sys::close(descriptor);
             }
-            libc::dup2(self.helpers_socket.as_raw_fd(), 1);
-            libc::fcntl(1, libc::F_SETFD, 0);
-            libc::close(0);
-            close_from(2);
-            libc::prctl(libc::PR_SET_NAME, c"mi-frozen-copy".as_ptr());
-
-            let score = libc::open(c"/proc/self/oom_score_adj".as_ptr(), libc::O_WRONLY);
-            libc::write(score, c"1000".as_ptr().cast(), 4);
-            libc::close(score);
+            sys::dup3(output, 1, 0);
+            sys::dup3(program, PROGRAM_DESCRIPTOR, sys::O_CLOEXEC);
+            if sys::dup3(leash, LEASH, sys::O_CLOEXEC) < 0 {
+                sys::_exit(1);
+            }
+            close_from(FIRST_UNUSED);
+            sys::prctl(sys::PR_SET_NAME, COPY_NAME.as_ptr());
+            if let Ok(score) = Descriptor::open(c"/proc/self/oom_score_adj", sys::O_WRONLY) {
+                sys::write(score.0, c"1000".as_ptr().cast(), 4);
+            }
 
             // The lowest free numbers are the helper's standard input and error.
-            let notes = self.notes.get();
-            if libc::open(c"/proc/self/mem".as_ptr(), libc::O_RDONLY) != 0 {
-                notes.refusal.store(*libc::__errno_location(), SeqCst);
-                libc::_exit(1);
+            if sys::open(c"/proc/self/mem".as_ptr(), sys::O_RDONLY) != 0 {
+                give_up(Ending::NoMemoryFile);
             }
-            libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY);
+            sys::open(c"/dev/null".as_ptr(), sys::O_WRONLY);
+            // Linux has the summary from 4.14 on.
+            let pages = Descriptor::open(c"/proc/self/smaps_rollup", sys::O_RDONLY)
+                .or_else(|_| Descriptor::open(c"/proc/self/smaps", sys::O_RDONLY));
+            let Ok(pages) = pages else {
+                give_up(Ending::NoMemoryFile)
+            };
             // Where the app ignores SIGCHLD, the helper's id would be free for reuse at its exit.
-            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            sys::signal(sys::SIGCHLD, sys::SIG_DFL);
             let mut stack = [0u128; LAUNCH_STACK_WORDS];
-            let helper = libc::clone(
+            let mut launch: Launch<'_> = (self, sys::getpid(), pages.0);
+            let helper = sys::clone(
                 become_the_helper,
                 stack.as_mut_ptr_range().end.cast(),
-                libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PARENT_SETTID | libc::SIGCHLD,
-                ptr::from_ref(self).cast_mut().cast(),
-                notes.helper.as_ptr(),
+                sys::CLONE_VM | sys::CLONE_VFORK | sys::SIGCHLD,
+                (&raw mut launch).cast(),
             );
-            close_from(0);
-
-            let (mut awaited, mut signal) = (mem::zeroed(), mem::zeroed::<libc::siginfo_t>());
-            libc::sigaddset(&mut awaited, END_SIGNAL);
-            while libc::sigwaitinfo(&awaited, &mut signal) < 0 || signal.si_pid() != self.parent {}
-            if helper > 0 {
-                libc::kill(helper, libc::SIGKILL);
-                libc::waitpid(helper, ptr::null_mut(), 0);
-                notes.helper.store(0, SeqCst);
+            if helper < 0 {
+                give_up(Ending::NoFork);
             }
-            libc::_exit(0)
+            drop(pages);
+            for descriptor in 0..LEASH {
+                sys::close(descriptor);
+            }
+
+            while channel::wait([LEASH], u64::MAX) == [false] {}
+            sys::kill(helper, sys::SIGKILL);
+            sys::waitpid(helper, &mut 0, 0);
+            sys::_exit(0)
         }
     }
 }
 
-extern "C" fn become_the_helper(plan: *mut c_void) -> c_int {
-    // SAFETY: `be_the_copy` passes its plan, whose lists end in a null pointer.
+fn give_up(ending: Ending) -> ! {
+    Report::Ended(ending, sys::errno() as u64).send(LEASH, &[]);
+    sys::_exit(1)
+}
+
+/// With the copy's id and its `smaps`.
+type Launch<'a> = (&'a Plan, c_int, c_int);
+
+extern "C" fn become_the_helper(launch: *mut c_void) -> c_int {
+    // SAFETY: `be_the_copy` passes its launch.
+    let (plan, copy, pages) = unsafe { *launch.cast::<Launch<'_>>() };
+    // It says its own id, so that the agent knows it however early the copy is killed.
+    let helper = sys::getpid() as u64;
+    let Ok(status) = Descriptor::open(c"/proc/self/status", sys::O_RDONLY) else {
+        give_up(Ending::NoMemoryFile)
+    };
+    Report::Frozen { helper }.send(LEASH, &[0, pages, status.0]);
+    // SAFETY: the plan's lists end in a null pointer.
     unsafe {
-        let plan = &*plan.cast::<Plan>();
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as usize);
+        sys::prctl(sys::PR_SET_PDEATHSIG, sys::SIGKILL as usize);
+        if sys::getppid() != copy {
+            sys::_exit(1);
+        }
         let arguments = plan.arguments.as_ptr();
-        libc::execve(*arguments, arguments, plan.environment.as_ptr())
+        sys::execve(*arguments, arguments, plan.environment.as_ptr());
     }
+    give_up(Ending::NoHelper)
 }
 
 /// # Safety
 /// Nothing may use those descriptors afterwards.
-unsafe fn close_from(first: u32) {
-    // SAFETY: the caller gives the descriptors up, and the limit is valid to write.
+unsafe fn close_from(first: c_int) {
+    // SAFETY: the caller gives the descriptors up.
     unsafe {
         // Linux has this call from 5.9 on.
-        if libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) != 0 {
-            let mut limit: libc::rlimit = mem::zeroed();
-            libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
-            for descriptor in first as c_int..limit.rlim_cur.min(1 << 20) as c_int {
-                libc::close(descriptor);
+        if sys::syscall(sys::SYS_CLOSE_RANGE, first, u32::MAX, 0) != 0 {
+            let mut limits = [0; 2];
+            sys::getrlimit(sys::RLIMIT_NOFILE, &mut limits);
+            for descriptor in first..limits[0].min(1 << 20) as c_int {
+                sys::close(descriptor);
             }
         }
     }
-}
-
-/// Ended and reaped on drop. It also dies with the thread that forked it.
-pub struct FrozenCopy {
-    /// It stays the copy's until we reap it.
-    pid: pid_t,
-    notes: Arc<SharedNotes>,
-}
-
-impl FrozenCopy {
-    /// The helper's process id, from its start until the copy has reaped it.
-    pub fn helper(&self) -> Option<u32> {
-        Some(self.notes.get().helper.load(SeqCst) as u32).filter(|&pid| pid != 0)
-    }
-
-    /// Why the copy could not open its own memory for the helper, and ended.
-    pub fn refusal(&self) -> Option<io::Error> {
-        let number = self.notes.get().refusal.load(SeqCst);
-        (number != 0).then(|| io::Error::from_raw_os_error(number))
-    }
-
-    pub fn proc_file(&self, name: &str) -> String {
-        format!("/proc/{}/{name}", self.pid)
-    }
-
-    /// Reading this shares the pages on, where `process_vm_readv` would copy each.
-    pub fn memory(&self) -> io::Result<File> {
-        File::open(self.proc_file("mem"))
-    }
-
-    /// Whether it still has its memory.
-    pub fn is_whole(&self) -> bool {
-        std::fs::read(self.proc_file("statm")).is_ok_and(|sizes| !sizes.starts_with(b"0 "))
-    }
-
-    pub fn end(&self) {
-        signal(self.pid, END_SIGNAL);
-    }
-}
-
-impl Drop for FrozenCopy {
-    fn drop(&mut self) {
-        self.end();
-        let asked = Instant::now();
-        while !reap(self.pid, libc::WNOHANG) {
-            if asked.elapsed() > END_PATIENCE {
-                kill_and_reap(self.pid);
-                break;
-            }
-            thread::sleep(Duration::from_millis(1));
-        }
-        // A copy that was killed has left its helper to whoever adopts orphans, which may be us.
-        if let Some(helper) = self.helper().filter(|_| adopts_orphans())
-            && !reap(helper as pid_t, libc::WNOHANG)
-        {
-            kill_and_reap(helper as pid_t);
-        }
-    }
-}
-
-fn adopts_orphans() -> bool {
-    let mut is_subreaper: c_int = 0;
-    // SAFETY: the result is valid to write.
-    unsafe { libc::prctl(libc::PR_GET_CHILD_SUBREAPER, &raw mut is_subreaper) };
-    is_subreaper != 0 || std::process::id() == 1
-}
-
-fn signal(child: pid_t, signal: c_int) {
-    // SAFETY: the call touches no memory, and an id stays a child's until it is reaped.
-    unsafe { libc::kill(child, signal) };
-}
-
-/// Whether it is now no child of ours.
-fn reap(child: pid_t, flags: c_int) -> bool {
-    // SAFETY: the status may be null.
-    match unsafe { libc::waitpid(child, ptr::null_mut(), libc::__WALL | flags) } {
-        -1 => io::Error::last_os_error().kind() != io::ErrorKind::Interrupted,
-        reaped => reaped != 0,
-    }
-}
-
-fn kill_and_reap(child: pid_t) {
-    signal(child, libc::SIGKILL);
-    while !reap(child, 0) {}
 }

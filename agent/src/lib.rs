@@ -1,15 +1,31 @@
-//! What runs in the target: a profiler that suspends its runtime, and the fork that freezes a copy.
+//! What runs in the target: a profiler that freezes a copy of it for a collector.
 //!
-//! It decides nothing and words no message. Between a suspension and its end it neither allocates
-//! nor locks, since a suspended thread may hold any lock.
+//! It decides nothing and words no message. It never allocates, since it forks while suspended
+//! threads may hold any lock. It is built twice: into the library, for a process that copies itself,
+//! and by the library's `build.rs` as a small shared object, which other processes are given.
 
+#![no_std]
 #![cfg(target_os = "linux")]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+pub mod channel;
 mod copy;
+mod freeze;
 mod iid;
-mod notes;
 pub mod profiler;
+pub mod protocol;
+mod runtime;
+mod server;
+mod snapshot;
+mod sys;
 
-pub use copy::{FrozenCopy, Plan};
 pub use iid::Iid;
+
+/// Nothing here panics. If it did, an abort would take the app along.
+#[cfg(standalone)]
+#[panic_handler]
+fn stay(_: &core::panic::PanicInfo<'_>) -> ! {
+    loop {
+        channel::wait([], u64::MAX);
+    }
+}

@@ -1,19 +1,18 @@
-//! The least profiler that the runtime accepts. It is the one way to suspend the runtime.
+//! The least profiler that the runtime accepts: the COM objects through which it calls the agent.
 //!
 //! Ids and slots are those of `corprof.idl` in dotnet/runtime.
 
-use std::{
-    ffi::c_void,
-    ptr,
-    sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::SeqCst},
-    time::{Duration, Instant},
-};
+use core::{ffi::c_void, ptr, slice};
 
-use crate::Iid;
+use crate::{
+    Iid, freeze,
+    protocol::{self, FORBIDDEN},
+    runtime::{OK, Runtime},
+    server, snapshot, sys,
+};
 
 pub const CLASS: Iid = Iid(0x6d1f0c52_8f3e_4b7a_9d64_2e5a7c90b1d3);
 const CLASS_FACTORY: Iid = Iid(0x00000001_0000_0000_C000_000000000046);
-const INFO_10: Iid = Iid(0x2F1B5152_C869_40C9_AA5F_3ABE026BD720);
 /// `ICorProfilerCallback` 1 to 11.
 const CALLBACKS: [Iid; 11] = [
     Iid(0x176FBED1_A55C_4796_98CA_A9DA0EF883E7),
@@ -29,87 +28,24 @@ const CALLBACKS: [Iid; 11] = [
     Iid(0x42350846_AAED_47F7_B128_FD0C98881CDE),
 ];
 
-const OK: i32 = 0;
 const NO_INTERFACE: i32 = 0x8000_4002_u32 as i32;
-const SUSPENSION_IN_PROGRESS: i32 = 0x8013_1388_u32 as i32;
-const MONITOR_MODULE_LOADS: usize = 0x4;
-
-/// Slots of `ICorProfilerInfo10`.
-const QUERY_INTERFACE: usize = 0;
-const SET_EVENT_MASK: usize = 16;
-const SUSPEND_RUNTIME: usize = 97;
-const RESUME_RUNTIME: usize = 98;
+const NULL_POINTER: i32 = 0x8000_4003_u32 as i32;
+const INVALID_ARGUMENT: i32 = 0x8007_0057_u32 as i32;
 
 /// Slots of `IClassFactory`, and of `ICorProfilerCallback11`, whose last is the last of these.
+const QUERY_INTERFACE: usize = 0;
 const CREATE_INSTANCE: usize = 3;
 const SHUTDOWN: usize = 4;
 const MODULE_UNLOAD_STARTED: usize = 15;
+const RUNTIME_SUSPEND_STARTED: usize = 42;
+const RUNTIME_SUSPEND_FINISHED: usize = 43;
+const RUNTIME_RESUME_STARTED: usize = 45;
 const INITIALIZE_FOR_ATTACH: usize = 80;
 const PROFILER_ATTACH_COMPLETE: usize = 81;
+const PROFILER_DETACH_SUCCEEDED: usize = 82;
 const LOAD_AS_NOTIFICATION_ONLY: usize = 97;
 
 type Methods = [*const (); LOAD_AS_NOTIFICATION_ONLY + 1];
-
-/// The runtime's `ICorProfilerInfo10`.
-static INFO: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
-/// From the end of the attach to the runtime's shutdown.
-static IS_ATTACHED: AtomicBool = AtomicBool::new(false);
-static UNLOADS: AtomicU64 = AtomicU64::new(0);
-
-pub fn is_attached() -> bool {
-    IS_ATTACHED.load(SeqCst)
-}
-
-/// How many modules have begun to unload since the attach.
-pub fn unloads() -> u64 {
-    UNLOADS.load(SeqCst)
-}
-
-/// Why the runtime was not suspended.
-pub enum Refusal {
-    /// Something else has suspended it, for now.
-    Busy,
-    ShuttingDown,
-    Other {
-        hresult: i32,
-    },
-}
-
-/// Runs `work` while no managed code runs, and gives the length of that pause. A suspended thread
-/// may hold any lock, so `work` must not allocate or take one. Calls must not overlap.
-pub fn while_suspended<T>(work: impl FnOnce() -> T) -> Result<(T, Duration), Refusal> {
-    struct Suspension(*mut c_void);
-    impl Drop for Suspension {
-        fn drop(&mut self) {
-            // SAFETY: this thread has suspended the runtime, and the method takes no argument.
-            unsafe { call(self.0, RESUME_RUNTIME, 0, 0) };
-        }
-    }
-
-    if !is_attached() {
-        return Err(Refusal::ShuttingDown);
-    }
-    let (info, asked) = (INFO.load(SeqCst), Instant::now());
-    // SAFETY: the runtime keeps the interface while we are attached, and the method takes no argument.
-    match unsafe { call(info, SUSPEND_RUNTIME, 0, 0) } {
-        OK => {
-            let suspension = Suspension(info);
-            let made = work();
-            drop(suspension);
-            Ok((made, asked.elapsed()))
-        }
-        SUSPENSION_IN_PROGRESS => Err(Refusal::Busy),
-        hresult => Err(Refusal::Other { hresult }),
-    }
-}
-
-/// # Safety
-/// `interface` is a COM interface, whose method in `slot` takes at most these two words.
-unsafe fn call(interface: *mut c_void, slot: usize, first: usize, second: usize) -> i32 {
-    type Method = unsafe extern "C" fn(*mut c_void, usize, usize) -> i32;
-    // SAFETY: an interface starts with a pointer to its methods, and spare arguments do no harm.
-    unsafe { (*(*interface.cast::<*const Method>()).add(slot))(interface, first, second) }
-}
 
 /// A COM object with no state. One type serves the profiler and its factory.
 #[repr(C)]
@@ -138,20 +74,29 @@ static FACTORY: Object = Object {
 
 static PROFILER: Object = Object {
     methods: &methods(&[
-        (SHUTDOWN, shutdown as *const ()),
-        (MODULE_UNLOAD_STARTED, module_unload_started as *const ()),
-        (INITIALIZE_FOR_ATTACH, initialize_for_attach as *const ()),
-        (PROFILER_ATTACH_COMPLETE, attach_complete as *const ()),
-        (
-            LOAD_AS_NOTIFICATION_ONLY,
-            load_as_notification_only as *const (),
-        ),
+        (SHUTDOWN, server::remove_socket as _),
+        (MODULE_UNLOAD_STARTED, snapshot::module_unload_started as _),
+        (RUNTIME_SUSPEND_STARTED, freeze::suspend_started as _),
+        (RUNTIME_SUSPEND_FINISHED, freeze::suspend_finished as _),
+        (RUNTIME_RESUME_STARTED, freeze::resume_started as _),
+        (INITIALIZE_FOR_ATTACH, initialize_for_attach as _),
+        (PROFILER_ATTACH_COMPLETE, server::attach_complete as _),
+        (PROFILER_DETACH_SUCCEEDED, server::detach_succeeded as _),
+        (LOAD_AS_NOTIFICATION_ONLY, load_as_notification_only as _),
     ]),
     interfaces: &CALLBACKS,
 };
 
-/// What the library's `DllGetClassObject` does.
-pub fn class_object(class: &[u8; 16], iid: &[u8; 16], found: &mut *const c_void) -> i32 {
+/// The export by which the runtime finds a profiler.
+#[cfg_attr(standalone, unsafe(export_name = "DllGetClassObject"))]
+pub extern "C" fn class_object(
+    class: Option<&[u8; 16]>,
+    iid: Option<&[u8; 16]>,
+    found: Option<&mut *const c_void>,
+) -> i32 {
+    let (Some(class), Some(iid), Some(found)) = (class, iid, found) else {
+        return NULL_POINTER;
+    };
     if *class != CLASS.bytes() {
         *found = ptr::null();
         return NO_INTERFACE;
@@ -192,31 +137,42 @@ extern "C" fn load_as_notification_only(_: &Object, answer: &mut i32) -> i32 {
     OK
 }
 
-unsafe extern "C" fn initialize_for_attach(_: &Object, runtime: *mut c_void) -> i32 {
-    let (iid, mut info) = (INFO_10.bytes(), ptr::null_mut::<c_void>());
-    let (iid, found) = (iid.as_ptr(), &raw mut info);
-    // SAFETY: the runtime passes an `IUnknown`, and the arguments are those of the two methods.
-    let result = unsafe {
-        match call(runtime, QUERY_INTERFACE, iid as usize, found as usize) {
-            OK => call(info, SET_EVENT_MASK, MONITOR_MODULE_LOADS, 0),
-            refusal => refusal,
-        }
+unsafe extern "C" fn initialize_for_attach(
+    _: &Object,
+    runtime: *mut c_void,
+    data: *const u8,
+    length: u32,
+) -> i32 {
+    if data.is_null() {
+        return INVALID_ARGUMENT;
+    }
+    // SAFETY: the runtime passes so many bytes of the collector's.
+    let mut paths = protocol::words(unsafe { slice::from_raw_parts(data, length as usize) });
+    let Some(socket) = paths.next() else {
+        return INVALID_ARGUMENT;
     };
-    INFO.store(info, SeqCst);
-    result
+    if let Some(own_file) = paths.next() {
+        // SAFETY: the path ends in a NUL. The collector may have died since it put the file there.
+        unsafe { sys::unlink(own_file.as_ptr()) };
+    }
+    if is_forbidden() {
+        return FORBIDDEN as i32;
+    }
+    // SAFETY: the runtime passes its `IUnknown`.
+    match unsafe { Runtime::of(runtime) }.map(|runtime| server::open(runtime, socket)) {
+        Ok(Ok(())) => OK,
+        Ok(Err(number)) => FORBIDDEN as i32 + number,
+        Err(hresult) => hresult,
+    }
 }
 
-extern "C" fn attach_complete() -> i32 {
-    IS_ATTACHED.store(true, SeqCst);
-    OK
-}
-
-extern "C" fn shutdown() -> i32 {
-    IS_ATTACHED.store(false, SeqCst);
-    OK
-}
-
-extern "C" fn module_unload_started() -> i32 {
-    UNLOADS.fetch_add(1, SeqCst);
-    OK
+/// The runtime itself heeds this setting only for profilers that load at its start.
+fn is_forbidden() -> bool {
+    let value = sys::variable(c"DOTNET_EnableDiagnostics_Profiler")
+        .or_else(|| sys::variable(c"COMPlus_EnableDiagnostics_Profiler"));
+    value.is_some_and(|value| {
+        let number = value.to_bytes().trim_ascii();
+        let digits = number.strip_prefix(b"0x").unwrap_or(number);
+        !digits.is_empty() && digits.iter().all(|&digit| digit == b'0')
+    })
 }

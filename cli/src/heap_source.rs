@@ -8,9 +8,13 @@ use serde_json::{Value, json};
 use crate::{
     console::{Console, Finished},
     failure::{Failure, Outcome},
+    heap_capture::HeapCapture,
     output_path,
     target::Target,
 };
+
+/// About what a request's client notices.
+const LONG_PAUSE_MS: f64 = 500.0;
 
 #[derive(Args)]
 pub struct Budget {
@@ -72,6 +76,10 @@ impl Budget {
 pub struct HeapSource {
     #[command(flatten)]
     pub target: Target,
+    /// A walk pauses the process for seconds, a snapshot for milliseconds, and auto walks only if a
+    /// snapshot fails [default: walk for gcdump, else auto]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    heap_capture: Option<HeapCapture>,
     /// Fail if the live heap has more objects than this [default: no cap]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     max_nodes: Option<u64>,
@@ -92,11 +100,44 @@ impl HeapSource {
         }))
     }
 
+    /// Runs a `collectGraph` request in the mode that was asked for, or else in `usual`.
+    pub fn capture(
+        &self,
+        mut request: Value,
+        usual: HeapCapture,
+        console: &Console,
+    ) -> Outcome<Finished> {
+        let mode = self.heap_capture.unwrap_or(usual);
+        request["heapCapture"] = json!(mode);
+        let graph = console.run(&request, &[])?;
+        let was_long = graph.pause_ms.is_some_and(|pause| pause >= LONG_PAUSE_MS);
+        if mode == HeapCapture::Auto && graph.result["heapCapture"] == "walk" {
+            let reason = graph.result["heapCaptureReason"]
+                .as_str()
+                .unwrap_or_default();
+            console.note(&format!("The heap was walked. {reason}"));
+        } else if self.heap_capture.is_none()
+            && mode == HeapCapture::Walk
+            && was_long
+            && cfg!(target_os = "linux")
+        {
+            console.note("With --heap-capture snapshot, the pause would be milliseconds.");
+        }
+        Ok(graph)
+    }
+
     /// From `file`, or else from the process.
-    pub fn graph(&self, file: Option<&Path>, console: &Console) -> Outcome<Finished> {
+    pub fn graph(
+        &self,
+        file: Option<&Path>,
+        usual: HeapCapture,
+        console: &Console,
+    ) -> Outcome<Finished> {
         match file {
             Some(file) => self.budget.load(file, console),
-            None if self.target.is_given() => console.run(&self.request("collectGraph")?, &[]),
+            None if self.target.is_given() => {
+                self.capture(self.request("collectGraph")?, usual, console)
+            }
             None => Err(Failure::usage("Name a file, or a process with -p.")),
         }
     }

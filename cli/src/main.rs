@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod duration;
 mod failure;
+mod heap_capture;
 mod heap_source;
 mod html;
 mod launch;

@@ -6,7 +6,6 @@ mod doctor;
 mod dump;
 mod gc_figures;
 mod heap;
-mod readiness;
 mod selection;
 #[cfg(can_fork)]
 mod snapshot;
@@ -32,7 +31,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     events::{RUNTIME_PROVIDER, cpu::SAMPLE_PROVIDER, keyword, level},
     ipc::{Endpoint, Provider, block_on},
-    os::{memory, room},
+    os::{memory, process::Process, room},
 };
 
 /// A capture has up to two sessions at once. Each takes a thread and a socket, the sampler and the
@@ -63,6 +62,19 @@ pub(crate) fn sampling_providers() -> Vec<Provider> {
     ]
 }
 
+/// A runtime that cannot start a session's thread waits for it for ever, holding a lock that its
+/// sockets and its exit need.
+fn require_room_for_sessions(process: impl Process, endpoint: &Endpoint) -> Result<()> {
+    let Some(shortage) = room::shortage(process, SESSION_THREADS, SESSION_DESCRIPTORS) else {
+        return Ok(());
+    };
+    let message = format!(
+        "No event session was started, since that could hang {endpoint}: {shortage}. Raise that \
+         limit, or take a dump."
+    );
+    Err(Error::new(ErrorKind::Io, message))
+}
+
 /// A runtime, and how long it may stay silent.
 #[derive(Clone)]
 struct Peer {
@@ -71,19 +83,8 @@ struct Peer {
 }
 
 impl Peer {
-    /// A runtime that cannot start a session's thread waits for it for ever, holding a lock that
-    /// its sockets and its exit need.
     fn require_room_for_sessions(&self) -> Result<()> {
-        let shortage = |pid| room::shortage(pid, SESSION_THREADS, SESSION_DESCRIPTORS);
-        let Some(shortage) = self.endpoint.pid.and_then(shortage) else {
-            return Ok(());
-        };
-        let message = format!(
-            "No event session was started, since that could hang {}: {shortage}. Raise that limit, \
-             or take a dump.",
-            self.endpoint
-        );
-        Err(Error::new(ErrorKind::Io, message))
+        (self.endpoint.pid).map_or(Ok(()), |pid| require_room_for_sessions(pid, &self.endpoint))
     }
 
     /// For sessions that stream. A walk needs far more, and works that out itself.

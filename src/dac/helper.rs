@@ -1,7 +1,7 @@
 //! The helper process, as its caller sees it: a socket that carries lines.
 
 use std::{
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     os::{fd::OwnedFd, unix::net::UnixStream, unix::process::CommandExt},
     path::Path,
     process::{Child, Command, Stdio},
@@ -21,6 +21,8 @@ use crate::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// Between two looks at the budget. A copy's helper is in the hands of its target.
+const LONGEST_READ: u64 = 1 << 20;
 /// The DAC can loop for ever on damaged memory.
 const DUMP_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -28,11 +30,10 @@ pub(crate) struct Helper {
     socket: BufReader<UnixStream>,
     /// How long one line may take.
     patience: Duration,
-    /// Once it is known, the process's memory is charged to the budget of each query.
-    pub pid: Option<u32>,
+    /// For its memory, where it is ours, and for the line that it sends.
     charge: Charge,
     /// Where it is ours to end.
-    _process: Option<Process>,
+    process: Option<Process>,
 }
 
 struct Process(Child);
@@ -54,8 +55,7 @@ impl Helper {
             .map_err(failed)?;
         let process = Process(child);
         Ok(Self {
-            pid: Some(process.0.id()),
-            _process: Some(process),
+            process: Some(process),
             ..Self::greet(ours, &program, DUMP_PATIENCE, work)?
         })
     }
@@ -71,9 +71,8 @@ impl Helper {
         let mut helper = Self {
             socket: BufReader::new(socket),
             patience,
-            pid: None,
             charge: work.budget.charge(),
-            _process: None,
+            process: None,
         };
         match helper.receive(work)? {
             Err(how) => Err(program.cannot_start(&format_args!("it {how} at once"))),
@@ -94,12 +93,15 @@ impl Helper {
         let (mut line, asked) = (Vec::new(), Instant::now());
         while asked.elapsed() < self.patience {
             work.cancel.check()?;
-            let read = self.socket.read_until(b'\n', &mut line);
-            let bytes = self.pid.and_then(process::anonymous_bytes);
-            self.charge.set(work.budget, bytes.unwrap_or(0))?;
+            let read = (&mut self.socket)
+                .take(LONGEST_READ)
+                .read_until(b'\n', &mut line);
+            let bytes = (self.process.as_ref()).and_then(|it| process::anonymous_bytes(it.0.id()));
+            (self.charge).set(work.budget, bytes.unwrap_or(0) + line.capacity() as u64)?;
             match read {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 _ if line.ends_with(b"\n") => return Ok(Ok(line)),
+                Ok(1..) => {}
                 _ => return Ok(Err("crashed")),
             }
         }

@@ -13,7 +13,7 @@ pub(super) enum Helper {}
 
 impl Helper {
     pub fn for_dump(_: &Path, _: &Install, _: Work<'_>) -> Result<Self> {
-        let message = "Dumps can be read only on Linux x64.";
+        let message = "Dumps can be read only on Linux, on x64 and Arm64.";
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 

@@ -5,12 +5,24 @@ use std::{
     env,
     ffi::{CStr, CString, OsStr, OsString, c_void},
     fmt::Display,
-    os::unix::ffi::OsStrExt,
+    fs::File,
+    io::{self, Read, Seek},
+    os::{
+        fd::{AsRawFd, FromRawFd},
+        unix::ffi::OsStrExt,
+    },
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use object::{
+    LittleEndian as LE, ReadCache,
+    elf::FileHeader64,
+    read::elf::{FileHeader, ProgramHeader},
+};
+
 use crate::{
+    budget::Charge,
     error::{Error, ErrorKind, Result},
     image::Install,
 };
@@ -67,15 +79,44 @@ impl HelperProgram {
     pub fn command_line(&self, runtime: &Install, dump: Option<&Path>) -> Vec<OsString> {
         // NuGet and zip files lose the right to execute, which the system's loader does not need.
         let loader = (!self.is_executable()).then(loader_path).flatten();
-        let base = runtime.base.to_string();
-        let words = [
-            &*self.0,
-            HELPER_FLAG.as_ref(),
-            &runtime.folder,
-            base.as_ref(),
-        ];
-        let words = loader.as_deref().into_iter().chain(words).chain(dump);
-        words.map(Into::into).collect()
+        let words = Self::command_line_at(&self.0, runtime);
+        let words = loader.map(Into::into).into_iter().chain(words);
+        words.chain(dump.map(Into::into)).collect()
+    }
+
+    /// For a copy of the program, where another process finds it at `path`.
+    pub fn command_line_at(path: &Path, runtime: &Install) -> Vec<OsString> {
+        let (folder, base) = (&runtime.folder, runtime.base.to_string());
+        vec![path.into(), HELPER_FLAG.into(), folder.into(), base.into()]
+    }
+
+    /// A copy in memory, which a process that is given it can run but not change.
+    pub fn sealed(&self, charge: &mut Charge) -> Result<File> {
+        let failed = |error| self.cannot_start(&error);
+        let program = File::open(&self.0).map_err(failed)?;
+        let length = loaded_bytes(&program).ok_or_else(|| self.cannot_start(&"it is damaged"))?;
+        charge.grow(length)?;
+        let seal = || {
+            let (name, flags) = (
+                c"mi-helper".as_ptr(),
+                libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING,
+            );
+            // SAFETY: the name ends in a NUL, and a descriptor that the call gives is ours.
+            let mut copy = match unsafe { libc::syscall(libc::SYS_memfd_create, name, flags) } {
+                -1 => return Err(io::Error::last_os_error()),
+                // SAFETY: as above.
+                descriptor => unsafe { File::from_raw_fd(descriptor as i32) },
+            };
+            (&program).rewind()?;
+            io::copy(&mut (&program).take(length), &mut copy)?;
+            let seals = libc::F_SEAL_WRITE | libc::F_SEAL_GROW | libc::F_SEAL_SHRINK;
+            // SAFETY: the call touches no memory.
+            match unsafe { libc::fcntl(copy.as_raw_fd(), libc::F_ADD_SEALS, seals) } {
+                0 => Ok(copy),
+                _ => Err(io::Error::last_os_error()),
+            }
+        };
+        seal().map_err(failed)
     }
 
     fn is_executable(&self) -> bool {
@@ -84,14 +125,27 @@ impl HelperProgram {
             .is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::X_OK) } == 0)
     }
 
-    pub(super) fn cannot_start(&self, why: &dyn Display) -> Error {
+    pub fn cannot_start(&self, why: &dyn Display) -> Error {
         let message = format!(
             "Cannot start {}: {why}. Check that it is from the same package as the native library, \
-             and that this process may start programs.",
+             that the C library is as new as it needs, and that programs may be started.",
             self.0.display()
         );
         Error::new(ErrorKind::Unsupported, message)
     }
+}
+
+/// Symbols come after these.
+fn loaded_bytes(program: &File) -> Option<u64> {
+    let file = ReadCache::new(program);
+    let segments = FileHeader64::<LE>::parse(&file)
+        .ok()?
+        .program_headers(LE, &file)
+        .ok()?;
+    segments
+        .iter()
+        .map(|it| it.p_offset(LE).saturating_add(it.p_filesz(LE)))
+        .max()
 }
 
 /// The file that this code was loaded from.

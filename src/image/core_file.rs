@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Memory,
-    arch::{ARCH, Registers},
+    arch::{self, ARCH, Registers},
 };
 use crate::{
     error::{Error, ErrorKind, Result},
@@ -81,7 +81,8 @@ pub(crate) fn is_dump(path: &Path) -> bool {
 fn check_kind(start: &[u8]) -> Result<()> {
     let unsupported = |what: String| {
         let message = format!(
-            "This is a dump from {what}, and only Linux x64 dumps can be read. Open it with dotnet-dump."
+            "This is a dump from {what}, and only Linux {} dumps can be read here. Open it on a machine of its kind, or with dotnet-dump.",
+            ARCH.name
         );
         Err(Error::new(ErrorKind::Unsupported, message))
     };
@@ -94,8 +95,13 @@ fn check_kind(start: &[u8]) -> Result<()> {
         _ if start.is_empty() => Err(Error::empty_file()),
         (Some("Linux"), _, None) => Err(Error::cut_file()),
         (Some("Linux"), Some(4), Some(machine)) if machine == ARCH.elf_machine => Ok(()),
-        (Some("Linux"), Some(4), Some(183)) => unsupported("Linux on Arm64".into()),
-        (Some("Linux"), Some(4), _) => unsupported("Linux on another architecture".into()),
+        (Some("Linux"), Some(4), Some(machine)) => {
+            let known = arch::ALL.into_iter().find(|it| it.elf_machine == machine);
+            unsupported(format!(
+                "Linux on {}",
+                known.map_or("another architecture", |it| it.name)
+            ))
+        }
         (None | Some("Linux"), ..) => Err(Error::malformed(
             "The file is not a dump. `dotnet-introspect dump collect` writes one.",
         )),

@@ -18,7 +18,7 @@ use object::{
 use super::{Memory, core_file::CoreFile};
 use crate::{
     error::{Error, ErrorKind, Result},
-    os::process,
+    os::process::{self, Process},
 };
 
 pub(crate) const RUNTIME_LIBRARY: &str = "libcoreclr.so";
@@ -47,9 +47,9 @@ pub(crate) struct Install {
 
 impl Install {
     /// With the folder as the process names it. A single-file app has none.
-    pub fn of_process(pid: u32) -> Option<Self> {
-        let library = process::mapping_of(pid, RUNTIME_LIBRARY)?;
-        let reached = || process::files::reach(pid, &library.file);
+    pub fn of_process(process: impl Process) -> Option<Self> {
+        let library = process::mapping_of(process, RUNTIME_LIBRARY)?;
+        let reached = || process::files::reach(process, &library.file);
         let version = version_by_path(&library.file).or_else(|| version_in(&reached()?));
         Some(Self {
             base: library.start,
@@ -122,7 +122,7 @@ pub(super) fn find(core: &CoreFile, named: Option<&Path>) -> Result<Install> {
 }
 
 fn roots() -> Vec<PathBuf> {
-    let configured = ["DOTNET_ROOT", "DOTNET_ROOT_X64"]
+    let configured = ["DOTNET_ROOT", "DOTNET_ROOT_X64", "DOTNET_ROOT_ARM64"]
         .into_iter()
         .filter_map(env::var_os)
         .map(PathBuf::from);

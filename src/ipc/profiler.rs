@@ -9,6 +9,18 @@ use super::{
 use crate::error::{Error, ErrorKind, Result};
 
 impl Endpoint {
+    /// The runtime's user, and its own name for its socket. It has none for a port of ours.
+    #[cfg(can_fork)]
+    pub async fn whereabouts(&self) -> Result<(Option<u32>, Option<std::path::PathBuf>)> {
+        let (_, connection) = self.exchange(&Command::new(Opcode::ProcessInfo)).await?;
+        let super::transport::Connection::UdSocket(stream) = &connection;
+        let (user, address) = (stream.inner().peer_cred(), stream.inner().peer_addr());
+        let path = address
+            .ok()
+            .and_then(|it| Some(it.as_pathname()?.to_owned()));
+        Ok((user.ok().map(|it| it.uid()), path))
+    }
+
     /// Ends once the profiler's `InitializeForAttach` has. `clsid` is laid out as in memory, and
     /// the runtime resolves `path` in its own file system.
     pub async fn attach_profiler(

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::process;
+use super::process::{self, Process};
 
 /// Names a folder of cgroup files to read in place of the process's own.
 const CGROUP_VARIABLE: &str = "MEMORY_INTROSPECT_CGROUP";
@@ -15,12 +15,13 @@ pub(super) struct Cgroup(PathBuf);
 
 impl Cgroup {
     /// Those that may limit the process through `controller`.
-    pub fn all_of(pid: u32, controller: &str) -> Vec<Self> {
+    pub fn all_of(process: impl Process, controller: &str) -> Vec<Self> {
         if let Some(folder) = env::var_os(CGROUP_VARIABLE) {
             return vec![Self(folder.into())];
         }
-        let their_mount = |mount: &Path| process::files::reach(pid, mount).filter(|it| it != mount);
-        let (theirs, own) = (membership(pid), membership(std::process::id()));
+        let their_mount =
+            |mount: &Path| process::files::reach(process, mount).filter(|it| it != mount);
+        let (theirs, own) = (membership(process), membership(std::process::id()));
         let found = folders(controller, &theirs, &own, &their_mount);
         found.into_iter().map(Self).collect()
     }
@@ -40,8 +41,8 @@ impl Cgroup {
     }
 }
 
-fn membership(pid: u32) -> String {
-    process::proc_text(pid, "cgroup").unwrap_or_default()
+fn membership(process: impl Process) -> String {
+    process::proc_text(process, "cgroup").unwrap_or_default()
 }
 
 /// Whether what we take counts against that process's limits.

@@ -2,7 +2,10 @@
 
 #[cfg(not(target_os = "linux"))]
 use super::system::available_bytes;
-use super::{cgroup::Cgroup, process};
+use super::{
+    cgroup::Cgroup,
+    process::{self, Process},
+};
 
 /// Assumed where the system does not say what is free.
 const ASSUMED_AVAILABLE: u64 = 4 << 30;
@@ -29,14 +32,14 @@ pub(crate) fn default_budget(target: Option<u32>) -> u64 {
     own.min(target.map_or(u64::MAX, headroom)) / 2
 }
 
-/// What process `pid` may still take: in its container, under `ulimit`, and on the machine.
-pub(crate) fn headroom(pid: u32) -> u64 {
+/// What the process may still take: in its container, under `ulimit`, and on the machine.
+pub(crate) fn headroom(process: impl Process) -> u64 {
     let under = |limit, used| {
-        let limit = process::soft_limit(pid, limit)?;
-        Some(limit.saturating_sub(figure(&process::proc_text(pid, "status")?, used)? << 10))
+        let limit = process::soft_limit(process, limit)?;
+        Some(limit.saturating_sub(status_bytes(process, used)?))
     };
     let limits = [
-        container(pid).map(|found| found.headroom()),
+        container(process).map(|found| found.headroom()),
         under("Max address space", "VmSize:"),
         under("Max data size", "VmData:"),
     ];
@@ -51,13 +54,13 @@ fn available_bytes() -> Option<u64> {
 }
 
 /// The tightest limit over the process's cgroup and its ancestors.
-pub(crate) fn container(pid: u32) -> Option<Container> {
-    let cgroups = Cgroup::all_of(pid, "memory");
-    let limits = cgroups.iter().filter_map(|it| read_container(it, pid));
+pub(crate) fn container(process: impl Process) -> Option<Container> {
+    let cgroups = Cgroup::all_of(process, "memory");
+    let limits = cgroups.iter().filter_map(|it| read_container(it, process));
     limits.min_by_key(Container::headroom)
 }
 
-fn read_container(cgroup: &Cgroup, pid: u32) -> Option<Container> {
+fn read_container(cgroup: &Cgroup, process: impl Process) -> Option<Container> {
     let stat = cgroup.text("memory.stat").unwrap_or_default();
     let limits = [
         cgroup.number("memory.max"),
@@ -90,9 +93,15 @@ fn read_container(cgroup: &Cgroup, pid: u32) -> Option<Container> {
         ),
     };
     // A stand-in folder may hold only a limit.
-    let usage = usage.or_else(|| process::resident_bytes(pid)).unwrap_or(0);
+    let usage = usage
+        .or_else(|| status_bytes(process, "VmRSS:"))
+        .unwrap_or(0);
     let used = usage.saturating_sub(cache.saturating_sub(dirty));
     Some(Container { limit, used })
+}
+
+fn status_bytes(process: impl Process, key: &str) -> Option<u64> {
+    figure(&process::proc_text(process, "status")?, key).map(|kb| kb << 10)
 }
 
 /// The number after `key`, in the kernel's one-figure-a-line files.

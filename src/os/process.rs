@@ -6,10 +6,14 @@ pub(crate) mod files;
 pub(crate) mod sockets;
 #[cfg(can_fork)]
 pub(crate) mod tracing;
+#[cfg(can_fork)]
+mod view;
 
 use std::{fs, io, path::PathBuf};
 
 pub(crate) use self::environment::Environment;
+#[cfg(can_fork)]
+pub(crate) use self::view::View;
 use super::memory::figure;
 #[cfg(target_os = "macos")]
 pub(crate) use super::system::start_ticks;
@@ -29,13 +33,30 @@ pub(crate) fn proc_id(pid: u32) -> Option<u32> {
     }
 }
 
-fn proc_path(pid: u32, file: &str) -> Option<PathBuf> {
-    Some(format!("/proc/{}/{file}", proc_id(pid)?).into())
+/// A way to a process's files in `/proc`: its id, or a view that it has lent.
+pub(crate) trait Process: Copy {
+    fn proc_path(self, file: &str) -> Option<PathBuf>;
+
+    fn proc_bytes(self, file: &str) -> Option<Vec<u8>> {
+        fs::read(self.proc_path(file)?).ok()
+    }
+
+    /// In our PID namespace.
+    fn id(self) -> Option<u32>;
 }
 
-pub(super) fn proc_text(pid: u32, file: &str) -> Option<String> {
-    let bytes = fs::read(proc_path(pid, file)?).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+impl Process for u32 {
+    fn proc_path(self, file: &str) -> Option<PathBuf> {
+        Some(format!("/proc/{}/{file}", proc_id(self)?).into())
+    }
+
+    fn id(self) -> Option<u32> {
+        Some(self)
+    }
+}
+
+pub(super) fn proc_text(process: impl Process, file: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&process.proc_bytes(file)?).into_owned())
 }
 
 /// Every process in `/proc`.
@@ -69,7 +90,7 @@ pub(crate) fn user(pid: u32) -> Option<u32> {
 
 /// Whether the system hides the process's files, mappings and environment from us.
 pub(crate) fn is_closed_to_us(pid: u32) -> bool {
-    let root = proc_path(pid, "root").map(fs::read_link);
+    let root = pid.proc_path("root").map(fs::read_link);
     matches!(root, Some(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied)
 }
 
@@ -79,7 +100,9 @@ pub(crate) fn is_stopped(pid: u32) -> bool {
 }
 
 pub(crate) fn has_thread_named(pid: u32, ending: &str) -> bool {
-    let threads = proc_path(pid, "task").and_then(|folder| fs::read_dir(folder).ok());
+    let threads = pid
+        .proc_path("task")
+        .and_then(|folder| fs::read_dir(folder).ok());
     threads.into_iter().flatten().flatten().any(|thread| {
         let name = fs::read_to_string(thread.path().join("comm"));
         name.is_ok_and(|name| name.trim_end().ends_with(ending))
@@ -87,8 +110,8 @@ pub(crate) fn has_thread_named(pid: u32, ending: &str) -> bool {
 }
 
 /// The first mapping of the file with that `name`.
-pub(crate) fn mapping_of(pid: u32, name: &str) -> Option<Mapping> {
-    (mappings(pid).into_iter()).find(|mapping| mapping.file.ends_with(name))
+pub(crate) fn mapping_of(process: impl Process, name: &str) -> Option<Mapping> {
+    (mappings(process).into_iter()).find(|mapping| mapping.file.ends_with(name))
 }
 
 /// A field of `/proc/PID/stat`, by its number in proc(5).
@@ -118,8 +141,8 @@ pub(crate) fn start_ticks(pid: u32) -> Option<u64> {
 }
 
 #[cfg(target_os = "linux")]
-pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
-    figure(&proc_text(pid, "status")?, "VmRSS:").map(|kb| kb << 10)
+pub(crate) fn resident_bytes(process: impl Process) -> Option<u64> {
+    figure(&proc_text(process, "status")?, "VmRSS:").map(|kb| kb << 10)
 }
 
 /// The resident size, and the part of it that is mapped from files, at one moment.
@@ -136,8 +159,8 @@ pub(crate) fn anonymous_bytes(pid: u32) -> Option<u64> {
 }
 
 /// By its name in `/proc/PID/limits`. `None` where it is unlimited.
-pub(super) fn soft_limit(pid: u32, name: &str) -> Option<u64> {
-    let limits = proc_text(pid, "limits")?;
+pub(super) fn soft_limit(process: impl Process, name: &str) -> Option<u64> {
+    let limits = proc_text(process, "limits")?;
     let figures = limits.lines().find_map(|line| line.strip_prefix(name))?;
     figures.split_whitespace().next()?.parse().ok()
 }
@@ -163,7 +186,7 @@ pub(crate) struct Mapping {
 }
 
 /// Empty where they cannot be read.
-pub(crate) fn mappings(pid: u32) -> Vec<Mapping> {
+pub(crate) fn mappings(process: impl Process) -> Vec<Mapping> {
     let parse = |line: &str| {
         let mut fields = line.splitn(6, ' ');
         let (start, end) = fields.next()?.split_once('-')?;
@@ -175,17 +198,20 @@ pub(crate) fn mappings(pid: u32) -> Vec<Mapping> {
             file: fields.nth(3).unwrap_or_default().trim_start().into(),
         })
     };
-    let maps = proc_text(pid, "maps").unwrap_or_default();
+    let maps = proc_text(process, "maps").unwrap_or_default();
     maps.lines().filter_map(parse).collect()
+}
+
+pub(crate) fn children_named(parent: u32, name: &str) -> impl Iterator<Item = u32> {
+    (all().into_iter())
+        .filter(move |&pid| stat_field(pid, 4) == Some(parent.to_string()))
+        .filter(move |&pid| proc_text(pid, "comm").is_some_and(|own| own.trim_end() == name))
 }
 
 /// The CPU time of `parent`'s running children of that `name`, in clock ticks.
 pub(crate) fn child_cpu_ticks(parent: u32, name: &str) -> u64 {
     let number = |pid, field| stat_field(pid, field)?.parse::<u64>().ok();
-    all()
-        .into_iter()
-        .filter(|&pid| number(pid, 4) == Some(parent.into()))
-        .filter(|&pid| proc_text(pid, "comm").is_some_and(|own| own.trim_end() == name))
+    children_named(parent, name)
         .filter_map(|pid| Some(number(pid, 14)? + number(pid, 15)?))
         .sum()
 }

@@ -2,10 +2,14 @@
 
 use std::fs;
 
-use super::{cgroup::Cgroup, memory::figure, process};
+use super::{
+    cgroup::Cgroup,
+    memory::figure,
+    process::{self, Process},
+};
 
 /// The limit that leaves it fewer than so many, as a clause.
-pub(crate) fn shortage(pid: u32, threads: u64, descriptors: u64) -> Option<String> {
+pub(crate) fn shortage(process: impl Process, threads: u64, descriptors: u64) -> Option<String> {
     let room_for = |what: &str, needed: u64, limit: &str, (used, most): (u64, u64)| {
         let room = most.saturating_sub(used);
         (room < needed).then(|| {
@@ -17,7 +21,7 @@ pub(crate) fn shortage(pid: u32, threads: u64, descriptors: u64) -> Option<Strin
         room_for("threads", threads, "its cgroup's pids.max", figures)
     };
     let of_user = || {
-        let figures = threads_of_user(pid, threads)?;
+        let figures = threads_of_user(process, threads)?;
         room_for(
             "threads",
             threads,
@@ -26,7 +30,7 @@ pub(crate) fn shortage(pid: u32, threads: u64, descriptors: u64) -> Option<Strin
         )
     };
     let of_files = || {
-        let figures = descriptors_of(pid, descriptors)?;
+        let figures = descriptors_of(process, descriptors)?;
         room_for(
             "descriptors",
             descriptors,
@@ -35,7 +39,7 @@ pub(crate) fn shortage(pid: u32, threads: u64, descriptors: u64) -> Option<Strin
         )
     };
     let by_trial = || {
-        let error = (pid == std::process::id())
+        let error = (process.id() == Some(std::process::id()))
             .then(|| try_threads(threads))?
             .err()?;
         Some(format!(
@@ -43,27 +47,29 @@ pub(crate) fn shortage(pid: u32, threads: u64, descriptors: u64) -> Option<Strin
              address space (ulimit -u, ulimit -v) refused one: {error}"
         ))
     };
-    let cgroups = Cgroup::all_of(pid, "pids");
+    let cgroups = Cgroup::all_of(process, "pids");
     (of_files().or_else(|| cgroups.iter().find_map(in_cgroup)))
         .or_else(of_user)
         .or_else(by_trial)
 }
 
 /// Those in use and their limit, unless there is plainly room. Counting them takes a while.
-fn descriptors_of(pid: u32, needed: u64) -> Option<(u64, u64)> {
-    let limit = process::soft_limit(pid, "Max open files")?;
-    let slots = figure(&process::proc_text(pid, "status")?, "FDSize:")?;
+fn descriptors_of(process: impl Process, needed: u64) -> Option<(u64, u64)> {
+    let limit = process::soft_limit(process, "Max open files")?;
+    let slots = figure(&process::proc_text(process, "status")?, "FDSize:")?;
     (slots + needed > limit).then_some(())?;
-    let entries = fs::read_dir(format!("/proc/{}/fd", process::proc_id(pid)?)).ok()?;
+    let entries = fs::read_dir(process.proc_path("fd")?).ok()?;
     let numbers = entries.filter_map(|it| it.ok()?.file_name().to_str()?.parse::<u64>().ok());
     Some((numbers.filter(|&it| it < limit).count() as u64, limit))
 }
 
 /// As `descriptors_of`. Root has no such limit.
-fn threads_of_user(pid: u32, needed: u64) -> Option<(u64, u64)> {
-    let user_of = |pid| figure(&process::proc_text(pid, "status")?, "Uid:");
-    let user = user_of(pid).filter(|&user| user != 0)?;
-    let limit = process::soft_limit(pid, "Max processes")?;
+fn threads_of_user(process: impl Process, needed: u64) -> Option<(u64, u64)> {
+    fn user_of(process: impl Process) -> Option<u64> {
+        figure(&process::proc_text(process, "status")?, "Uid:")
+    }
+    let user = user_of(process).filter(|&user| user != 0)?;
+    let limit = process::soft_limit(process, "Max processes")?;
     let load = fs::read_to_string("/proc/loadavg").ok()?;
     let on_machine: u64 = load.split([' ', '/']).nth(4)?.parse().ok()?;
     (on_machine + needed > limit).then_some(())?;

@@ -1,13 +1,17 @@
 //! Requests that look inside a dump.
 
+use std::cell::Cell;
+
 use serde_json::json;
 
-use super::{Output, Request};
+use super::{Output, Request, graph::heap_options};
 use crate::{
     budget::Budget,
+    capture::{self, HeapCapture},
     clr::Runtime,
     context::Phase,
-    error::Result,
+    error::{Error, Result},
+    heap::Graph,
     os::memory,
     sos::{self, Dump, DuplicateOptions, DuplicateStrings, Session},
     work::Work,
@@ -78,7 +82,32 @@ pub(super) fn duplicate_strings(mut request: Request<'_>) -> Result<Output> {
         with_generations: request.optional("generations")?.unwrap_or(true),
         with_strings: request.optional("duplicates")?.unwrap_or(true),
     };
+    if !request.has_inputs() {
+        return live_duplicate_strings(request, &options);
+    }
     request.in_dump(true, |session| {
         Output::report(&DuplicateStrings::find(session, &options, None)?)
     })
+}
+
+/// From a snapshot, with the same figures as from a dump.
+fn live_duplicate_strings(mut request: Request<'_>, options: &DuplicateOptions) -> Result<Output> {
+    let heap_options = heap_options(&mut request)?;
+    let (context, found) = (request.begin()?, Cell::new(None));
+    let inspect = |runtime, graph: &Graph| {
+        let session = Session {
+            dump: &Dump::new(runtime),
+            budget: &graph.budget,
+            context,
+            wants_json: true,
+        };
+        found.set(Some(DuplicateStrings::find(&session, options, None)?));
+        Ok(())
+    };
+    capture::collect_graph(&heap_options, HeapCapture::Snapshot, &inspect, context)?;
+    Output::report(
+        &found
+            .take()
+            .ok_or_else(|| Error::internal("a snapshot was not inspected"))?,
+    )
 }

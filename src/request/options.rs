@@ -165,6 +165,10 @@ impl<'a> Request<'a> {
         self.input().and_then(Output::data).ok_or_else(missing)
     }
 
+    pub fn has_inputs(&self) -> bool {
+        !self.inputs.is_empty()
+    }
+
     pub fn graph(&mut self) -> Result<&'a Graph> {
         Ok(&self.heap()?.graph)
     }

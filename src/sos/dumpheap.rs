@@ -48,9 +48,11 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
         let (is_wanted, total) = match &mut totals[object.type_index as usize] {
             Some(known) => known,
             unknown => {
-                let has_name = name_part
-                    .as_ref()
-                    .map(|part| Ok(session.name(object.method_table)?.contains(part)));
+                let has_name = name_part.as_ref().map(|part| {
+                    session
+                        .name(object.method_table)
+                        .map(|it| it.contains(part))
+                });
                 let is_wanted = has_name.transpose()?.unwrap_or(true)
                     && method_table.is_none_or(|method_table| method_table == object.method_table);
                 unknown.insert((is_wanted, Total::default()))

@@ -8,12 +8,11 @@ use serde_json::json;
 use crate::{
     doctor::doctor,
     dump_collect::names_in,
-    namespaces::unshared,
+    namespaces::{CONTAINER, unshared},
     processes::listed_pids,
     support::{counts, request, rows, run},
 };
 
-const CONTAINER: &str = "--pid --net --mount --mount-proc --fork --kill-child";
 const OWN_TEMP: &str = r#"mount -t tmpfs tmpfs "$1""#;
 
 struct Contained {
@@ -27,16 +26,8 @@ impl Contained {
     fn start(app: FixtureBuilder, flags: &str, script: &str, paths: &[&Path]) -> Self {
         let app = app.env("TMPDIR", paths[0]).command();
         let unshare = Fixture::start(&mut unshared(flags, &app, script, paths));
-        let parent = format!("PPid:\t{}\n", unshare.pid());
-        let is_child = |pid: &u32| {
-            fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|it| it.contains(&parent))
-        };
-        let mut pids = fs::read_dir("/proc")
-            .unwrap()
-            .flatten()
-            .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         Self {
-            pid: pids.find(is_child).unwrap(),
+            pid: harness::children(unshare.pid())[0],
             _unshare: unshare,
         }
     }
@@ -46,8 +37,13 @@ impl Contained {
     }
 
     fn has_list_of(&self, length: u64) {
-        let report = run(&format!("gcdump report --json -p {}", self.pid), &[]).json();
-        assert_eq!(counts(&report, "Fixture.ListNode"), [length]);
+        for mode in ["walk", "snapshot"] {
+            let words = format!("gcdump report --json -p {} --heap-capture {mode}", self.pid);
+            assert_eq!(
+                counts(&run(&words, &[]).json(), "Fixture.ListNode"),
+                [length]
+            );
+        }
     }
 }
 

@@ -70,15 +70,6 @@ fn each_folder_uses_only_those_before_it() {
 }
 
 #[test]
-fn the_agent_depends_on_libc_alone() {
-    let manifest = fs::read_to_string(harness::root().join("agent/Cargo.toml")).unwrap();
-    let lists = manifest.split("dependencies]\n").skip(1);
-    let lines = lists.flat_map(|list| list.lines().take_while(|line| !line.is_empty()));
-    let names: Vec<_> = lines.map(|line| line.split(' ').next().unwrap()).collect();
-    assert_eq!(names, ["libc"]);
-}
-
-#[test]
 fn uses_are_found_in_lists_and_in_expressions() {
     let source = "use crate::{\n    a::{x, y},\n    b::z,\n};\nlet _ = crate::c::f(d, e);";
     assert_eq!(names_after("crate::", source), ["a", "b", "c"]);

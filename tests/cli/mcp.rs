@@ -228,7 +228,8 @@ fn the_list_gives_the_defaults_and_marks_the_tools_that_pause() {
         .map(|(name, it)| (name.clone(), it["default"].clone()))
         .collect();
     let expected = json!({
-        "dumpPath": null, "pid": null, "countThreshold": 128, "sizeThresholdKB": 100, "stringLengthLimit": 64,
+        "dumpPath": null, "pid": null, "heapCapture": "auto",
+        "countThreshold": 128, "sizeThresholdKB": 100, "stringLengthLimit": 64,
     });
     assert_eq!(defaults, expected);
 

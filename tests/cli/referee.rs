@@ -1,13 +1,14 @@
 //! A snapshot, a dump and a walk of a process with every kind of root agree on every type.
 
-use std::process::Command;
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use harness::{Fixture, FixtureBuilder, Referee};
 
 use crate::{
-    namespaces::wrap,
+    dump_collect::names_in,
+    namespaces::{CONTAINER, as_user, wrap},
     roots::assert_all_held,
-    support::{rows, warning_kinds},
+    support::{Ran, command, rows, warning_kinds},
 };
 
 pub fn start(program: Command, processors: u32) -> Referee {
@@ -78,4 +79,56 @@ fn all_captures_agree_on_the_newest_patch_of_net10_needs_conda() {
         let fixture = fixture.env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
         wrap(Command::new(&host), &fixture.command())
     });
+}
+
+#[test]
+fn a_sidecar_that_may_not_open_the_apps_memory_agrees_too_needs_root() {
+    harness::needs::ROOT.require();
+    let temp = tempfile::tempdir().unwrap();
+    fs::set_permissions(&temp, fs::Permissions::from_mode(0o1777)).unwrap();
+    let app = Fixture::builder("roots").env("TMPDIR", temp.path());
+    let app = app.env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
+    let container = Fixture::start(&mut as_user(CONTAINER, 1000, &app.command()));
+    let pid = harness::children(container.pid())[0];
+    let referee = Referee::of(container, pid, &harness::cli_path());
+
+    let mut opening = Command::new("cat");
+    opening.arg(format!("/proc/{pid}/mem")).env("LC_ALL", "C");
+    assert!(
+        Ran::of(&mut as_user("-m", 2000, &opening))
+            .stderr
+            .contains("Permission denied")
+    );
+    let socket = names_in(temp.path())
+        .into_iter()
+        .find(|it| it.ends_with("-socket"));
+    let (socket, file) = (
+        temp.path().join(socket.unwrap()),
+        temp.path().join("heap.gcdump"),
+    );
+    // The first shares only the temp directory, and the second also sees the app's id.
+    let by_port = ("--diagnostic-port", socket.to_str().unwrap(), CONTAINER);
+    let take = |(flag, target, namespaces): (&str, &str, &str)| {
+        let words = "gcdump collect --heap-capture snapshot -o {} {} {}";
+        let mut collector = command(words, &[&file, &flag, &target]);
+        Ran::of(&mut as_user(
+            namespaces,
+            2000,
+            collector.env("TMPDIR", temp.path()),
+        ))
+        .text();
+        referee.census(&file)
+    };
+    let differences = referee.differences_of(|| {
+        let snapshots = vec![
+            take(by_port),
+            take(("-p", &pid.to_string(), "-m")),
+            referee.outside_snapshot(),
+        ];
+        snapshots
+            .iter()
+            .for_each(|it| assert_all_held(&it.report, "from outside"));
+        snapshots
+    });
+    assert!(differences.is_empty(), "{differences:#?}");
 }

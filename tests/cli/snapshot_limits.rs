@@ -2,13 +2,14 @@
 
 use std::{fs, os::unix::fs::symlink, path::Path, process::Command, thread};
 
-use harness::{Fixture, FixtureBuilder};
+use harness::{Fixture, FixtureBuilder, children};
 use serde_json::Value;
 
 use crate::{
+    doctor::doctor,
     dump_analysis::{Dumped, run},
-    namespaces::{after_mounting, unshared, wrap},
-    support::{Ran, command, signal, wait_until},
+    namespaces::{as_user, unshared},
+    support::{command, signal, wait_until},
 };
 
 fn small() -> FixtureBuilder {
@@ -23,18 +24,6 @@ fn snapshot(fixture: &mut Fixture, budget_mb: &str) -> Value {
 fn assert_fails(result: &Value, words: &[&str]) {
     let error = result["error"].as_str().unwrap_or_default();
     assert!(words.iter().all(|word| error.contains(word)), "{result}");
-}
-
-fn children(pid: u32) -> Vec<u32> {
-    let is_child = |id: &u32| status(*id).contains(&format!("\nPPid:\t{pid}\n"));
-    let names = fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .map(|entry| entry.file_name());
-    names
-        .filter_map(|name| name.to_str()?.parse().ok())
-        .filter(is_child)
-        .collect()
 }
 
 fn status(pid: u32) -> String {
@@ -134,57 +123,20 @@ fn a_copy_that_is_killed_leaves_no_zombie_to_an_app_that_is_pid_1_needs_root() {
     assert_eq!(children(app), [0; 0]);
 }
 
-/// `inner` as root in a container is: without the right to trace.
-fn without_tracing(inner: &Command) -> Command {
-    let mut outer = Command::new("setpriv");
-    outer
-        .args(["--bounding-set", "-sys_ptrace"])
-        .arg(inner.get_program());
-    wrap(outer, inner)
-}
-
-fn check_of(doctor: &mut Command) -> String {
-    let report: Value = serde_json::from_str(&Ran::of(doctor).stdout).unwrap();
-    let mut checks = report["checks"].as_array().unwrap().iter();
-    checks
-        .find(|check| check["name"] == "snapshot")
-        .unwrap()
-        .to_string()
-}
-
 #[test]
 fn a_process_that_is_not_dumpable_is_refused_before_any_pause_needs_root() {
     harness::needs::ROOT.require();
-    let program = small().arg("--not-dumpable").command();
-    let mut fixture = Fixture::start(&mut without_tracing(&program));
+    let program = small().env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1");
+    let mut fixture = Fixture::start(&mut as_user(
+        "-m",
+        1000,
+        &program.arg("--not-dumpable").command(),
+    ));
     let result = snapshot(&mut fixture, "");
     assert_fails(&result, &["Unsupported", "not dumpable"]);
     assert_eq!(result["pauseMs"], 0);
-    let doctor_command = command("doctor --json -p {}", &[&fixture.pid().to_string()]);
-    assert!(check_of(&mut without_tracing(&doctor_command)).contains("not dumpable"));
-}
-
-#[test]
-fn yama_is_named_where_it_forbids_reading_the_copy_needs_root() {
-    harness::needs::ROOT.require();
-    for (scope, is_refused) in [(1, false), (2, true), (3, true)] {
-        // Only these two processes see the setting, in a folder that stands in for the kernel's.
-        let script = format!(
-            "cd /proc/sys && mount -t tmpfs tmpfs kernel && mkdir kernel/yama && \
-             echo {scope} > kernel/yama/ptrace_scope && cd /"
-        );
-        let under_yama = |inner: &Command| after_mounting(&without_tracing(inner), &script, &[]);
-        let mut fixture = Fixture::start(&mut under_yama(&small().command()));
-        let result = snapshot(&mut fixture, "");
-        let doctor = command("doctor --json -p {}", &[&fixture.pid().to_string()]);
-        let check = check_of(&mut under_yama(&doctor));
-        let cause = format!("ptrace_scope = {scope}");
-        assert_eq!(check.contains(&cause), is_refused, "{check}");
-        if is_refused {
-            assert_fails(&result, &["Unsupported", &cause]);
-            assert_eq!(result["pauseMs"], 0);
-        } else {
-            assert!(result["error"].is_null(), "{result}");
-        }
-    }
+    doctor(fixture.pid()).notes("snapshot", &["not dumpable"]);
+    // With no process id, it is the agent that finds out.
+    let words = "leaks --json --heap-capture snapshot --diagnostic-port {}";
+    run(words, &[&crate::relay::socket_of(&fixture)]).fails("unsupported", &["not dumpable"]);
 }

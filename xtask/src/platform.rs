@@ -62,7 +62,7 @@ impl Platform {
 
     pub fn programs(&self) -> &'static [&'static str] {
         match self.rid.as_str() {
-            "linux-x64" | "linux-musl-x64" => &[CLI, HELPER],
+            "linux-x64" | "linux-arm64" | "linux-musl-x64" => &[CLI, HELPER],
             _ => &[CLI],
         }
     }

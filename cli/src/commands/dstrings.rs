@@ -1,14 +1,15 @@
 //! `dstrings`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use memory_introspect::ErrorKind;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     console::Console,
     failure::{Failure, Outcome},
+    heap_capture::HeapCapture,
     heap_source::Budget,
     output_path,
     target::Target,
@@ -21,6 +22,9 @@ pub struct Dstrings {
     file: Option<PathBuf>,
     #[command(flatten)]
     target: Target,
+    /// A snapshot pauses the process for milliseconds, and auto takes a dump only if a snapshot fails
+    #[arg(long, value_name = "MODE", default_value = "auto", ignore_case = true)]
+    heap_capture: HeapCapture,
     /// Show only the duplicated strings
     #[arg(long)]
     dup: bool,
@@ -42,30 +46,6 @@ pub struct Dstrings {
 
 impl Dstrings {
     pub fn run(self, console: &Console) -> Outcome {
-        // It is removed, with the dump in it, however the command ends.
-        let mut folder = None;
-        let file = match self.file {
-            Some(file) => file,
-            None if self.target.is_given() => {
-                // The process is not stopped for a dump that could not be read.
-                if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-                    let message = "This reads a dump, and dumps can be read only on Linux x64.";
-                    return Err(Failure::new(ErrorKind::Unsupported, message));
-                }
-                let made = tempfile::tempdir().map_err(|error| {
-                    Failure::new(
-                        ErrorKind::Io,
-                        format!("Cannot make a folder for the dump: {error}. Set TMPDIR."),
-                    )
-                })?;
-                let file = folder.insert(made).path().join("core");
-                let request = json!({ "request": "collectDump", "type": "heap", "path": output_path::as_text(&file)? });
-                console.run(&self.target.aim(request)?, &[])?;
-                file
-            }
-            None => return Err(Failure::usage("Name a dump, or a process with -p.")),
-        };
-        let dump = self.budget.open_dump(&file, console)?;
         let request = json!({
             "request": "findDuplicateStrings",
             "minCount": self.count,
@@ -74,6 +54,38 @@ impl Dstrings {
             "generations": self.generations || !self.dup,
             "duplicates": self.dup || !self.generations,
         });
+        if let Some(file) = &self.file {
+            return self.in_dump(file, request, console);
+        }
+        if !self.target.is_given() {
+            return Err(Failure::usage("Name a dump, or a process with -p."));
+        }
+        self.heap_capture.require_strings()?;
+        match self
+            .budget
+            .run(self.target.aim(request.clone())?, &[], console)
+        {
+            // Elsewhere, the process is not stopped for a dump that could not be read.
+            Err(failure)
+                if self.heap_capture.may_fall_back(&failure) && cfg!(target_os = "linux") =>
+            {
+                console.note(&format!("Taking a dump. {}", failure.message));
+            }
+            found => return console.show(found?),
+        }
+        // It is removed, with the dump in it, however the command ends.
+        let folder = tempfile::tempdir().map_err(|error| {
+            let message = format!("Cannot make a folder for the dump: {error}. Set TMPDIR.");
+            Failure::new(ErrorKind::Io, message)
+        })?;
+        let file = folder.path().join("core");
+        let dump = json!({ "request": "collectDump", "type": "heap", "path": output_path::as_text(&file)? });
+        console.run(&self.target.aim(dump)?, &[])?;
+        self.in_dump(&file, request, console)
+    }
+
+    fn in_dump(&self, file: &Path, request: Value, console: &Console) -> Outcome {
+        let dump = self.budget.open_dump(file, console)?;
         console.show(self.budget.run(request, &[&dump], console)?)
     }
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     console::{Console, Finished},
     failure::{Failure, Outcome},
+    heap_capture::HeapCapture,
     heap_source::{Budget, HeapSource},
     html::{self, Html},
     output_path,
@@ -100,7 +101,8 @@ impl Gcdump {
                 );
                 let path = output_path::with_extension(&output.unwrap_or(default.into()), "gcdump");
                 output_path::check_writable(&path)?;
-                save(&console.run(&request, &[])?, &path, console)
+                let graph = (capture.source).capture(request, HeapCapture::Walk, console)?;
+                save(&graph, &path, console)
             }
             Self::Report {
                 file,
@@ -114,7 +116,7 @@ impl Gcdump {
                 let baseline = baseline
                     .map(|file| source.budget.load(&file, console))
                     .transpose()?;
-                let graph = source.graph(file.as_deref(), console)?;
+                let graph = source.graph(file.as_deref(), HeapCapture::Walk, console)?;
                 let inputs: Vec<&Finished> = baseline.iter().chain([&graph]).collect();
                 let request = json!({ "request": "reportHeap", "top": top });
                 let report = source.budget.run(request, &inputs, console)?;
@@ -162,6 +164,9 @@ fn save(graph: &Finished, path: &Path, console: &Console) -> Outcome {
     );
     if let Some(pause_ms) = graph.pause_ms {
         result["pauseMs"] = json!(pause_ms);
+        for name in ["heapCapture", "heapCaptureReason"] {
+            result[name] = graph.result[name].clone();
+        }
         line += &format!(" The process was paused for {pause_ms:.0} ms.");
     }
     console.say(result, &line)

@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::{
     console::Console,
     failure::{Failure, Outcome},
+    heap_capture::HeapCapture,
     heap_source::HeapSource,
     html::{self, Html},
 };
@@ -46,10 +47,11 @@ impl Leaks {
         for file in self.files.iter().take(self.files.len().saturating_sub(1)) {
             series.push(budget.summarize(budget.load(file, console)?, console)?);
         }
-        series.push(
-            self.source
-                .graph(self.files.last().map(PathBuf::as_path), console)?,
-        );
+        series.push(self.source.graph(
+            self.files.last().map(PathBuf::as_path),
+            HeapCapture::Auto,
+            console,
+        )?);
         let request = json!({ "request": "findLeaks", "ignore": self.ignore, "top": self.top });
         let inputs: Vec<_> = series.iter().collect();
         let leaks = budget.run(request, &inputs, console)?;

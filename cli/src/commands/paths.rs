@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, value_parser};
 use serde_json::json;
 
-use crate::{console::Console, failure::Outcome, heap_source::HeapSource};
+use crate::{
+    console::Console, failure::Outcome, heap_capture::HeapCapture, heap_source::HeapSource,
+};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("objects").required(true)))]
@@ -28,7 +30,9 @@ pub struct Paths {
 
 impl Paths {
     pub fn run(self, console: &Console) -> Outcome {
-        let graph = self.source.graph(self.file.as_deref(), console)?;
+        let graph = self
+            .source
+            .graph(self.file.as_deref(), HeapCapture::Auto, console)?;
         let top = self.top.or(console.prints_json().then_some(u32::MAX));
         let request = json!({ "request": "findPaths", "type": self.type_name, "address": self.address, "top": top });
         console.show(self.source.budget.run(request, &[&graph], console)?)

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Globalization;
 using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
@@ -11,7 +12,7 @@ namespace Memory.Introspect.Tests;
 [SupportedOSPlatform("linux")]
 internal static class SnapshotTests
 {
-    private const int SetFilter = 22;
+    private const int Seccomp = 317;
     private const int NoNewPrivileges = 38;
 
     private static readonly MemoryIntrospectorOptions Snapshot = new() { HeapCapture = HeapCaptureMode.Snapshot };
@@ -88,14 +89,20 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void Another_process_is_refused_or_walked_with_the_reason()
+    public static void Another_process_is_copied_or_walked_with_the_reason()
     {
         using var fixture = new FixtureProcess("heap");
-        Assert.Contains("only copy itself", Assert.Failed(MemoryIntrospectionErrorKind.Unsupported, MemoryIntrospector.Create(Snapshot).CollectMemoryGraphAsync(fixture.Id).Result));
-        using MemoryGraphResult walked = MemoryIntrospector.Create(new() { HeapCapture = HeapCaptureMode.Auto, FindDuplicateStrings = true }).CollectMemoryGraphAsync(fixture.Id).Result;
+        using MemoryGraphResult copied = MemoryIntrospector.Create(Auto).CollectMemoryGraphAsync(fixture.Id).Result;
+        Assert.Equal(1000L, Assert.Succeeded(copied).Types.Single(type => type.Name == "Fixture.CacheEntry").Count);
+        Assert.Equal(HeapCaptureMode.Snapshot, copied.HeapCapture);
+        Assert.True(!Children(Environment.ProcessId).Except([fixture.Id]).Any());
+
+        Environment.SetEnvironmentVariable("DOTNET_EnableDiagnostics_Profiler", "0");
+        using var closed = new FixtureProcess("heap");
+        using MemoryGraphResult walked = MemoryIntrospector.Create(new() { HeapCapture = HeapCaptureMode.Auto, FindDuplicateStrings = true }).CollectMemoryGraphAsync(closed.Id).Result;
         Assert.Succeeded(walked);
         Assert.Equal(HeapCaptureMode.Walk, walked.HeapCapture);
-        Assert.Contains("only copy itself", walked.HeapCaptureReason);
+        Assert.Contains("DOTNET_EnableDiagnostics_Profiler", walked.HeapCaptureReason);
         Assert.Equal("noStrings", walked.Warnings.Single().Kind);
     }
 
@@ -111,24 +118,14 @@ internal static class SnapshotTests
     [Test]
     public static void A_refused_fork_leaves_the_app_running()
     {
-        // A filter of system calls, which this thread passes on to the job's: clone with no flags fails.
+        // A filter of system calls, for all threads: clone with no flags fails.
         const ulong Load = 0x20, JumpIfEqual = 0x15, Return = 0x06, Clone = 56, Allow = 0x7fff_0000, Refuse = 0x0005_0001;
         ulong[] filter = [Load, JumpIfEqual | (3ul << 24) | (Clone << 32), Load | (16ul << 32), JumpIfEqual | (1ul << 24), Return | (Refuse << 32), Return | (Allow << 32)];
         var pinned = GCHandle.Alloc(filter, GCHandleType.Pinned);
-        Assert.Equal(0, Prctl(NoNewPrivileges, 1, null, 0, 0));
-        Assert.Equal(0, Prctl(SetFilter, 2, [filter.Length, pinned.AddrOfPinnedObject()], 0, 0));
+        Assert.Equal(0, Prctl(NoNewPrivileges, 1, 0, 0, 0));
+        Assert.Equal(0, Syscall(Seccomp, 1, 1, [filter.Length, pinned.AddrOfPinnedObject()]));
         Assert.Contains("refused to fork", Assert.Failed(MemoryIntrospectionErrorKind.Unsupported, Self.Capture(Snapshot)));
         Assert.Succeeded(Self.Capture(Auto));
-    }
-
-    [Test]
-    public static void Another_profiler_is_named_as_the_reason()
-    {
-        // A second copy of our library has the export that marks a profiler.
-        using var folder = new TempFolder();
-        File.Copy(Path.Combine(AppContext.BaseDirectory, "libmemory_introspect.so"), folder["libother.so"]);
-        NativeLibrary.Load(folder["libother.so"]);
-        Assert.Contains("libother.so", Assert.Failed(MemoryIntrospectionErrorKind.Unsupported, Self.Capture(Snapshot)));
     }
 
     [Test]
@@ -170,8 +167,10 @@ internal static class SnapshotTests
         int signals = 0;
         using var registration = PosixSignalRegistration.Create(PosixSignal.SIGCHLD, _ => Interlocked.Increment(ref signals));
         Self.Capture(Snapshot).Dispose();
+        AwaitTheAgentsLeave();
         (string, int) before = (Handlers(), Self.Descriptors());
         Assert.Succeeded(Self.Capture(Snapshot));
+        AwaitTheAgentsLeave();
         Assert.Equal(before, (Handlers(), Self.Descriptors()));
         Assert.Equal(child.Id, Children(Environment.ProcessId).Single());
         Assert.Equal(0, signals);
@@ -183,7 +182,7 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void The_copy_holds_no_descriptor_is_killed_first_and_dies_with_its_parent()
+    public static void The_copy_holds_only_its_leash_is_killed_first_and_dies_with_its_parent()
     {
         using Process host = Dotnet.Start(Dotnet.Setting("MEMORY_INTROSPECT_FIXTURE"), "stall", "--objects", "3000000");
         Assert.Equal("ready", host.StandardOutput.ReadLine());
@@ -199,7 +198,7 @@ internal static class SnapshotTests
             {
                 copy = Children(host.Id).SingleOrDefault();
                 helper = copy == 0 ? 0 : Children(copy).SingleOrDefault();
-                return helper != 0 && Directory.GetFileSystemEntries($"/proc/{copy}/fd").Length == 0 && File.ReadAllText($"/proc/{copy}/oom_score_adj") == "1000\n" ? null : "No such copy was seen.";
+                return helper != 0 && Directory.GetFileSystemEntries($"/proc/{copy}/fd").Length == 1 && File.ReadAllText($"/proc/{copy}/oom_score_adj") == "1000\n" ? null : "No such copy was seen.";
             }
             catch (IOException error)
             {
@@ -217,7 +216,14 @@ internal static class SnapshotTests
     public static void Snapshots_under_load_and_workstation_GC_are_exact_and_leave_no_process() => Stress();
 
     [DllImport("libc", EntryPoint = "prctl")]
-    private static extern int Prctl(int option, nint second, nint[]? third, nint fourth, nint fifth);
+    private static extern int Prctl(int option, nint second, nint third, nint fourth, nint fifth);
+
+    [DllImport("libc", EntryPoint = "syscall")]
+    private static extern int Syscall(nint number, nint first, nint second, nint[] third);
+
+    private static void AwaitTheAgentsLeave() => Assert.Eventually(() => Directory.GetDirectories("/proc/self/task")
+        .Select(folder => Status(int.Parse(Path.GetFileName(folder), CultureInfo.InvariantCulture), "Name"))
+        .FirstOrDefault(name => name == "Name:\tmi-agent"));
 
     private static void Stress()
     {

@@ -19,7 +19,10 @@ mod unexplained;
 use std::cmp::Reverse;
 
 use self::{describe::Described, ignoring::IgnoreList};
-pub(super) use self::{finalizable::undisposed, piles::has_serializers};
+pub(super) use self::{
+    finalizable::undisposed,
+    piles::{ASSEMBLY, has_serializers},
+};
 pub(crate) use self::{
     gaps::LARGE_OBJECT_BYTES,
     standing::{Standing, Thresholds},

@@ -12,7 +12,7 @@ use crate::{
     heap::{RootKind, Type},
 };
 
-const ASSEMBLY: &str = "System.Reflection.RuntimeAssembly";
+pub(crate) const ASSEMBLY: &str = "System.Reflection.RuntimeAssembly";
 /// Each thread of the pool has one.
 const POOL_THREAD: &str = "System.Threading.ThreadPoolWorkQueueThreadLocals";
 

@@ -254,7 +254,8 @@ impl Evidence {
             .first()
             .is_some_and(|it| it.is_confirmed() && !it.is_pile())
         {
-            Some("name the class and the fields in the root chain")
+            let is_named = self.captures.last().is_some_and(|it| it.has_field_names);
+            (!is_named).then_some("name the class and the fields in the root chain")
         } else {
             self.captures
                 .is_empty()

@@ -140,6 +140,7 @@ pub(super) fn rising_counts(evidence: &Evidence) -> Vec<Finding> {
         .filter_map(|(cause, noun, course, discount)| {
             let gain = gain(&course).saturating_sub(discount);
             if course.len() < 3
+                || matches!(cause, Cause::Assemblies) && evidence.live_assemblies_are_level()
                 || !course.is_sorted_by(|one, next| one < next)
                 || gain < course.len() as u64
             {

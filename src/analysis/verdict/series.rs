@@ -6,7 +6,7 @@ use crate::{
         Heap, Summary, Total, Work,
         holders::LARGE_GROWTH_BYTES,
         series_warnings,
-        suspects::{self, Findings, LARGE_OBJECT_BYTES, Options},
+        suspects::{self, ASSEMBLY, Findings, LARGE_OBJECT_BYTES, Options},
     },
     budget::MB,
     error::Result,
@@ -23,23 +23,30 @@ pub(super) struct Capture {
     pub total: Total,
     pub unix_ms: Option<i64>,
     pub string_bytes: u64,
+    pub assemblies: u64,
     /// Known only for the last.
     pub large_object_bytes: u64,
+    /// The same.
+    pub has_field_names: bool,
     pub undisposed: Option<Unfinalized>,
     pub has_serializers: bool,
 }
 
 impl Capture {
     fn of(summary: &Summary) -> Self {
-        let strings = summary
-            .types
-            .iter()
-            .filter(|entry| entry.0.name == "System.String");
+        let named = |name| {
+            summary
+                .types
+                .iter()
+                .filter(move |entry| entry.0.name == name)
+        };
         Self {
             total: summary.total(),
             unix_ms: summary.origin.unix_ms,
-            string_bytes: strings.map(|entry| entry.1.bytes).sum(),
+            string_bytes: named("System.String").map(|entry| entry.1.bytes).sum(),
+            assemblies: named(ASSEMBLY).map(|entry| entry.1.count).sum(),
             large_object_bytes: 0,
+            has_field_names: false,
             undisposed: suspects::undisposed(summary, LEAST_UNDISPOSED)
                 .next()
                 .cloned(),
@@ -51,6 +58,12 @@ impl Capture {
 impl Evidence {
     pub fn has_captures(&self) -> bool {
         !self.captures.is_empty()
+    }
+
+    /// A snapshot forces no GC, so the runtime's count includes collectible assemblies that are garbage.
+    pub(super) fn live_assemblies_are_level(&self) -> bool {
+        matches!(&self.captures[..], [first, .., last]
+            if last.has_field_names && last.assemblies < first.assemblies + self.captures.len() as u64)
     }
 
     /// Replaces the captures with `earlier` and `heap`. Returns their suspects, and the summary of `heap`.
@@ -72,6 +85,7 @@ impl Evidence {
         self.captures[earlier.len()].large_object_bytes = large
             .map(|(shape, count)| Total::of(shape, count).bytes)
             .sum();
+        self.captures[earlier.len()].has_field_names = !heap.graph.edge_fields.is_empty();
         self.objection = objection(&series);
         (self.growing, self.recent, self.notes, self.holders) = Default::default();
         if self.objection.is_some() {

@@ -57,11 +57,14 @@ pub(crate) fn collect_graph(
         Ok(graph) => Ok(captured(
             graph,
             HeapCapture::Snapshot,
-            "This process can copy itself.",
+            "The process could be copied.",
         )),
         Err(error)
             if mode == HeapCapture::Auto
-                && !matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::NodeLimit) =>
+                && !matches!(
+                    error.kind(),
+                    ErrorKind::Cancelled | ErrorKind::NodeLimit | ErrorKind::ProcessExited
+                ) =>
         {
             walk(&error.to_string())
         }
@@ -74,6 +77,6 @@ use crate::capture::snapshot::take as take_snapshot;
 
 #[cfg(not(can_fork))]
 fn take_snapshot(_: &HeapOptions, _: Inspector<'_>, _: &Context) -> Result<Graph> {
-    let message = "A snapshot cannot be taken: it needs Linux x64.";
+    let message = "A snapshot cannot be taken: it needs Linux, on x64 or Arm64.";
     Err(crate::Error::new(ErrorKind::Unsupported, message))
 }

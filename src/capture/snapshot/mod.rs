@@ -1,46 +1,39 @@
-//! A heap graph from a frozen copy of this process, read while the process runs on.
+//! A heap graph from a frozen copy of a process, read while that process runs on.
 //!
 //! The runtime is suspended only for the fork. `docs/snapshots.md` has the costs and the limits.
 
-mod growth;
-mod host;
+mod attach;
+mod link;
+mod patient;
+pub(super) mod readiness;
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::{thread, time::Duration};
 
-use agent::{
-    FrozenCopy, Plan,
-    profiler::{self, Refusal},
-};
-use parking_lot::Mutex;
+use agent::protocol::PROGRAM_PATH;
 
-use self::{growth::Growth, host::Host};
+use self::attach::Door;
+pub(super) use self::patient::Patient;
 use super::{
+    Peer, block_on,
     heap::{HeapOptions, Inspector},
-    readiness,
+    require_room_for_sessions,
 };
 use crate::{
     budget::Budget,
+    cancel::Cancel,
     clr::{self, Runtime},
     context::{Context, Phase},
-    dac::{Client, Helper},
+    dac::{Client, Helper, HelperProgram},
     error::{Error, ErrorKind, Result, Warning},
     heap::{self, Graph},
     image::{Image, Source},
-    os::memory,
+    os::{memory, process::View},
     work::Work,
 };
 
 const ATTEMPTS: usize = 6;
 /// Doubles with each attempt, so that a long background collection can end.
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(20);
-const SUSPEND_RETRY_DELAY: Duration = Duration::from_micros(200);
-const TURN_POLL_INTERVAL: Duration = Duration::from_millis(20);
-
-/// One at a time: two copies would double the cost, and suspensions must not overlap.
-static TURN: Mutex<()> = Mutex::new(());
 
 /// `inspect` sees the copy's memory beside the graph, before both are known to be sound.
 pub(crate) fn take(
@@ -49,16 +42,27 @@ pub(crate) fn take(
     context: &Context,
 ) -> Result<Graph> {
     context.enter(Phase::Connecting);
-    let _turn = loop {
-        context.cancel.check()?;
-        if let Some(turn) = TURN.try_lock_for(TURN_POLL_INTERVAL) {
-            break turn;
-        }
+    let peer = Peer {
+        endpoint: options.target.locate()?,
+        timeout: options.timeout,
     };
-    let host = Host::examine(options, context)?;
+    let introduction = async {
+        peer.introduce(context).await?;
+        Patient::ask(peer).await
+    };
+    let patient = unless_cancelled(introduction, &context.cancel)?;
+    readiness::check(&patient)?;
+    let (door, program) = (
+        Door::of(&patient)?,
+        HelperProgram::find().map_err(unavailable)?,
+    );
     let mut faults = Vec::new();
     let graph = loop {
-        match read_a_copy(&host, options, inspect, context) {
+        match read_a_copy((&patient, &door, &program), options, inspect, context) {
+            Err(error) if error.kind() == ErrorKind::ProcessExited => {
+                door.remove_socket();
+                return Err(error);
+            }
             Err(error) if error.kind() == ErrorKind::Inconsistent => faults.push(error.to_string()),
             read => break read?,
         }
@@ -77,99 +81,88 @@ pub(crate) fn take(
             format!("The process was copied {copies} times. The first was unsound: {first}");
         context.warn(Warning::new("retried", message));
     }
+    if cfg!(target_env = "musl") {
+        let message = "Snapshots have not been tried on musl. Compare this one with a walk.";
+        context.warn(Warning::new("untestedRuntime", message));
+    }
     heap::check_node_limit(graph.node_count().into(), options.max_nodes)?;
     Ok(graph)
 }
 
 fn read_a_copy(
-    host: &Host,
+    (patient, door, program): (&Patient, &Door<'_>, &HelperProgram),
     options: &HeapOptions,
     inspect: Inspector<'_>,
     context: &Context,
 ) -> Result<Graph> {
     let cancel = &context.cancel;
-    cancel.check()?;
-    let pid = std::process::id();
-    // A container may kill all of its processes together, so no budget reaches past its limit.
-    let limit = (options.budget_bytes).unwrap_or_else(|| memory::default_budget(None));
-    let budget = Budget::new(limit.min(memory::headroom(pid)));
-    let mut reserve = budget.charge();
-    reserve.grow(readiness::reserve(pid))?;
-
-    let plan = Plan::new(host.helper.command_line(&host.runtime, None))
-        .map_err(|error| unavailable(format_args!("no socket can be made: {error}.")))?;
-    let unloads = profiler::unloads();
-    let (copy, pause) = freeze(&plan, options.timeout, context)?;
-    let (socket, origin) = (plan.into_socket(), host.origin(pause));
-
-    let read = Growth::watch_during(&copy, &budget, || {
-        let budget = &budget;
-        let work = Work { budget, cancel };
-        let mut helper = Helper::greet(socket, &host.helper, options.timeout, work)?;
-        helper.pid = copy.helper();
-        reserve.shrink(readiness::HELPER_BYTES);
-        let memory = (copy.memory())
-            .map_err(|error| unavailable(format_args!("the copy cannot be read: {error}.")))?;
-        let image = Image {
-            source: Source::Copy(memory),
-            runtime: host.runtime.clone(),
+    let (link, view) = door.enter(cancel)?;
+    let runtime = readiness::runtime_of(&view)?;
+    require_room_for_sessions(&view, &patient.peer.endpoint)?;
+    let (budget, in_target) = budgets(options, &view);
+    let (mut reserve, mut for_program) = (in_target.charge(), budget.charge());
+    reserve.grow(readiness::reserve(&view))?;
+    let (words, sealed) = match patient.is_this_process() {
+        true => (program.command_line(&runtime, None), None),
+        false => (
+            HelperProgram::command_line_at(PROGRAM_PATH.as_ref(), &runtime),
+            Some(program.sealed(&mut for_program)?),
+        ),
+    };
+    reserve.shrink(readiness::HELPER_BYTES);
+    let allowance = in_target.limit() - in_target.used();
+    let frozen = link.freeze((&words, sealed.as_ref()), allowance, context)?;
+    let read = link.watch_during(&in_target, || {
+        let work = Work {
+            budget: &budget,
+            cancel,
         };
+        let helper = Helper::greet(frozen.helper, program, options.timeout, work)?;
+        let image = Image {
+            source: Source::Copy(frozen.memory),
+            runtime,
+        };
+        let origin = patient.origin(frozen.pause);
         let runtime = Runtime::new(image, Client::of(helper), origin, work)?;
-        let graph = clr::live_graph(&runtime, budget, context)?;
+        let graph = clr::live_graph(&runtime, &budget, context)?;
         inspect(runtime, &graph)?;
         Ok(graph)
     });
     cancel.check()?;
-    if let Some(error) = copy.refusal() {
-        return Err(unavailable(format_args!(
-            "the copy cannot read its own memory: {error}."
-        )));
-    }
-    // The runtime keeps types in shared memory, which a fork does not freeze.
-    let is_disturbed = profiler::unloads() != unloads;
-    match read {
-        Err(error) if error.kind() == ErrorKind::OverBudget => Err(error),
-        _ if is_disturbed => Err(unsound("An assembly was unloaded while it was read.")),
-        // Reading a copy that was killed gives no error, only nothing.
-        _ if !copy.is_whole() => Err(unsound("It was ended from outside while it was read.")),
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidFile | ErrorKind::NoHeap) => {
-            Err(unsound("The runtime's own records could not be read."))
+    read.map_err(|error| match error.kind() {
+        ErrorKind::InvalidFile | ErrorKind::NoHeap => {
+            unsound("The runtime's own records could not be read.")
         }
-        read => read,
-    }
+        _ => error,
+    })
 }
 
-/// The copy, and how long the runtime was suspended for it.
-fn freeze(plan: &Plan, patience: Duration, context: &Context) -> Result<(FrozenCopy, Duration)> {
-    let first_try = Instant::now();
-    while first_try.elapsed() < patience {
-        context.cancel.check()?;
-        let why = match profiler::while_suspended(|| plan.fork()) {
-            Ok((forked, pause)) => {
-                context.add_pause(pause);
-                match forked {
-                    Ok(copy) => return Ok((copy, pause)),
-                    Err(error) => format!(
-                        "the system refused to fork: {error}. Check the limits on processes and on \
-                         committed memory."
-                    ),
-                }
-            }
-            Err(Refusal::Busy) => {
-                thread::sleep(SUSPEND_RETRY_DELAY);
-                continue;
-            }
-            Err(Refusal::ShuttingDown) => "the runtime is shutting down.".to_owned(),
-            Err(Refusal::Other { hresult }) => {
-                format!("the runtime refused to be suspended (0x{hresult:08X}).")
-            }
-        };
-        return Err(unavailable(why));
+/// For the graph, and for what the copy and its helper take in the target. They are one unless the
+/// two processes are under different limits.
+fn budgets(options: &HeapOptions, target: &View) -> (Budget, Budget) {
+    // A container may kill all of its processes together, so no budget reaches past its limit.
+    let within =
+        |headroom: u64| Budget::new(options.budget_bytes.unwrap_or(headroom / 2).min(headroom));
+    let own = std::process::id();
+    let (ours, theirs) = (memory::headroom(own), memory::headroom(target));
+    if memory::container(own).map(|it| it.limit) != memory::container(target).map(|it| it.limit) {
+        return (within(ours), within(theirs));
     }
-    let message = format!(
-        "Timed out while suspending: something else kept the runtime suspended for {patience:?}."
-    );
-    Err(Error::new(ErrorKind::Timeout, message))
+    let both = within(ours.min(theirs));
+    (both.clone(), both)
+}
+
+pub(super) fn unless_cancelled<T>(
+    work: impl Future<Output = Result<T>>,
+    cancel: &Cancel,
+) -> Result<T> {
+    block_on(async {
+        tokio::select! {
+            biased;
+            () = cancel.raised() => Err(Cancel::error()),
+            done = work => done,
+        }
+    })
 }
 
 fn unsound(why: &str) -> Error {

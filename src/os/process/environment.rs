@@ -1,6 +1,6 @@
 //! The few variables of a process that decide whether it can be reached.
 //!
-//! An environment holds secrets, so nothing here gives out a value but the temp directory.
+//! An environment holds secrets, so nothing here gives out a value but paths.
 
 use std::path::PathBuf;
 
@@ -11,6 +11,44 @@ pub(crate) struct Environment(String);
 impl Environment {
     pub fn of(pid: u32) -> Option<Self> {
         super::proc_text(pid, "environ").map(Self)
+    }
+
+    /// From what the runtime lists at its diagnostics port.
+    #[cfg(can_fork)]
+    pub fn listed(variables: &[(String, String)]) -> Self {
+        Self(
+            variables
+                .iter()
+                .map(|(name, value)| format!("{name}={value}\0"))
+                .collect(),
+        )
+    }
+
+    /// The ports that the runtime connects to or listens at, beside its default one.
+    #[cfg(can_fork)]
+    pub fn ports(&self) -> impl Iterator<Item = PathBuf> {
+        let ports = self
+            .setting("DiagnosticPorts")
+            .map_or("", |it| it.1)
+            .split(';');
+        ports.filter_map(|port| Some(port.split(',').next()?.into()))
+    }
+
+    /// How many notification-only profilers it names for its start.
+    #[cfg(can_fork)]
+    pub fn notification_profilers(&self) -> usize {
+        let get = |name| {
+            ["DOTNET", "CORECLR"]
+                .iter()
+                .find_map(|it| self.get(&format!("{it}_{name}")))
+        };
+        let is_on = get("ENABLE_NOTIFICATION_PROFILERS")
+            .and_then(number)
+            .is_some_and(|it| it != 0);
+        let list = get("NOTIFICATION_PROFILERS")
+            .filter(|_| is_on)
+            .unwrap_or_default();
+        list.split(';').filter(|entry| entry.contains('=')).count()
     }
 
     fn get(&self, name: &str) -> Option<&str> {

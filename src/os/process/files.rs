@@ -5,18 +5,18 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{proc_path, proc_text};
+use super::{Process, proc_text};
 use crate::limits::SYMBOLIC_LINKS;
 
 /// Our path to the file that the process calls `path`, if there is such a file: `path` itself where
 /// that is the same file, and else a way through the process's root.
-pub(crate) fn reach(pid: u32, path: &Path) -> Option<PathBuf> {
-    let Some(root) = proc_path(pid, "root").filter(|root| root.exists()) else {
+pub(crate) fn reach(process: impl Process, path: &Path) -> Option<PathBuf> {
+    let Some(root) = process.proc_path("root").filter(|root| root.exists()) else {
         return path.exists().then(|| path.to_owned());
     };
     let absolute = match path.is_absolute() {
         true => path.to_owned(),
-        false => fs::read_link(proc_path(pid, "cwd")?).ok()?.join(path),
+        false => fs::read_link(process.proc_path("cwd")?).ok()?.join(path),
     };
     let theirs = resolve_in(&root, absolute.clone())?;
     Some(if is_same(&theirs, &absolute) {
@@ -97,6 +97,20 @@ fn device_of(_: &Path) -> Option<String> {
     None
 }
 
+/// Whether the mount of what the process calls `path` has that option. Anyone may read this.
+#[cfg(can_fork)]
+pub(crate) fn is_mounted(pid: u32, path: &Path, option: &str) -> bool {
+    let mounts = proc_text(pid, "mountinfo").unwrap_or_default();
+    let mounts = mounts.lines().filter_map(|line| {
+        let mut fields = line.split(' ').skip(4);
+        Some((fields.next()?.replace("\\040", " "), fields.next()?))
+    });
+    let deepest = mounts
+        .filter(|it| path.starts_with(&it.0))
+        .max_by_key(|it| it.0.len());
+    deepest.is_some_and(|(_, options)| options.split(',').any(|it| it == option))
+}
+
 /// Why the process could not create a file in its `folder`, going by the mount and the mode.
 #[cfg(target_os = "linux")]
 pub(crate) fn why_unwritable(pid: u32, folder: &Path) -> Option<&'static str> {
@@ -112,7 +126,7 @@ pub(crate) fn why_unwritable(pid: u32, folder: &Path) -> Option<&'static str> {
         return Some("does not exist");
     };
     // Through its root even for a folder that we share, since its mount may differ from ours.
-    let mounted = resolve_in(&proc_path(pid, "root")?, folder.to_owned())?;
+    let mounted = resolve_in(&pid.proc_path("root")?, folder.to_owned())?;
     let mounted = CString::new(mounted.into_os_string().into_vec()).ok()?;
     let mut facts = MaybeUninit::<libc::statvfs>::uninit();
     // SAFETY: the path ends in a NUL, and `facts` is read only if the call has filled it.

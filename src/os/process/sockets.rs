@@ -8,7 +8,7 @@ use std::{
 
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::{proc_path, proc_text};
+use super::{Process, proc_text};
 
 /// The bytes of a path that fit in a socket's address.
 pub(crate) const LONGEST_PATH: usize = if cfg!(target_os = "linux") { 107 } else { 103 };
@@ -22,7 +22,7 @@ pub(crate) struct Listener {
 
 /// Equal for processes that have the same [`listeners`].
 pub(crate) fn network_of(pid: u32) -> Option<PathBuf> {
-    fs::read_link(proc_path(pid, "ns/net")?).ok()
+    fs::read_link(pid.proc_path("ns/net")?).ok()
 }
 
 /// All that listen in the process's network namespace.
@@ -44,7 +44,7 @@ pub(crate) fn listeners(pid: u32) -> Vec<Listener> {
 /// `None` where the process's descriptors cannot be read.
 pub(crate) fn holds(pid: u32, listener: &Listener) -> Option<bool> {
     let wanted = PathBuf::from(format!("socket:[{}]", listener.inode));
-    let mut descriptors = fs::read_dir(proc_path(pid, "fd")?).ok()?.flatten();
+    let mut descriptors = fs::read_dir(pid.proc_path("fd")?).ok()?.flatten();
     Some(descriptors.any(|entry| fs::read_link(entry.path()).is_ok_and(|link| link == wanted)))
 }
 
@@ -73,11 +73,12 @@ pub(crate) fn listener_at(path: &Path) -> io::Result<Option<u32>> {
     let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
     socket.set_nonblocking(true)?;
     socket.connect(&SockAddr::unix(name)?)?;
-    Ok(peer(&socket))
+    Ok(peer(&socket).map(|(pid, _)| pid))
 }
 
+/// The process and the user at the other end.
 #[cfg(target_os = "linux")]
-fn peer(socket: &Socket) -> Option<u32> {
+pub(crate) fn peer(socket: &Socket) -> Option<(u32, u32)> {
     use std::os::fd::AsRawFd;
     let mut peer = libc::ucred {
         pid: 0,
@@ -96,10 +97,10 @@ fn peer(socket: &Socket) -> Option<u32> {
             &mut length,
         )
     };
-    (code == 0).then_some(peer.pid as u32)
+    (code == 0).then_some((peer.pid as u32, peer.uid))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn peer(_: &Socket) -> Option<u32> {
+fn peer(_: &Socket) -> Option<(u32, u32)> {
     None
 }

@@ -1,20 +1,11 @@
-//! What decides whether one process may read another's memory.
+//! Whether a process may open its own memory.
 
-use std::{fs, os::unix::fs::MetadataExt};
+use std::os::unix::fs::MetadataExt;
 
-use super::{is_closed_to_us, proc_path, proc_text, user};
+use super::{Process, proc_text, user};
 
-const CAP_SYS_PTRACE: u64 = 1 << 19;
-
-/// 0 without Yama.
-pub(crate) fn yama_scope() -> u32 {
-    let text = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    text.trim().parse().unwrap_or(0)
-}
-
-pub(crate) fn may_trace_all(pid: u32) -> bool {
-    capabilities(pid).is_some_and(|all| all & CAP_SYS_PTRACE != 0)
-}
+/// `CAP_DAC_OVERRIDE` and `CAP_DAC_READ_SEARCH`
+const DAC_CAPABILITIES: u64 = 0b110;
 
 fn capabilities(pid: u32) -> Option<u64> {
     let status = proc_text(pid, "status")?;
@@ -22,15 +13,11 @@ fn capabilities(pid: u32) -> Option<u64> {
     u64::from_str_radix(digits.trim(), 16).ok()
 }
 
-/// True also where it cannot be told.
-pub(crate) fn is_dumpable(pid: u32) -> bool {
-    let own = std::process::id();
-    if pid == own {
-        // SAFETY: the call takes nothing and cannot fail.
-        return unsafe { libc::prctl(libc::PR_GET_DUMPABLE) } == 1;
-    }
-    // The files of a process that is not belong to root. One of root's is closed to its equals.
-    let owner = proc_path(pid, "status").and_then(|path| Some(path.metadata().ok()?.uid()));
-    let is_equal = user(pid) == user(own) && capabilities(pid) == capabilities(own);
-    owner == user(pid) && !(is_equal && is_closed_to_us(pid))
+/// True also where it cannot be told. The files of a process that is not dumpable belong to root.
+pub(crate) fn may_open_own_memory(pid: u32) -> bool {
+    let owner = pid
+        .proc_path("mem")
+        .and_then(|path| Some(path.metadata().ok()?.uid()));
+    let overrides_modes = capabilities(pid).is_some_and(|all| all & DAC_CAPABILITIES != 0);
+    owner.is_none() || owner == user(pid) || overrides_modes
 }

@@ -42,7 +42,8 @@ fn ending(child: Child, code: i32) -> Value {
 
 fn answered(answers: &str, code: i32, folder: &Path) -> Value {
     let fixture = patient("buffers");
-    let (child, mut keyboard) = at_terminal(live(&fixture, folder, "--interval 1s"));
+    let (child, mut keyboard) =
+        at_terminal(live(&fixture, folder, "--interval 1s --heap-capture walk"));
     keyboard.write_all(answers.as_bytes()).unwrap();
     ending(child, code)
 }
@@ -63,7 +64,11 @@ fn nothing_pauses_the_process_without_consent_to_that_step() {
             assert!(summary_in(folder).contains("\n    up\n    # <script>\\u{1b}[2J\n"));
         },
         |folder| {
-            let found = report(&mut live(&patient("event"), folder, "--interval 1s --yes"));
+            let found = report(&mut live(
+                &patient("event"),
+                folder,
+                "--interval 1s --yes --heap-capture walk",
+            ));
             assert_verdict(&found, "cause", Some("event"));
             assert_eq!(skipped(&found), ["dump"]);
             assert!(files_ending(folder, ".dmp").is_empty());
@@ -90,6 +95,47 @@ fn nothing_pauses_the_process_without_consent_to_that_step() {
         |folder| {
             assert_eq!(skipped(&answered("n\n", 3, folder)), ["snapshots"]);
             assert!(files_ending(folder, ".gcdump").is_empty());
+        },
+    ]);
+}
+
+#[test]
+fn the_question_states_the_cost_of_what_will_be_done() {
+    side_by_side(&[
+        |folder| {
+            let asked = Ran::of(&mut live(&patient("healthy"), folder, "--interval 1s")).stderr;
+            assert!(
+                asked.contains("is a snapshot") && !asked.contains("full GC"),
+                "{asked}"
+            );
+        },
+        |folder| {
+            let variable = "DOTNET_EnableDiagnostics_Profiler";
+            let fixture = Fixture::builder("heap").env(variable, "0").start();
+            let asked = Ran::of(&mut live(&fixture, folder, "--interval 1s")).stderr;
+            assert!(
+                asked.contains(variable) && asked.contains("forces a full GC"),
+                "{asked}"
+            );
+        },
+        |folder| {
+            // The snapshot is over this budget, and a yes to it is none to a walk.
+            let mut fixture = Fixture::builder("heap").start();
+            let before = fixture.ask("gcs");
+            let (child, mut keyboard) =
+                at_terminal(live(&fixture, folder, "--interval 1s --budget-mb 20"));
+            keyboard.write_all(b"y\nn\n").unwrap();
+            assert_eq!(skipped(&ending(child, 3)), ["snapshots"]);
+            assert!(summary_in(folder).contains("budget allows 20 MB"));
+            assert_eq!(fixture.ask("gcs"), before);
+        },
+        |folder| {
+            let found = report(&mut live(
+                &patient("event"),
+                folder,
+                "--interval 1s --yes --allow-dump --heap-capture walk",
+            ));
+            assert_says(&found["findings"][0]["path"], "Ticker.Moved");
         },
     ]);
 }

@@ -21,11 +21,15 @@ fn from_a_dump(fixture: &Fixture, folder: &Path) -> Value {
     of_files(&[&dump], folder)
 }
 
-/// Returns the reports of the live run, and of the dump that it took.
+/// Returns the reports of the live run, and of a dump.
 fn finds(symptom: &str, cause: &str, words: &[&str], folder: &Path) -> [Value; 2] {
     let fixture = patient(symptom);
     let live = report(&mut live(&fixture, folder, CONSENT));
-    let dumped = of_files(&[&files_ending(folder, ".dmp")[0]], &folder.join("again"));
+    // A snapshot has the names of fields, but neither values nor stacks.
+    let needs_dump = matches!(symptom, "strings" | "finalizer");
+    assert_eq!(files_ending(folder, ".dmp").len(), usize::from(needs_dump));
+    fs::create_dir(folder.join("again")).unwrap();
+    let dumped = from_a_dump(&fixture, &folder.join("again"));
     for (report, growth) in [(&live, "confirmed"), (&dumped, "notMeasured")] {
         assert_verdict(report, "cause", Some(cause));
         assert_eq!(report["findings"][0]["growth"], growth, "{report:#}");
@@ -134,6 +138,11 @@ fn what_costs_native_memory_is_named_by_its_managed_part() {
             let found = investigate_case("SerializerPerCall", 400, folder);
             assert_verdict(&found, "cause", Some("assemblies"));
             assert_says(&found["findings"][0]["advice"], "keep one serializer");
+        },
+        |folder| {
+            // No snapshot makes it unload those that it has dropped.
+            let found = investigate_case("DyingAssembly", 200, folder);
+            assert_ne!(found["verdict"], "cause", "{found:#}");
         },
         |folder| {
             let found = investigate_case("UndisposedDeflate", 10, folder);

@@ -16,6 +16,7 @@ mod process;
 mod referee;
 mod solution;
 mod toolchain;
+mod visited;
 
 use std::env;
 use std::io::{self, Write};
@@ -25,7 +26,7 @@ pub use fixture::{Fixture, FixtureBuilder};
 pub use install::newest_patch;
 pub use listing::{assert_listed, is_recording};
 pub use native::{
-    HELPER, cargo, cli, cli_path, native_helper, native_library, native_library_name,
+    HELPER, c_library, cargo, cli, cli_path, native_helper, native_library, native_library_name,
 };
 pub use npm::npm_package;
 pub use packages::{host_rid, pack, packages};
@@ -36,6 +37,7 @@ pub use solution::{App, Solution, app, assembly, solution, test_projects};
 pub use toolchain::{
     dotnet, dotnet_path, dotnet_root, offline_nuget_config, use_latest_runtime_only,
 };
+pub use visited::{APM_CLASS, Visited, children};
 
 /// The major versions of .NET that the tests cover, oldest first.
 pub const RUNTIMES: [u32; 4] = [6, 8, 9, 10];

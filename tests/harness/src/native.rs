@@ -87,6 +87,20 @@ pub fn cli() -> Command {
     Command::new(cli_path())
 }
 
+/// The shared library of `tests/c/NAME.c`.
+pub fn c_library(name: &str) -> PathBuf {
+    let source = root().join(format!("tests/c/{name}.c"));
+    let output = crate::target_dir().join(format!("lib{name}.so"));
+    once::when_stale(&output, std::slice::from_ref(&source), || {
+        run(Command::new("cc")
+            .args(["-shared", "-fPIC", "-pthread", "-Wall", "-Werror", "-I"])
+            .args([&root().join("include"), &source])
+            .args(["-ldl", "-o"])
+            .arg(&output));
+    });
+    output
+}
+
 /// Builds the library into the folder that this program was built in.
 fn cargo_build() -> Command {
     let mut command = cargo();

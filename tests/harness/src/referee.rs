@@ -1,7 +1,9 @@
-//! Compares a snapshot, a dump and a walk of one quiet process, type by type over the whole heap.
+//! Compares snapshots, a dump and a walk of one quiet process, type by type over the whole heap.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,16 +11,17 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Fixture, dotnet_root, once, root, run, target_dir};
+use crate::{Fixture, c_library, dotnet_root, run};
 
 /// These are unreachable, and their finalizers revive them after each collection. Only a walk, which
 /// is inside one, finds them queued.
 const REVIVED: [&str; 2] = ["System.Gen2GcCallback", "System.Func<System.Boolean>"];
 
-/// A process that can be captured in all three ways.
+/// A process that can be captured in all ways.
 pub struct Referee {
     /// The process.
     pub fixture: Fixture,
+    pid: u32,
     cli: PathBuf,
     dotnet_root: PathBuf,
     folder: TempDir,
@@ -37,15 +40,34 @@ impl Referee {
     pub fn start(mut program: Command, processors: u32, cli: &Path, library: &Path) -> Self {
         let folder = tempfile::tempdir().expect("a folder");
         program
-            .env("LD_PRELOAD", shim())
+            .env("LD_PRELOAD", c_library("referee"))
             .env("REFEREE_PROCESSORS", processors.to_string())
             .env("REFEREE_LIBRARY", library)
             .env("REFEREE_SOCKET", folder.path().join("socket"));
         let host = Path::new(program.get_program()).parent();
+        let (dotnet_root, fixture) = (
+            host.unwrap_or(dotnet_root()).into(),
+            Fixture::start(&mut program),
+        );
         Self {
-            dotnet_root: host.unwrap_or(dotnet_root()).into(),
-            fixture: Fixture::start(&mut program),
+            dotnet_root,
+            pid: fixture.pid(),
+            fixture,
             cli: cli.into(),
+            folder,
+        }
+    }
+
+    /// For process `pid`, which `fixture` has started. It takes no snapshot of itself.
+    pub fn of(fixture: Fixture, pid: u32, cli: &Path) -> Self {
+        let folder = tempfile::tempdir().expect("a folder");
+        // The process writes its dump itself, and may be another user's.
+        fs::set_permissions(&folder, fs::Permissions::from_mode(0o777)).expect("open the folder");
+        Self {
+            fixture,
+            pid,
+            cli: cli.into(),
+            dotnet_root: dotnet_root().into(),
             folder,
         }
     }
@@ -58,6 +80,11 @@ impl Referee {
     /// A Heap dump.
     pub fn dump(&self) -> Census {
         self.collect(&["dump", "collect", "--type", "Heap"])
+    }
+
+    /// A snapshot that the CLI takes.
+    pub fn outside_snapshot(&self) -> Census {
+        self.collect(&["gcdump", "collect", "--heap-capture", "snapshot"])
     }
 
     /// A snapshot that the process takes of itself.
@@ -75,15 +102,23 @@ impl Referee {
 
     /// A line for each type of which a snapshot or a dump has more or less than walks before and after them.
     pub fn differences(&self) -> Vec<String> {
+        self.differences_of(|| vec![self.snapshot(), self.outside_snapshot()])
+    }
+
+    /// The same for other snapshots.
+    pub fn differences_of(&self, take: impl FnOnce() -> Vec<Census>) -> Vec<String> {
         // The first session starts the runtime's event sources, and the first GC queues finalizers.
         self.walk();
-        let (before, snapshot, dump, after) =
-            (self.walk(), self.snapshot(), self.dump(), self.walk());
+        let (before, snapshots, dump, after) = (self.walk(), take(), self.dump(), self.walk());
+        let of = |snapshot| Self::compare([&before, snapshot, &dump, &after]);
+        snapshots.iter().flat_map(of).collect()
+    }
+
+    fn compare(all @ [_, snapshot, ..]: [&Census; 4]) -> Vec<String> {
         // A stale word on a stack may then hold garbage.
         let is_scanned = snapshot.report["warnings"]
             .to_string()
             .contains("scannedStacks");
-        let all = [&before, &snapshot, &dump, &after];
         let ids: BTreeSet<_> = all.iter().flat_map(|it| it.types.keys()).collect();
         let difference = |id: &String| {
             let name = all.iter().find_map(|it| Some(&it.types.get(id)?.0))?;
@@ -114,10 +149,7 @@ impl Referee {
     }
 
     fn collect(&self, words: &[&str]) -> Census {
-        let (pid, file) = (
-            self.fixture.pid(),
-            self.folder.path().join("capture.gcdump"),
-        );
+        let (pid, file) = (self.pid, self.folder.path().join("capture.gcdump"));
         run(self
             .cli()
             .args(words)
@@ -126,7 +158,8 @@ impl Referee {
         self.census(&file)
     }
 
-    fn census(&self, file: &Path) -> Census {
+    /// Of a saved capture.
+    pub fn census(&self, file: &Path) -> Census {
         let text = run(self.cli().args(["gcdump", "report", "--json"]).arg(file));
         let report: Value = serde_json::from_str(&text).expect("a report");
         let row = |row: &Value| {
@@ -144,19 +177,4 @@ impl Referee {
             .collect();
         Census { report, types }
     }
-}
-
-fn shim() -> PathBuf {
-    let (source, output) = (
-        root().join("tests/c/referee.c"),
-        target_dir().join("libreferee.so"),
-    );
-    once::when_stale(&output, std::slice::from_ref(&source), || {
-        run(Command::new("cc")
-            .args(["-shared", "-fPIC", "-pthread", "-Wall", "-Werror", "-I"])
-            .args([&root().join("include"), &source])
-            .args(["-ldl", "-o"])
-            .arg(&output));
-    });
-    output
 }

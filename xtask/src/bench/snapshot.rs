@@ -1,8 +1,8 @@
-//! A process that captures its own heap by a walk and by a snapshot: what its threads and its
-//! clients notice.
+//! A walk and a snapshot, from inside and from outside: what the threads and the clients notice.
 
 use std::cell::RefCell;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use harness::Fixture;
@@ -18,13 +18,20 @@ const TARGET_OBJECTS: u32 = 10_000_000;
 const MODES: [&str; 2] = ["Walk", "Snapshot"];
 /// Each capture is one run, and its latencies are those of this long a stretch from its start.
 const WINDOW: Duration = Duration::from_secs(5);
+const AGENTS_LEAVE: Duration = Duration::from_secs(2);
 const REQUESTS_A_SECOND: u32 = 1000;
 
 pub fn run(bench: &Bench) -> Result<Targets> {
     let objects = bench.options.objects.iter().copied().max().unwrap_or(0);
     let [walk, snapshot] = stalls(bench, objects)?;
+    let [their_walk, their_snapshot] = stalls_from_outside(bench, objects)?;
     let mut table = Table::new(&["Mode", "Wall s", "Longest stall ms", "Stated pause ms"]);
-    for (mode, runs) in MODES.iter().zip([&walk, &snapshot]) {
+    for (mode, runs) in [
+        ("Walk", &walk),
+        ("Snapshot", &snapshot),
+        ("Walk, by the CLI", &their_walk),
+        ("Snapshot, by the CLI", &their_snapshot),
+    ] {
         table.row(&[
             mode.to_string(),
             cell(runs.figure("seconds")?, 1.0, 2),
@@ -60,7 +67,44 @@ pub fn run(bench: &Bench) -> Result<Targets> {
         AtMost(1.5),
         ratio(&snapshot, &walk, "seconds")?,
     );
+    targets.check(
+        "From outside, a walk's longest stall over a snapshot's",
+        AtLeast(60.0),
+        ratio(&their_walk, &their_snapshot, "stallMs")?,
+    );
+    targets.check(
+        "From outside, a snapshot's wall time over a walk's",
+        AtMost(1.0),
+        ratio(&their_snapshot, &their_walk, "seconds")?,
+    );
     Ok(targets)
+}
+
+/// The app never loads our library. Each run saves its file, and each snapshot attaches anew.
+fn stalls_from_outside(bench: &Bench, objects: u32) -> Result<[Runs; 2]> {
+    let host = bench
+        .fixture("stall")
+        .args(["--objects", &objects.to_string()]);
+    let host = RefCell::new(host.start());
+    let capture = |mode: &str| {
+        let (mut host, mut cli) = (host.borrow_mut(), bench.cli());
+        cli.args(["gcdump", "collect", "--json", "--heap-capture", mode]);
+        cli.args(["-p", &host.pid().to_string(), "-o"])
+            .arg(bench.new_file("outside.gcdump"));
+        host.ask("stall");
+        let started = Instant::now();
+        let mut figures: serde_json::Value = serde_json::from_str(&harness::run(&mut cli))?;
+        figures["seconds"] = json!(started.elapsed().as_secs_f64());
+        thread::sleep(AGENTS_LEAVE);
+        figures["stallMs"] = json!(host.ask("stall").parse::<f64>()?);
+        ensure!(
+            figures["objects"].as_u64() >= Some(objects.into()),
+            "objects are missing"
+        );
+        Ok(Some(Run::printing(figures.to_string())))
+    };
+    let [walk, snapshot] = MODES.map(|mode| move || capture(mode));
+    interleave(bench.options.runs, [&walk, &snapshot])
 }
 
 fn stalls(bench: &Bench, objects: u32) -> Result<[Runs; 2]> {

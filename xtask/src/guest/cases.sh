@@ -33,8 +33,10 @@ case_of() {
     while ! grep -q '^done' /scratch/log && [ -e /proc/$app/fd/1 ] && [ $((seconds += 1)) -lt 900 ]; do sleep 1; done
     grep -v '^\[createdump' /scratch/log
     if grep -q '^done' /scratch/log; then
-        outcome=$(/app/dotnet-introspect gcdump collect --timeout 300 -p $app -o /scratch/outside.gcdump 2>&1) && outcome=ok
-        echo "step outside: $(echo "$outcome" | tail -n 1)"
+        for mode in snapshot walk; do
+            outcome=$(/app/dotnet-introspect gcdump collect --timeout 300 -p $app --heap-capture $mode -o /scratch/outside.gcdump 2>&1) && outcome=ok
+            echo "step outside $mode: $(echo "$outcome" | tail -n 1)"
+        done
     fi
     [ -e /proc/$app/fd/1 ] && grep -q '^done' /scratch/log && state=alive || state=dead
     echo "end $state $(grep '^oom_kill ' $group/memory.events) peak $(($(cat $group/memory.peak) >> 20)) MB"

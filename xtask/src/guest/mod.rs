@@ -1,11 +1,12 @@
 //! Captures under real limits: a memory cgroup with its OOM killer, `pids.max` and Yama. This
-//! machine's own are left alone, so they run in a guest. It needs Debian's `apt-get`.
+//! machine's own are left alone, so they run in a guest. So does Arm64. It needs Debian's `apt-get`.
 
+mod arm64;
 mod machine;
+mod packages;
 
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -20,20 +21,23 @@ const CONTROL: &str = "unguarded";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only the cases that contain this, such as "array 50"
+    /// Run only the cases that contain this, such as "array 50" or "arm64"
     filter: Option<String>,
     /// Use the build that the tests use, in place of an optimized one
     #[arg(long)]
     test_build: bool,
+    /// A .NET root for Arm64 with a runtime of 8 or later, in place of the one that is downloaded
+    #[arg(long, value_name = "FOLDER")]
+    arm64_dotnet: Option<PathBuf>,
 }
 
 /// Each is a shape of heap, a share of the limit, a setting and steps; and what its lines must hold.
 fn cases() -> Vec<(String, &'static [&'static str])> {
     let mut cases: Vec<(String, &[&str])> = vec![
         (format!("array 60 plain {CONTROL}"), &[]),
-        ("bytes 60 plain walk".into(), &["%: ok", "outside: ok"]),
+        ("bytes 60 plain walk".into(), &["%: ok", "outside walk: ok"]),
         ("list 82 plain watcher".into(), &["OverBudget"]),
-        ("small 20 cache walk".into(), &["%: ok", "outside: ok"]),
+        ("small 20 cache walk".into(), &["%: ok", "outside walk: ok"]),
         (format!("small 65 cache {ALL_STEPS}"), &[]),
         ("small 20 pids12 walk profile".into(), &["pids.max"]),
     ];
@@ -42,12 +46,12 @@ fn cases() -> Vec<(String, &'static [&'static str])> {
             [50, 65, 80, 90].map(|it| (format!("{shape} {it} plain {ALL_STEPS}"), &[][..])),
         );
     }
-    // Last, since the third level cannot be taken back. Root may trace under the other two.
+    // Last, since the third level cannot be taken back. A snapshot traces nothing.
     cases.push(("small 20 yama1 snapshot dump".into(), &["%: ok"]));
     cases.push(("small 20 yama2 snapshot dump".into(), &["%: ok"]));
     cases.push((
         "small 20 yama3 snapshot dump walk".into(),
-        &["ptrace_scope = 3", "%: ok"],
+        &["%: ok", "outside snapshot: ok"],
     ));
     cases
 }
@@ -55,7 +59,17 @@ fn cases() -> Vec<(String, &'static [&'static str])> {
 pub fn run(options: &Options) -> Result<()> {
     let mut cases = cases();
     cases.retain(|case| options.filter.as_ref().is_none_or(|it| case.0.contains(it)));
-    ensure!(!cases.is_empty(), "no case contains that");
+    let has_arm64 = options
+        .filter
+        .as_ref()
+        .is_none_or(|it| "arm64".contains(it));
+    ensure!(has_arm64 || !cases.is_empty(), "no case contains that");
+    if has_arm64 {
+        arm64::run(options.arm64_dotnet.as_deref())?;
+    }
+    if cases.is_empty() {
+        return Ok(());
+    }
     let scratch = tempfile::tempdir_in(harness::target_dir())?;
     let root = scratch.path().join("root");
     match options.test_build {
@@ -63,19 +77,8 @@ pub fn run(options: &Options) -> Result<()> {
         false => copy_programs(&release::solution()?, &release::cli()?, &root)?,
     }
     let calls = cases.iter().map(|case| format!("case_of {}\n", case.0));
-    fs::write(
-        root.join("cases.sh"),
-        include_str!("cases.sh").to_owned() + &calls.collect::<String>(),
-    )?;
-
-    let mut guest = Machine::new()?.boot(&root, scratch.path())?.spawn()?;
-    let mut console = String::new();
-    for line in BufReader::new(guest.stdout.take().context("no console")?).lines() {
-        let line = line?;
-        println!("{line}");
-        console += &(line + "\n");
-    }
-    guest.wait()?;
+    let script = include_str!("cases.sh").to_owned() + &calls.collect::<String>();
+    let console = Machine::x64()?.run(&root, &script, scratch.path())?;
     let failed = cases
         .iter()
         .filter(|(case, words)| !holds(&console, case, words));

@@ -1,5 +1,6 @@
 //! Long runs, which look for what goes wrong once in hundreds of captures or builds up over them.
 
+mod agent;
 mod mixed;
 #[cfg(unix)]
 mod referee;
@@ -19,7 +20,7 @@ pub struct Options {
     /// How many captures to make in all
     #[arg(long, value_name = "N", default_value_t = 1000)]
     count: u32,
-    /// Chooses the order of the mixed captures, and when they are cancelled
+    /// Chooses the order of the mixed captures, and when captures are cancelled or killed
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u16,
     /// Make only one kind of the mixed captures, as the tally names it
@@ -32,6 +33,8 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Soak {
+    /// Snapshots from outside beside another profiler, and a tenth as many collectors that are killed
+    Agent,
     /// Captures of every kind, some cancelled and none disposed, in a web app under load
     Mixed,
     /// A snapshot, a dump and a walk of large programs, compared type by type
@@ -48,6 +51,7 @@ pub fn run(options: &Options) -> Result<()> {
         &release::solution()?
     };
     match options.what {
+        Soak::Agent => agent::run(solution, options),
         Soak::Mixed => mixed::run(solution, options),
         #[cfg(unix)]
         Soak::Referee => referee::run(solution),

@@ -13,7 +13,7 @@ use super::{
     triage::{Memory, Process},
     verdict::read,
 };
-use crate::{console::Finished, failure::Outcome};
+use crate::{console::Finished, failure::Outcome, heap_capture::HeapCapture};
 
 /// A step that pauses the process.
 struct Intrusion<'a> {
@@ -28,7 +28,8 @@ struct Intrusion<'a> {
 impl Case<'_> {
     pub(super) fn follow_process(&mut self, mut process: Process) -> Outcome {
         let memory = self.triage(&mut process)?;
-        if !self.may(self.captures_intrusion(memory))? {
+        let mut mode = self.choose_mode(&process)?;
+        if !self.may(self.captures_intrusion(mode, memory))? {
             // Who refuses the lighter step is not asked about the heavier one.
             if self.options.allow_dump
                 && let Some(file) = self.take_dump(&process, memory)?
@@ -39,7 +40,20 @@ impl Case<'_> {
         }
         let mut earlier = Series::default();
         loop {
-            let (file, graph) = self.take_capture(&process, earlier.files.len() + 1)?;
+            let (file, graph) = match self.take_capture(&process, mode, earlier.files.len() + 1) {
+                Err(failure)
+                    if mode == HeapCapture::Snapshot
+                        && self.options.heap_capture.may_fall_back(&failure) =>
+                {
+                    // The consent was to the cost of a snapshot.
+                    mode = HeapCapture::Walk;
+                    match self.may(self.captures_intrusion(mode, memory))? {
+                        true => continue,
+                        false => return Ok(()),
+                    }
+                }
+                taken => taken?,
+            };
             self.examine(
                 &earlier,
                 Latest {
@@ -90,18 +104,50 @@ impl Case<'_> {
         )
     }
 
-    fn captures_intrusion(&self, memory: Option<Memory>) -> Intrusion<'static> {
+    /// Never `Auto`, so that the question can state the cost.
+    fn choose_mode(&self, process: &Process) -> Outcome<HeapCapture> {
+        if self.options.heap_capture != HeapCapture::Auto {
+            return Ok(self.options.heap_capture);
+        }
+        let request = process.aim(json!({ "request": "checkProcess" }));
+        let checkup = optional(self.console.run(&request, &[]))?
+            .map(|it| it.result)
+            .unwrap_or_default();
+        if checkup["canSnapshot"] == true {
+            return Ok(HeapCapture::Snapshot);
+        }
+        let mut checks = checkup["checks"].as_array().into_iter().flatten();
+        if let Some(why) = checks
+            .find(|it| it["name"] == "snapshot")
+            .and_then(|it| it["message"].as_str())
+        {
+            self.console.note(why);
+        }
+        Ok(HeapCapture::Walk)
+    }
+
+    fn captures_intrusion(&self, mode: HeapCapture, memory: Option<Memory>) -> Intrusion<'static> {
+        let of = |bytes: fn(Memory) -> u64| {
+            memory.map_or(String::new(), |it| format!(" of {}", ByteSize(bytes(it))))
+        };
+        let each = match mode {
+            HeapCapture::Snapshot => format!(
+                "is a snapshot: it attaches a profiler for a moment, and pauses the process while its \
+                 memory{} is forked, some tens of milliseconds a gigabyte. Pages that it then writes \
+                 take memory twice, until the copy is read.",
+                of(|it| it.resident_bytes)
+            ),
+            _ => format!(
+                "forces a full GC, takes memory for its events, and pauses the process while its \
+                 heap{} is walked: seconds, for millions of objects.",
+                of(|it| it.gc_heap_bytes)
+            ),
+        };
         Intrusion {
             names: ("snapshots", "captures"),
             cost: format!(
-                "Next are heap captures, {} apart: three, or up to five if growth is unclear. Each \
-                 forces a full GC, takes memory for its events, and pauses the process while its \
-                 heap{} is walked: seconds, for millions of objects.",
+                "Next are heap captures, {} apart: three, or up to five if growth is unclear. Each {each}",
                 humantime::format_duration(self.options.interval),
-                memory.map_or(String::new(), |it| format!(
-                    " of {}",
-                    ByteSize(it.gc_heap_bytes)
-                )),
             ),
             flag: "--yes",
             is_allowed: self.options.yes,
@@ -130,14 +176,22 @@ impl Case<'_> {
         self.journal.skip(step, &reason, remedy).map(|()| false)
     }
 
-    fn take_capture(&mut self, process: &Process, ordinal: usize) -> Outcome<(String, Finished)> {
+    fn take_capture(
+        &mut self,
+        process: &Process,
+        mode: HeapCapture,
+        ordinal: usize,
+    ) -> Outcome<(String, Finished)> {
         let file = self.journal.file(&format!("_{ordinal}.gcdump"));
-        let command = process.command(&["gcdump", "collect"], &["-o", &file]);
+        let flag = (mode == HeapCapture::Snapshot).then_some("--heap-capture=snapshot");
+        let flags = Vec::from_iter(["-o", &file].into_iter().chain(flag));
+        let command = process.command(&["gcdump", "collect"], &flags);
         let (console, budget) = (self.console, &self.options.budget);
         let graph = self
             .journal
             .step(&format!("Take capture {ordinal}"), command, || {
-                let request = process.aim(json!({ "request": "collectGraph" }));
+                let request =
+                    process.aim(json!({ "request": "collectGraph", "heapCapture": mode }));
                 let graph = budget.run(request, &[], console)?;
                 console.run(&json!({ "request": "saveGraph", "path": file }), &[&graph])?;
                 let Capture { objects, bytes, .. } = read(&graph.result)?;

@@ -23,6 +23,7 @@ use crate::{
     console::{Console, printable},
     duration,
     failure::{Failure, Outcome},
+    heap_capture::HeapCapture,
     heap_source::Budget,
 };
 
@@ -50,6 +51,10 @@ pub struct Investigate {
     /// Capture the heap without asking. This does not allow a dump
     #[arg(short, long)]
     yes: bool,
+    /// A walk pauses the process for seconds, a snapshot for milliseconds, and auto walks only if a
+    /// snapshot fails
+    #[arg(long, value_name = "MODE", default_value = "auto", ignore_case = true)]
+    heap_capture: HeapCapture,
     /// Take a dump without asking, if one is needed
     #[arg(long)]
     allow_dump: bool,

@@ -5,6 +5,8 @@ use std::num::{NonZeroU16, NonZeroU32};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::heap_capture::HeapCapture;
+
 pub const LONGEST_PROFILE_SECONDS: u16 = 300;
 pub const MOST_SNAPSHOTS: usize = 20;
 
@@ -26,6 +28,16 @@ pub struct Nothing {}
 pub struct Process {
     /// The process id, from list_processes.
     pub pid: NonZeroU32,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Capture {
+    /// The process id, from list_processes.
+    pub pid: NonZeroU32,
+    /// A snapshot pauses the process for milliseconds, and a walk for seconds. auto walks only if a snapshot fails.
+    #[serde(default)]
+    pub heap_capture: HeapCapture,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -119,8 +131,11 @@ pub struct Profile {
 pub struct DuplicatedStrings {
     /// A Heap or Full dump. Give this or pid, never both.
     pub dump_path: Option<String>,
-    /// A live process, to dump for this one call. Give this or dumpPath, never both.
+    /// A live process. Give this or dumpPath, never both.
     pub pid: Option<NonZeroU32>,
+    /// With pid: snapshot, or auto, which takes a dump if a snapshot fails. A walk has no strings.
+    #[serde(default)]
+    pub heap_capture: HeapCapture,
     /// The fewest copies that are listed.
     #[serde(default = "number::<128>")]
     pub count_threshold: u32,

@@ -135,7 +135,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub fn write_dump(&self, pid: u32) -> Outcome<Finished> {
+    pub fn require_right_to_values(&self) -> Outcome {
         if !self.shared.flags.allow_dump {
             return Err(Failure::new(
                 ErrorKind::PermissionDenied,
@@ -143,6 +143,11 @@ impl<'a> Call<'a> {
                  `dotnet-introspect mcp --allow-dump`, or use a dump that exists.",
             ));
         }
+        Ok(())
+    }
+
+    pub fn write_dump(&self, pid: u32) -> Outcome<Finished> {
+        self.require_right_to_values()?;
         let path = self.new_file(pid, "dmp")?;
         let request = json!({ "request": "collectDump", "pid": pid, "type": "heap", "path": path });
         self.run(request, &[])

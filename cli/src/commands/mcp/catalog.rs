@@ -81,16 +81,17 @@ pub fn entries() -> Vec<Entry> {
             tools::capture_heap,
             "Capture a heap snapshot",
             "Saves a process's live objects and references as a .gcdump, and returns its path for \
-             the other tools. It holds no values. Forces a full GC and pauses the process while the \
-             heap is walked, which takes seconds for millions of objects.",
+             the other tools. It holds no values. On Linux it pauses the process for milliseconds, \
+             and names fields. Where that fails it walks the heap, which forces a full GC and pauses \
+             the process for seconds, for millions of objects.",
         )
         .pausing(),
         Entry::new(
             "capture_dump",
             tools::capture_dump,
             "Capture a dump",
-            "Saves a Heap dump of a process, and returns its path. Unlike a snapshot it has field \
-             names and values, secrets included. Pauses the process while its memory is written. \
+            "Saves a Heap dump of a process, and returns its path. Unlike a snapshot it has \
+             values, secrets included. Pauses the process while its memory is written. \
              Works only if the server was started with --allow-dump.",
         )
         .pausing(),
@@ -121,7 +122,7 @@ pub fn entries() -> Vec<Entry> {
             tools::find_root_paths,
             "Find root paths",
             "Shows what keeps a type's objects, or one object, alive: merged paths from the roots. \
-             From a dump, the paths name the fields too.",
+             Unless the heap was walked, the paths name the fields too.",
         ),
         Entry::new(
             "inspect_object",
@@ -136,8 +137,8 @@ pub fn entries() -> Vec<Entry> {
             "Find duplicated strings",
             "Lists the strings that a heap holds many times, the most wasteful first, each with the \
              field that holds most copies, and figures by generation. If none is listed, lower the \
-             thresholds. With dumpPath it only reads. With pid it pauses the process for a dump, \
-             which needs a server started with --allow-dump.",
+             thresholds. With dumpPath it only reads. With pid it pauses the process, briefly \
+             for a snapshot or else for a dump, which needs a server started with --allow-dump.",
         )
         .pausing(),
         Entry::new(

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{
     arguments::{
-        Compare, DuplicatedStrings, Inspect, LONGEST_PROFILE_SECONDS, MOST_SNAPSHOTS, Nothing,
-        Process, Profile, RootPaths, Summarize, Suspects,
+        Capture, Compare, DuplicatedStrings, Inspect, LONGEST_PROFILE_SECONDS, MOST_SNAPSHOTS,
+        Nothing, Process, Profile, RootPaths, Summarize, Suspects,
     },
     call::Call,
     reply::Reply,
@@ -45,9 +45,12 @@ pub fn measure_memory(call: &Call<'_>, Process { pid }: Process) -> Outcome<Repl
     ask(call, json!({ "request": "measureMemory", "pid": pid }))
 }
 
-pub fn capture_heap(call: &Call<'_>, Process { pid }: Process) -> Outcome<Reply> {
+pub fn capture_heap(call: &Call<'_>, Capture { pid, heap_capture }: Capture) -> Outcome<Reply> {
     let path = call.new_file(pid.get(), "gcdump")?;
-    let graph = call.run(json!({ "request": "collectGraph", "pid": pid }), &[])?;
+    let graph = call.run(
+        json!({ "request": "collectGraph", "pid": pid, "heapCapture": heap_capture }),
+        &[],
+    )?;
     call.run(json!({ "request": "saveGraph", "path": path }), &[&graph])?;
     Ok(Reply::new(json!({
         "path": path,
@@ -55,6 +58,8 @@ pub fn capture_heap(call: &Call<'_>, Process { pid }: Process) -> Outcome<Reply>
         "references": graph.result["references"],
         "bytes": graph.result["bytes"],
         "pauseMs": graph.pause_ms,
+        "heapCapture": graph.result["heapCapture"],
+        "heapCaptureReason": graph.result["heapCaptureReason"],
     })))
 }
 
@@ -170,10 +175,21 @@ pub fn get_duplicated_strings(call: &Call<'_>, asked: DuplicatedStrings) -> Outc
     let found = match (asked.dump_path, asked.pid) {
         (Some(path), None) => call.in_dump(&path, request),
         (None, Some(pid)) => {
+            call.require_right_to_values()?;
+            asked.heap_capture.require_strings()?;
+            let mut live = request.clone();
+            live["pid"] = json!(pid);
+            let reason = match call.run(live, &[]) {
+                Err(failure) if asked.heap_capture.may_fall_back(&failure) => failure.message,
+                found => return Ok(Reply::new(found?.result)),
+            };
             let written = call.write_dump(pid.get())?.result;
             let path = written["path"].as_str().unwrap_or_default();
-            let found = (call.open_dump(path)).and_then(|dump| call.run(request, &[&dump]));
+            let mut found = (call.open_dump(path)).and_then(|dump| call.run(request, &[&dump]));
             let _ = fs::remove_file(path);
+            if let Ok(found) = &mut found {
+                found.result["heapCaptureReason"] = format!("A dump was taken. {reason}").into();
+            }
             found
         }
         _ => Err(one_of("dumpPath", "pid")),

@@ -8,7 +8,7 @@ public enum HeapCaptureMode
 
     /// <summary>
     /// This process forks, and its frozen copy is read while it runs on. The pause is milliseconds, no GC is forced, and the graph has field names.
-    /// Other than for this process on Linux x64, the capture fails with <see cref="MemoryIntrospectionErrorKind.Unsupported"/>.
+    /// Other than on Linux, on x64 or Arm64, the capture fails with <see cref="MemoryIntrospectionErrorKind.Unsupported"/>.
     /// </summary>
     Snapshot,
 

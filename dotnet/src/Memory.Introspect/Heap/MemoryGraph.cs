@@ -57,7 +57,7 @@ public sealed partial class MemoryGraph : HeapSnapshot
     /// <summary>What the graph was captured or loaded with, which also holds for each analysis of it.</summary>
     internal int? BudgetInMB { get; }
 
-    /// <summary>Reads a <c>.gcdump</c> file, a <c>.nettrace</c> file that holds a heap walk or, on Linux x64, a dump whose runtime is installed.</summary>
+    /// <summary>Reads a <c>.gcdump</c> file, a <c>.nettrace</c> file that holds a heap walk or, on Linux, a dump whose runtime is installed.</summary>
     /// <param name="path">The file. A relative path starts at the current directory.</param>
     /// <param name="memoryBudgetInMB">As <see cref="MemoryIntrospectorOptions.MemoryBudgetInMB"/>.</param>
     /// <param name="cancellationToken">Ends the reading with an <see cref="OperationCanceledException"/>.</param>

@@ -49,7 +49,15 @@ internal static class HeapScenario
             });
         }
 
-        new Commands().Serve();
+        byte[] pages = new byte[arguments.Number("--pages", 0) << 20];
+        string Rewrite(string _)
+        {
+            Array.Fill(pages, (byte)1);
+            return "rewritten";
+        }
+
+        Rewrite("");
+        new Commands().On("rewrite", Rewrite).Serve();
     }
 
     // Not inlined, so that no stack slot of the caller holds one of these objects.

@@ -8,7 +8,7 @@ using Memory.Introspect;
 
 namespace Fixture;
 
-/// <summary>Snapshots itself at random moments under load, checks each graph, and prints the tally as a line of JSON.</summary>
+/// <summary>Snapshots itself at random moments under load, checks each graph, and prints the tally as a line of JSON. With <c>--serve</c>, it only has the load.</summary>
 [Scenario("snapshot-stress")]
 internal static class SnapshotStressScenario
 {
@@ -30,6 +30,12 @@ internal static class SnapshotStressScenario
         }
 
         started.Wait();
+        if (arguments.Has("--serve"))
+        {
+            new Commands().Serve();
+            return;
+        }
+
         var introspector = MemoryIntrospector.Create(new() { HeapCapture = HeapCaptureMode.Snapshot });
         var random = new Random(7);
         int count = arguments.Number("--count", 10), retried = 0, cancelled = 0;

@@ -4,7 +4,7 @@ using Memory.Introspect;
 
 namespace Fixture;
 
-/// <summary>Answers each line, a <see cref="HeapCaptureMode"/>, by capturing its own heap beside a heartbeat thread.</summary>
+/// <summary>Answers each line, a <see cref="HeapCaptureMode"/>, by capturing its own heap beside a heartbeat thread. <c>stall</c> gives that thread's longest gap since it was last asked.</summary>
 [Scenario("stall")]
 internal static class StallScenario
 {
@@ -25,7 +25,7 @@ internal static class StallScenario
         Console.WriteLine("ready");
         while (Console.ReadLine() is { } mode)
         {
-            Console.WriteLine(Capture(Enum.Parse<HeapCaptureMode>(mode)));
+            Console.WriteLine(mode == "stall" ? JsonSerializer.Serialize(Interlocked.Exchange(ref _longestGap, 0) * 1000.0 / Stopwatch.Frequency) : Capture(Enum.Parse<HeapCaptureMode>(mode)));
         }
 
         GC.KeepAlive(orders);

@@ -4,15 +4,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{
-    block_on,
-    dump::check_createdump,
-    readiness::{self, Lack},
-};
+use super::{block_on, dump::check_createdump};
 use crate::{
     budget::MB,
     cancel::Cancel,
-    clr,
     context::{Context, Phase},
     error::{ErrorKind, Result},
     ipc::{self, Cause, Endpoint, Obstacle, ProcessInfo},
@@ -26,6 +21,9 @@ use crate::{
 const ANSWER_LIMIT: Duration = Duration::from_secs(10);
 const OLDEST_RUNTIME: u32 = 6;
 const LEAST_HEADROOM: u64 = 64 * MB;
+
+#[cfg(can_fork)]
+mod snapshot;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,6 +48,8 @@ pub(crate) struct Check {
 pub(crate) struct Checkup {
     pub pid: u32,
     pub can_capture: bool,
+    /// As far as can be told without an attach.
+    pub can_snapshot: bool,
     pub checks: Vec<Check>,
 }
 
@@ -98,6 +98,10 @@ pub(crate) fn check_process(pid: u32, timeout: Duration, context: &Context) -> R
         port,
         environment: Environment::of(pid),
     };
+    let (can_snapshot, snapshot) = match &patient.port {
+        Ok(endpoint) if has_answered => snapshot::check(pid, endpoint, context),
+        _ => (false, skipped("The runtime has not answered.")),
+    };
     let findings = [
         ("socket", patient.unless(Cause::Socket, Patient::socket)),
         (
@@ -113,7 +117,7 @@ pub(crate) fn check_process(pid: u32, timeout: Duration, context: &Context) -> R
         ("createdump", patient.createdump()),
         ("temp", patient.unless(Cause::Temp, Patient::temp)),
         ("memory", patient.memory()),
-        ("snapshot", patient.snapshot(has_answered)),
+        ("snapshot", snapshot),
     ];
     context.cancel.check()?;
     let named = |(name, Finding(status, message, remedy))| Check {
@@ -126,6 +130,7 @@ pub(crate) fn check_process(pid: u32, timeout: Duration, context: &Context) -> R
     Ok(Checkup {
         pid,
         can_capture: checks.iter().all(|check| check.status != Status::Failed),
+        can_snapshot,
         checks,
     })
 }
@@ -266,28 +271,14 @@ impl Patient {
             ),
         }
     }
+}
 
-    fn snapshot(&self, has_answered: bool) -> Finding {
-        let is_hidden = self.environment.is_none() && readiness::check_tracing(self.pid).is_ok();
-        match readiness::check(self.pid) {
-            _ if cfg!(can_fork) && !has_answered => skipped("The runtime has not answered."),
-            _ if cfg!(can_fork) && is_hidden => hidden(),
-            Err(Lack { what, remedy }) => note(
-                &format!("The process cannot take snapshots of itself: {what}."),
-                remedy,
-            ),
-            Ok(_) if readiness::reserve(self.pid) > memory::default_budget(Some(self.pid)) => note(
-                "Memory may be too short for a snapshot.",
-                "Raise the process's memory limit.",
-            ),
-            Ok(runtime) if !clr::is_tested(runtime.major_version()) => note(
-                &format!(
-                    "Snapshots have not been tested on .NET {}.",
-                    runtime.version
-                ),
-                "Try one: it checks the runtime's layouts first, and fails where they differ.",
-            ),
-            Ok(_) => passed("The process can take snapshots of itself."),
-        }
+#[cfg(not(can_fork))]
+mod snapshot {
+    use super::{Context, Endpoint, Finding, note};
+
+    pub(super) fn check(_: u32, _: &Endpoint, _: &Context) -> (bool, Finding) {
+        let message = "No snapshot can be taken: it needs Linux, on x64 or Arm64.";
+        (false, note(message, "Walk its heap instead."))
     }
 }

@@ -1,0 +1,231 @@
+//! One order, from the fork to the copy's end. The copy's growth is watched here, since the collector
+//! may not see it, and may be stopped or dead.
+
+use core::{
+    ffi::c_int,
+    sync::atomic::{AtomicU64, Ordering::SeqCst},
+};
+
+use crate::{
+    channel,
+    copy::{COPY_NAME, Plan},
+    freeze::freeze,
+    protocol::{Ending, GO_ON, ORDER_BYTES, Order, Report},
+    runtime::Runtime,
+    sys::{self, Descriptor},
+};
+
+/// Times are in microseconds.
+const SHORTEST_REST: u64 = 10_000;
+/// A look walks the copy's page tables, so a large one is looked at less often.
+const REST_PER_LOOK: u64 = 4;
+const END_PATIENCE: u64 = 5_000_000;
+
+type End = (Ending, u64);
+
+/// The runtime keeps types in shared memory, which a fork does not freeze.
+static UNLOADS: AtomicU64 = AtomicU64::new(0);
+
+pub extern "C" fn module_unload_started() -> i32 {
+    UNLOADS.fetch_add(1, SeqCst);
+    0
+}
+
+/// Does nothing for what is no order, or whose sender has given up.
+pub fn serve(runtime: Runtime, collector: c_int) -> Option<()> {
+    let mut buffer = [0; ORDER_BYTES];
+    let (bytes, [output, program, ..]) = channel::receive(collector, &mut buffer)?;
+    let (order, output) = (Order::parse(bytes)?, output?);
+    (channel::wait([collector], 0) == [false]).then_some(())?;
+    let ended = FrozenCopy::make(runtime, &order, collector, (output, program));
+    let (ending, figure) = ended.map_or_else(|end| end, |copy| copy.see_out(&order, collector));
+    let _ = runtime.monitor(0);
+    Report::Ended(ending, figure)
+        .send(collector, &[])
+        .then_some(())
+}
+
+struct FrozenCopy {
+    /// It stays the copy's until we reap it.
+    pid: c_int,
+    /// 0 until it has one.
+    helper: c_int,
+    leash: Descriptor,
+    unloads_before: u64,
+}
+
+impl FrozenCopy {
+    fn make(
+        runtime: Runtime,
+        order: &Order<'_>,
+        collector: c_int,
+        (output, program): (Descriptor, Option<Descriptor>),
+    ) -> Result<Self, End> {
+        // What the app may not open, its copy may not either.
+        Descriptor::open(c"/proc/self/mem", sys::O_RDONLY)
+            .map_err(|number| (Ending::NoMemoryFile, number as u64))?;
+        let (mut ends, kind) = ([0; 2], sys::SOCK_SEQPACKET | sys::SOCK_CLOEXEC);
+        if sys::socketpair(sys::AF_UNIX, kind, 0, &mut ends) != 0 {
+            return Err((Ending::NoDescriptor, sys::errno() as u64));
+        }
+        let [leash, copys_end] = ends.map(Descriptor);
+        let descriptors = [
+            output.0,
+            program.as_ref().map_or(-1, |it| it.0),
+            copys_end.0,
+        ];
+        let (plan, unloads_before) = (Plan::new(order.words, descriptors), UNLOADS.load(SeqCst));
+        Ok(Self {
+            pid: freeze(runtime, &plan, collector, order.patience)?,
+            helper: 0,
+            leash,
+            unloads_before,
+        })
+    }
+
+    fn see_out(mut self, order: &Order<'_>, collector: c_int) -> End {
+        let watched = self.watch(order, collector);
+        let unloads = UNLOADS.load(SeqCst) - self.unloads_before;
+        match (watched, self.end()) {
+            (Err(end), _) | (_, Err(end)) => end,
+            _ => (Ending::AsAsked, unloads),
+        }
+    }
+
+    /// Until the collector has finished.
+    fn watch(&mut self, order: &Order<'_>, collector: c_int) -> Result<(), End> {
+        let (mut files, mut asked_at, mut doubled) = (None, None, 0);
+        let mut next_look = sys::now() + SHORTEST_REST;
+        loop {
+            let rest = next_look.saturating_sub(sys::now());
+            let [has_news, has_answer] = channel::wait([self.leash.0, collector], rest);
+            if has_news {
+                files = self.hear(collector)?.or(files);
+            }
+            if has_answer {
+                match channel::receive(collector, &mut [0; GO_ON.len()]) {
+                    Some((GO_ON, _)) => asked_at = None,
+                    _ => return Ok(()),
+                }
+            }
+            let started = sys::now();
+            if started < next_look {
+                continue;
+            }
+            let mut helper = 0;
+            if let Some([pages, status]) = &files {
+                doubled = bytes_in(pages, b"\nPrivate_Dirty:").max(doubled);
+                if is_loaded(status) {
+                    helper = bytes_in(status, b"\nRssAnon:");
+                }
+            }
+            if doubled + helper > order.allowance {
+                Report::Grown { doubled, helper }.send(collector, &[]);
+                return Err((Ending::Outgrown, doubled));
+            }
+            match asked_at {
+                None => _ = Report::Grown { doubled, helper }.send(collector, &[]),
+                Some(time) if started - time > order.patience => {
+                    return Err((Ending::Abandoned, 0));
+                }
+                Some(_) => {}
+            }
+            let now = sys::now();
+            asked_at = asked_at.or(Some(now));
+            next_look = now + ((now - started) * REST_PER_LOOK).max(SHORTEST_REST);
+        }
+    }
+
+    /// Passes the copy's memory on, and gives the files that tell of growth.
+    fn hear(&mut self, collector: c_int) -> Result<Option<[Descriptor; 2]>, End> {
+        match Report::receive(self.leash.0) {
+            Some((Report::Frozen { helper }, [memory, pages, status, _])) => {
+                self.helper = helper as c_int;
+                let (Some(memory), Some(pages), Some(status)) = (memory, pages, status) else {
+                    return Err((Ending::NoDescriptor, 0));
+                };
+                Report::Frozen { helper }.send(collector, &[memory.0]);
+                Ok(Some([pages, status]))
+            }
+            Some((Report::Ended(ending, figure), _)) => Err((ending, figure)),
+            _ => Err((Ending::Killed, 0)),
+        }
+    }
+
+    /// Fails unless the copy was whole until now.
+    fn end(mut self) -> Result<(), End> {
+        sys::shutdown(self.leash.0, sys::SHUT_WR);
+        let (deadline, mut ending) = (sys::now() + END_PATIENCE, Ok(()));
+        // The leash ends with the copy. What is still on it may name the helper, or a failure.
+        loop {
+            if channel::wait([self.leash.0], deadline.saturating_sub(sys::now())) == [true] {
+                match Report::receive(self.leash.0) {
+                    Some((Report::Frozen { helper }, _)) => self.helper = helper as c_int,
+                    Some((Report::Ended(how, figure), _)) => ending = Err((how, figure)),
+                    _ => break,
+                }
+            } else if sys::now() >= deadline {
+                sys::kill(self.pid, sys::SIGKILL);
+                break;
+            }
+        }
+        if reap(self.pid, 0).is_some_and(|status| status == 0) {
+            return ending;
+        }
+        // A copy that was killed has left its helper to whoever adopts orphans, which may be the app.
+        if self.helper != 0 && adopts_orphans() && reap(self.helper, sys::WNOHANG) == Some(RUNNING)
+        {
+            sys::kill(self.helper, sys::SIGKILL);
+            reap(self.helper, 0);
+        }
+        ending.and(Err((Ending::Killed, 0)))
+    }
+}
+
+const RUNNING: c_int = -1;
+
+/// Its status, or `None` if it is no child of ours.
+fn reap(child: c_int, flags: c_int) -> Option<c_int> {
+    let mut status = RUNNING;
+    while sys::waitpid(child, &mut status, sys::__WALL | flags) < 0 {
+        (sys::errno() == sys::EINTR).then_some(())?;
+    }
+    Some(status)
+}
+
+fn adopts_orphans() -> bool {
+    let mut is_subreaper: c_int = 0;
+    // SAFETY: the result is valid to write.
+    unsafe { sys::prctl(sys::PR_GET_CHILD_SUBREAPER, &raw mut is_subreaper) };
+    is_subreaper != 0 || sys::getpid() == 1
+}
+
+/// Until its program is loaded, the helper has the copy's name and the copy's memory.
+fn is_loaded(status: &Descriptor) -> bool {
+    let mut start = [0; 32];
+    // SAFETY: the buffer has that length.
+    unsafe { sys::pread(status.0, start.as_mut_ptr().cast(), start.len(), 0) };
+    !start[b"Name:\t".len()..].starts_with(COPY_NAME.to_bytes())
+}
+
+/// The sum of the kilobytes after each `key`, in a file of `/proc`.
+fn bytes_in(file: &Descriptor, key: &[u8]) -> u64 {
+    let (mut buffer, mut at) = ([0u8; 4096], 0);
+    let (mut matched, mut figure, mut sum) = (0, 0u64, 0);
+    loop {
+        // SAFETY: the buffer has that length.
+        let read = unsafe { sys::pread(file.0, buffer.as_mut_ptr().cast(), buffer.len(), at) };
+        let Some(bytes @ [_, ..]) = buffer.get(..read as usize) else {
+            return sum << 10;
+        };
+        at += read as i64;
+        for &byte in bytes {
+            match (byte, key.get(matched)) {
+                (b'\n', _) => (matched, figure, sum) = (1, 0, sum + figure),
+                (b'0'..=b'9', None) => figure = figure * 10 + u64::from(byte - b'0'),
+                (_, Some(&wanted)) => matched = if byte == wanted { matched + 1 } else { 0 },
+                _ => {}
+            }
+        }
+    }
+}

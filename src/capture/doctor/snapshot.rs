@@ -1,0 +1,68 @@
+//! The check that predicts a snapshot.
+
+use super::{ANSWER_LIMIT, Finding, note, passed, skipped};
+use crate::{
+    capture::{
+        Peer,
+        snapshot::{
+            Patient,
+            readiness::{self, Lack},
+            unless_cancelled,
+        },
+    },
+    clr,
+    context::Context,
+    ipc::Endpoint,
+    os::{memory, process},
+};
+
+/// With whether one is likely to succeed.
+pub(super) fn check(pid: u32, endpoint: &Endpoint, context: &Context) -> (bool, Finding) {
+    let peer = Peer {
+        endpoint: endpoint.clone(),
+        timeout: ANSWER_LIMIT,
+    };
+    let patient = match unless_cancelled(Patient::ask(peer), &context.cancel) {
+        Ok(patient) => patient,
+        Err(error) => return (false, skipped(&error.to_string())),
+    };
+    let mut readiness = readiness::check(&patient).map(|()| patient.major_version());
+    if process::proc_id(pid).is_some() && !process::is_closed_to_us(pid) {
+        readiness = readiness.and_then(|_| Ok(readiness::runtime_of(pid)?.major_version()));
+    }
+    let version = match readiness {
+        Ok(version) => version,
+        Err(Lack { what, remedy }) => {
+            return (
+                false,
+                note(&format!("No snapshot can be taken: {what}."), remedy),
+            );
+        }
+    };
+    if readiness::reserve(pid) > memory::headroom(pid) / 2 {
+        let remedy = "Raise the process's memory limit.";
+        return (
+            false,
+            note("Memory may be too short for a snapshot.", remedy),
+        );
+    }
+    let finding = match readiness::check_own_helper(pid) {
+        Err(Lack { what, remedy }) => note(
+            &format!("The process cannot take snapshots of itself: {what}."),
+            remedy,
+        ),
+        Ok(()) if !clr::is_tested(version) => note(
+            &format!("Snapshots have not been tested on .NET {version}."),
+            "Try one: it checks the runtime's layouts first, and fails where they differ.",
+        ),
+        Ok(())
+            if process::children_named(pid, "mi-frozen-copy")
+                .next()
+                .is_some() =>
+        {
+            passed("A snapshot can be taken, after the one that is being read.")
+        }
+        Ok(()) => passed("A snapshot can be taken."),
+    };
+    (true, finding)
+}

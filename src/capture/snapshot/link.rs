@@ -1,0 +1,243 @@
+//! One connection to an agent, which is one frozen copy. `agent::protocol` has the order of messages.
+
+use std::{
+    ffi::OsString,
+    fs::File,
+    io,
+    mem::ManuallyDrop,
+    net::Shutdown,
+    os::{
+        fd::{AsRawFd, FromRawFd},
+        unix::{ffi::OsStrExt, net::UnixStream},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use agent::{
+    channel::{self, Descriptor},
+    protocol::{Ending, GO_ON, Order, Report},
+};
+use socket2::Socket;
+
+use super::{readiness::Lack, unavailable, unsound};
+use crate::{
+    budget::{Budget, MB},
+    cancel::Cancel,
+    capture::{Peer, block_on},
+    context::Context,
+    error::{Error, ErrorKind, Result},
+    os::process::View,
+};
+
+const POLL_MICROSECONDS: u64 = 20_000;
+
+pub(super) struct Link<'a> {
+    socket: Socket,
+    peer: &'a Peer,
+    cancel: &'a Cancel,
+}
+
+pub(super) struct Frozen {
+    /// Reading this shares the pages on, where `process_vm_readv` would copy each.
+    pub memory: File,
+    pub helper: UnixStream,
+    pub pause: Duration,
+}
+
+fn file(descriptor: Descriptor) -> File {
+    // SAFETY: it is open, and its owner gives it up.
+    unsafe { File::from_raw_fd(ManuallyDrop::new(descriptor).0) }
+}
+
+impl<'a> Link<'a> {
+    pub fn new(socket: Socket, peer: &'a Peer, cancel: &'a Cancel) -> Self {
+        Self {
+            socket,
+            peer,
+            cancel,
+        }
+    }
+
+    /// `None` if the agent has closed the connection.
+    fn next(&self, phase: &str) -> Result<Option<(Report, [Option<File>; 4])>> {
+        let (socket, asked) = (self.socket.as_raw_fd(), Instant::now());
+        while channel::wait([socket], POLL_MICROSECONDS) == [false] {
+            self.cancel.check()?;
+            if asked.elapsed() > self.peer.timeout {
+                return Err(self.peer.timed_out(phase));
+            }
+        }
+        Ok(Report::receive(socket).map(|(report, lent)| (report, lent.map(|it| it.map(file)))))
+    }
+
+    fn lost<T>(&self) -> Result<T> {
+        block_on(async { Err(self.peer.endpoint.disconnected().await) })
+    }
+
+    pub fn greeting(&self) -> Result<Option<View>> {
+        match self.next("waiting for another collector's snapshot")? {
+            Some((Report::Hello, [Some(root), Some(folder), Some(maps), _])) => {
+                Ok(Some(View::new(root, folder, maps)))
+            }
+            Some((Report::Ended(ending, figure), _)) => Err(self.explain(ending, figure)),
+            Some(_) => Err(self.explain(Ending::NoDescriptor, 0)),
+            None => Ok(None),
+        }
+    }
+
+    /// The agent ends the copy once it takes more than `allowance`.
+    pub fn freeze(
+        &self,
+        (words, program): (&[OsString], Option<&File>),
+        allowance: u64,
+        context: &Context,
+    ) -> Result<Frozen> {
+        let (helper, theirs) = UnixStream::pair()
+            .map_err(|error| unavailable(format_args!("no socket can be made: {error}.")))?;
+        let words: Vec<u8> = words
+            .iter()
+            .flat_map(|it| [it.as_bytes(), b"\0"].concat())
+            .collect();
+        let order = Order {
+            allowance,
+            patience: u64::try_from(self.peer.timeout.as_micros()).unwrap_or(u64::MAX),
+            words: &words,
+        };
+        let lent = Vec::from_iter(
+            [theirs.as_raw_fd()]
+                .into_iter()
+                .chain(program.map(File::as_raw_fd)),
+        );
+        // An agent that has gone shows below.
+        channel::send(
+            self.socket.as_raw_fd(),
+            &[order.head().as_flattened(), order.words].concat(),
+            &lent,
+        );
+        drop(theirs);
+        let mut pause = Duration::ZERO;
+        loop {
+            match self.next("waiting for its turn and for the runtime to stop")? {
+                Some((Report::Paused { microseconds }, _)) => {
+                    pause = Duration::from_micros(microseconds);
+                    context.add_pause(pause);
+                }
+                Some((Report::Frozen { .. }, [Some(memory), ..])) => {
+                    return Ok(Frozen {
+                        memory,
+                        helper,
+                        pause,
+                    });
+                }
+                Some((Report::Grown { .. }, _)) => self.go_on(),
+                Some((Report::Ended(ending, figure), _)) => {
+                    return Err(self.explain(ending, figure));
+                }
+                Some(_) => return Err(self.explain(Ending::NoDescriptor, 0)),
+                // As it does to one of very many peers. If the process is gone, the next try says so.
+                None if pause.is_zero() => return Err(unsound("Its agent closed the connection.")),
+                None => return self.lost(),
+            }
+        }
+    }
+
+    fn go_on(&self) {
+        channel::send(self.socket.as_raw_fd(), GO_ON, &[]);
+    }
+
+    fn end_copy(&self) {
+        let _ = self.socket.shutdown(Shutdown::Write);
+    }
+
+    /// Charges what the copy takes to `budget`, and ends it after `work`. Reading a copy that has
+    /// ended early gives no error, only nothing, so the reason for such an end comes first.
+    pub fn watch_during<T>(&self, budget: &Budget, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        thread::scope(|scope| {
+            let builder = thread::Builder::new().name("mi-growth".to_owned());
+            let watcher = builder.spawn_scoped(scope, || {
+                let mut doubled = 0;
+                let watched = self.watch(budget, &mut doubled);
+                self.end_copy();
+                (doubled, watched)
+            });
+            let watcher = watcher.map_err(Error::no_thread)?;
+            // Also after a panic, for which the scope would else wait for ever.
+            let made = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            self.end_copy();
+            let panicked = |_| Error::internal("a panic");
+            let (made, (doubled, watched)) =
+                (made.map_err(panicked)?, watcher.join().map_err(panicked)?);
+            // Either of the two may be the one that finds the budget spent.
+            let outcome = match made {
+                Err(error) if error.kind() == ErrorKind::OverBudget => Err(error),
+                made => watched.and(made),
+            };
+            outcome.map_err(|error| match error.kind() {
+                ErrorKind::OverBudget if doubled >= MB => Error::new(
+                    ErrorKind::OverBudget,
+                    format!(
+                        "The app rewrote {} MB while its snapshot was read, and the copy has to \
+                         keep the old pages. {error}",
+                        doubled / MB
+                    ),
+                ),
+                _ => error,
+            })
+        })
+    }
+
+    fn watch(&self, budget: &Budget, most_doubled: &mut u64) -> Result<()> {
+        let (mut charge, mut charged) = (budget.charge(), Ok(()));
+        loop {
+            match self.next("its snapshot was read")? {
+                Some((Report::Grown { doubled, helper }, _)) => {
+                    *most_doubled = doubled;
+                    charged =
+                        charged.and_then(|()| charge.set(budget, doubled.saturating_add(helper)));
+                    match charged {
+                        Ok(()) => self.go_on(),
+                        Err(_) => self.end_copy(),
+                    }
+                }
+                Some((Report::Ended(Ending::AsAsked, 0), _)) => return charged,
+                Some((Report::Ended(ending, figure), _)) => {
+                    return charged.and(Err(self.explain(ending, figure)));
+                }
+                _ => return self.lost(),
+            }
+        }
+    }
+
+    fn explain(&self, ending: Ending, figure: u64) -> Error {
+        let fault = io::Error::from_raw_os_error(figure as i32);
+        match ending {
+            // The runtime keeps types in shared memory, which a fork does not freeze.
+            Ending::AsAsked => unsound("An assembly was unloaded while it was read."),
+            Ending::Killed => unsound("It was ended from outside while it was read."),
+            Ending::Abandoned => unsound("This program was stopped while it read it."),
+            Ending::Outgrown => Error::new(ErrorKind::OverBudget, "The copy outgrew the budget."),
+            Ending::NoSuspension => self.peer.timed_out("waiting for the runtime to stop"),
+            Ending::NoMemoryFile if fault.kind() == io::ErrorKind::PermissionDenied => {
+                Lack::not_dumpable().into()
+            }
+            Ending::NoMemoryFile => unavailable(format_args!(
+                "it cannot open its own files in /proc: {fault}."
+            )),
+            Ending::NoDescriptor => {
+                unavailable("descriptors ran out. Check the limit on open files.")
+            }
+            Ending::NoSession => unavailable(format_args!(
+                "the runtime started no event session, by which it is stopped (0x{figure:08X})."
+            )),
+            Ending::NoFork => unavailable(format_args!(
+                "the system refused to fork: {fault}. Check the limits on processes and on committed \
+                 memory."
+            )),
+            Ending::NoHelper => unavailable(format_args!(
+                "its copy cannot start the helper: {fault}. It needs the right to run programs, \
+                 from memory too."
+            )),
+        }
+    }
+}
