@@ -100,7 +100,7 @@ pub extern "C" fn attach_complete() -> i32 {
 }
 
 pub extern "C" fn detach_succeeded() -> i32 {
-    // SAFETY: only that thread asks for a detach, as its last step, and it is joined once.
+    // SAFETY: only that thread asks for a detach, it then ends, and it is joined once.
     unsafe { sys::pthread_join(THREAD.load(SeqCst), 0) };
     IS_ATTACHED.store(false, SeqCst);
     IS_OPEN.store(false, SeqCst);
@@ -142,17 +142,13 @@ extern "C" fn run(runtime: usize) -> usize {
             }
         }
         let is_shut_down = PATH[0].load(SeqCst) == 0;
-        if is_shut_down {
+        let is_idle = peers.iter().all(Option::is_none) && sys::now() >= idle_at;
+        // An agent that may not leave has to go on serving, since it keeps others from its socket.
+        if is_shut_down || is_idle && runtime.detach().is_ok() {
+            remove_socket();
             return 0;
         }
-        if peers.iter().all(Option::is_none) && sys::now() >= idle_at {
-            break;
-        }
     }
-    remove_socket();
-    drop(listener);
-    let _ = runtime.detach();
-    0
 }
 
 /// Lends the files that a collector without the right to trace could not open.

@@ -19,6 +19,8 @@ pub(crate) struct Summary {
     pub types: Vec<(Type, Total)>,
     /// The garbage that waits for finalizers, the most numerous first.
     pub unfinalized: Vec<Unfinalized>,
+    /// How much of that a GC has found, so that it waits only for the finalizer thread.
+    pub queued: u64,
     pub holders: Rows,
 }
 
@@ -29,6 +31,7 @@ impl Summary {
             origin,
             types,
             unfinalized: Vec::new(),
+            queued: 0,
             holders: Rows::default(),
         }
     }
@@ -44,8 +47,12 @@ impl Summary {
     }
 
     pub(super) fn of_holders(holders: &Holders<'_>) -> Self {
+        let roots = holders.graph.roots.iter();
         Self {
             unfinalized: unfinalized(holders.heap),
+            queued: roots
+                .filter(|it| it.kind == RootKind::FinalizerQueue)
+                .count() as u64,
             holders: holders.summary(),
             ..Self::of_types(holders.heap)
         }

@@ -19,5 +19,7 @@ pub(crate) use graph::{field_at, live_graph};
 pub(crate) use handles::visit_handles;
 pub(crate) use large_objects::most_references;
 pub(crate) use probes::is_tested;
+#[cfg(can_fork)]
+pub(crate) use probes::needs_probing;
 pub(crate) use runtime::Runtime;
 pub(crate) use walk::{Object, Walker};

@@ -34,15 +34,25 @@ pub(crate) fn is_tested(major_version: u32) -> bool {
     TESTED.contains(&major_version)
 }
 
+/// A DAC runs only on its own C library, so ours is the runtime's.
+pub(crate) fn needs_probing(major_version: u32) -> bool {
+    !is_tested(major_version) || cfg!(target_env = "musl")
+}
+
 /// A warning where all holds, and `None` for a tested runtime.
 pub(super) fn check(runtime: &Runtime, work: Work<'_>) -> Result<Option<Warning>> {
     let install = &runtime.image.runtime;
-    if is_tested(install.major_version()) {
+    if !needs_probing(install.major_version()) {
         return Ok(None);
     }
     let untested = format!(
-        "This release has not been tested on .NET {}",
-        install.version
+        "This release has not been tested on .NET {}{}",
+        install.version,
+        if cfg!(target_env = "musl") {
+            " with musl"
+        } else {
+            ""
+        }
     );
     let outcome = if runtime.layout.is_inside_gc || runtime.require_heap().is_err() {
         "and its layouts cannot be checked without a whole heap"

@@ -69,11 +69,16 @@ fn only_gcdump_walks_unless_it_is_told() {
 
 #[test]
 fn a_long_walk_mentions_the_flag() {
-    let fixture = Fixture::builder("heap")
-        .args(["--objects", "12000000"])
-        .start();
-    let ran = run(&format!("gcdump report --top 1 -p {}", fixture.pid()), &[]);
-    assert!(ran.stderr.contains("--heap-capture snapshot"), "{ran:?}");
+    let folder = tempfile::tempdir().unwrap();
+    for objects in ["2", "12000000"] {
+        let fixture = Fixture::builder("heap")
+            .args(["--objects", objects])
+            .start();
+        let words = format!("gcdump collect --json -p {} -o {{}}", fixture.pid());
+        let ran = run(&words, &[&folder.path().join(objects)]);
+        let is_mentioned = ran.stderr.contains("--heap-capture snapshot");
+        assert_eq!(is_mentioned, ran.json()["pauseMs"].as_f64() >= Some(500.0));
+    }
 }
 
 #[test]

@@ -245,7 +245,9 @@ impl Evidence {
     pub(super) fn needs(&self, has_rising_counts: bool) -> Needs {
         let is_plain = |suspect: &Suspect| suspect.is_confirmed() && suspect.is_even();
         let is_open = self.objection.is_none() && self.stopped_by.is_none();
-        let dump = if self.suspects().any(|it| it.has_pattern(Pattern::Finalizer)) {
+        let dump = if self.suspects().any(|it| it.has_pattern(Pattern::Finalizer))
+            || self.finalizer_queue_is_stalled()
+        {
             Some("show what the finalizer thread is doing")
         } else if self.dominant_string_bytes().is_some() {
             Some("show whether the many strings are duplicates")
@@ -254,7 +256,7 @@ impl Evidence {
             .first()
             .is_some_and(|it| it.is_confirmed() && !it.is_pile())
         {
-            let is_named = self.captures.last().is_some_and(|it| it.has_field_names);
+            let is_named = self.captures.last().is_some_and(|it| it.is_from_memory);
             (!is_named).then_some("name the class and the fields in the root chain")
         } else {
             self.captures

@@ -352,7 +352,7 @@ fn no_cause(evidence: &Evidence) -> Ruling {
         .holders
         .iter()
         .any(|it| it.has_pattern(Pattern::Finalizer));
-    if is_queued
+    if (is_queued || evidence.finalizer_queue_is_stalled())
         && evidence
             .dump
             .finalizer
@@ -361,7 +361,7 @@ fn no_cause(evidence: &Evidence) -> Ruling {
     {
         let next = "Look at the finalizer thread in a dump.";
         return doubt(
-            "The heap is level, but much of it waits for finalizers.",
+            "The heap is level, but objects keep waiting for their finalizers.",
             next,
         );
     }

@@ -1,6 +1,6 @@
 //! Adds captures to the evidence, if they are a series at all.
 
-use super::Evidence;
+use super::{Evidence, evidence::CONFIRMING_CAPTURES};
 use crate::{
     analysis::{
         Heap, Summary, Total, Work,
@@ -24,10 +24,11 @@ pub(super) struct Capture {
     pub unix_ms: Option<i64>,
     pub string_bytes: u64,
     pub assemblies: u64,
+    /// A snapshot or a dump, which has the names of fields and forced no GC.
+    pub is_from_memory: bool,
+    pub queued: u64,
     /// Known only for the last.
     pub large_object_bytes: u64,
-    /// The same.
-    pub has_field_names: bool,
     pub undisposed: Option<Unfinalized>,
     pub has_serializers: bool,
 }
@@ -46,7 +47,8 @@ impl Capture {
             string_bytes: named("System.String").map(|entry| entry.1.bytes).sum(),
             assemblies: named(ASSEMBLY).map(|entry| entry.1.count).sum(),
             large_object_bytes: 0,
-            has_field_names: false,
+            is_from_memory: summary.is_from_memory(),
+            queued: summary.queued,
             undisposed: suspects::undisposed(summary, LEAST_UNDISPOSED)
                 .next()
                 .cloned(),
@@ -63,7 +65,15 @@ impl Evidence {
     /// A snapshot forces no GC, so the runtime's count includes collectible assemblies that are garbage.
     pub(super) fn live_assemblies_are_level(&self) -> bool {
         matches!(&self.captures[..], [first, .., last]
-            if last.has_field_names && last.assemblies < first.assemblies + self.captures.len() as u64)
+            if last.is_from_memory && last.assemblies < first.assemblies + self.captures.len() as u64)
+    }
+
+    /// With no GC to add to it, the queue behind a blocked finalizer need not grow. It never empties.
+    pub(super) fn finalizer_queue_is_stalled(&self) -> bool {
+        let waits = |it: &Capture| it.is_from_memory && it.queued > 0;
+        self.captures.len() >= CONFIRMING_CAPTURES
+            && self.captures.iter().all(waits)
+            && self.captures.is_sorted_by_key(|it| it.queued)
     }
 
     /// Replaces the captures with `earlier` and `heap`. Returns their suspects, and the summary of `heap`.
@@ -85,7 +95,6 @@ impl Evidence {
         self.captures[earlier.len()].large_object_bytes = large
             .map(|(shape, count)| Total::of(shape, count).bytes)
             .sum();
-        self.captures[earlier.len()].has_field_names = !heap.graph.edge_fields.is_empty();
         self.objection = objection(&series);
         (self.growing, self.recent, self.notes, self.holders) = Default::default();
         if self.objection.is_some() {

@@ -51,8 +51,8 @@ pub(super) fn check(pid: u32, endpoint: &Endpoint, context: &Context) -> (bool, 
             &format!("The process cannot take snapshots of itself: {what}."),
             remedy,
         ),
-        Ok(()) if !clr::is_tested(version) => note(
-            &format!("Snapshots have not been tested on .NET {version}."),
+        Ok(()) if clr::needs_probing(version) => note(
+            &format!("Snapshots have not been tested on .NET {version} with this C library."),
             "Try one: it checks the runtime's layouts first, and fails where they differ.",
         ),
         Ok(())

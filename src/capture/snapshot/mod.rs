@@ -81,10 +81,6 @@ pub(crate) fn take(
             format!("The process was copied {copies} times. The first was unsound: {first}");
         context.warn(Warning::new("retried", message));
     }
-    if cfg!(target_env = "musl") {
-        let message = "Snapshots have not been tried on musl. Compare this one with a walk.";
-        context.warn(Warning::new("untestedRuntime", message));
-    }
     heap::check_node_limit(graph.node_count().into(), options.max_nodes)?;
     Ok(graph)
 }

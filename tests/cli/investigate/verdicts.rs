@@ -24,7 +24,13 @@ fn from_a_dump(fixture: &Fixture, folder: &Path) -> Value {
 /// Returns the reports of the live run, and of a dump.
 fn finds(symptom: &str, cause: &str, words: &[&str], folder: &Path) -> [Value; 2] {
     let fixture = patient(symptom);
-    let live = report(&mut live(&fixture, folder, CONSENT));
+    // Only the GCs of walks make a finalizer queue grow.
+    let mode = if symptom == "finalizer" {
+        "walk"
+    } else {
+        "auto"
+    };
+    let live = report(live(&fixture, folder, CONSENT).args(["--heap-capture", mode]));
     // A snapshot has the names of fields, but neither values nor stacks.
     let needs_dump = matches!(symptom, "strings" | "finalizer");
     assert_eq!(files_ending(folder, ".dmp").len(), usize::from(needs_dump));
@@ -70,6 +76,14 @@ fn managed_leaks_are_named_live_and_from_a_dump() {
                 &["SpoolFile.Finalize", "finalizer queue"],
                 folder,
             );
+        },
+        |folder| {
+            let fixture = patient("finalizer");
+            let unsure = report(&mut live(&fixture, folder, "--interval 1s --yes"));
+            assert_verdict(&unsure, "couldNotTell", None);
+            assert_says(&unsure["next"], "finalizer thread");
+            let found = report(&mut live(&fixture, &folder.join("again"), CONSENT));
+            assert_verdict(&found, "cause", Some("finalizer"));
         },
         |folder| {
             let words = ["SymptomScenario.Uploads", "byte[]"];

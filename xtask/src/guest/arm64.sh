@@ -5,6 +5,8 @@ mount -t sysfs none /sys
 export DOTNET_ROOT=/dotnet DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_LTTNG=0 DOTNET_ROLL_FORWARD=Major
 export DOTNET_EnableWriteXorExecute=0
 cli=/app/dotnet-introspect
+# On a terminal, the CLI would draw its progress into those lines.
+exec 2>/tmp/errors
 
 say() {
     name=$1
@@ -34,3 +36,4 @@ for server in 0 1; do
     kill -9 $app
     say own /dotnet/dotnet /app/Fixture.dll snapshot-stress --count 5 --unload-ms 60000
 done
+cat /tmp/errors
