@@ -53,15 +53,19 @@ impl Endpoint {
         Ok((reply, connection))
     }
 
+    pub(super) async fn connect(&self) -> Result<Connection> {
+        match &self.caller {
+            Some(caller) => caller.connection().await,
+            None => match transport::connect(&self.address).await {
+                Ok(connection) => Ok(connection),
+                Err(error) => Err(self.unreachable(&error).await),
+            },
+        }
+    }
+
     pub(super) async fn send(&self, command: &Command) -> Result<Connection> {
         let bytes = command.to_bytes()?;
-        let mut connection = match &self.caller {
-            Some(caller) => caller.connection().await?,
-            None => match transport::connect(&self.address).await {
-                Ok(connection) => connection,
-                Err(error) => return Err(self.unreachable(&error).await),
-            },
-        };
+        let mut connection = self.connect().await?;
         match transport::write(&mut connection, &bytes).await {
             Ok(()) => Ok(connection),
             Err(_) => Err(self.disconnected().await),

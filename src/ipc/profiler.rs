@@ -8,6 +8,15 @@ use super::{
 };
 use crate::error::{Error, ErrorKind, Result};
 
+const ATTACH: &str = "attach the profiler";
+
+fn attach_command(timeout: Duration, clsid: [u8; 16], path: &str, client_data: &[u8]) -> Command {
+    let timeout_ms = u32::try_from(timeout.as_millis()).unwrap_or(u32::MAX);
+    let command = Command::new(Opcode::AttachProfiler).u32(timeout_ms);
+    let command = command.bytes(&clsid).string(path);
+    command.u32(client_data.len() as u32).bytes(client_data)
+}
+
 impl Endpoint {
     /// The runtime's user, and its own name for its socket. It has none for a port of ours.
     #[cfg(can_fork)]
@@ -30,11 +39,22 @@ impl Endpoint {
         path: &str,
         client_data: &[u8],
     ) -> Result<()> {
-        let timeout_ms = u32::try_from(timeout.as_millis()).unwrap_or(u32::MAX);
-        let command = Command::new(Opcode::AttachProfiler).u32(timeout_ms);
-        let command = command.bytes(&clsid).string(path);
-        let command = command.u32(client_data.len() as u32).bytes(client_data);
-        self.order(&command, "attach the profiler").await
+        let command = attach_command(timeout, clsid, path, client_data);
+        self.order(&command, ATTACH).await
+    }
+
+    /// The same, where `send` is to write the command's bytes to the socket.
+    #[cfg(can_fork)]
+    pub async fn attach_profiler_by(
+        &self,
+        (timeout, clsid, path, client_data): (Duration, [u8; 16], &str, &[u8]),
+        send: impl FnOnce(std::os::fd::RawFd, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let bytes = attach_command(timeout, clsid, path, client_data).to_bytes()?;
+        let mut connection = self.connect().await?;
+        let super::transport::Connection::UdSocket(stream) = &connection;
+        send(std::os::fd::AsRawFd::as_raw_fd(stream.inner()), &bytes)?;
+        self.receive(&mut connection).await?.succeeded(ATTACH)
     }
 
     /// The runtime loads it when it is resumed.

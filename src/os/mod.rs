@@ -11,6 +11,8 @@ pub(crate) mod room;
 #[cfg_attr(windows, path = "system/windows.rs")]
 mod system;
 pub(crate) mod thread_cpu;
+#[cfg(can_fork)]
+pub(crate) mod unbroken;
 pub(crate) mod volume;
 mod write_behind;
 

@@ -2,9 +2,10 @@
 
 use std::{
     fs::{self, File, Permissions},
+    hash::{BuildHasher, RandomState},
     io::{self, Write},
     os::{
-        fd::AsRawFd,
+        fd::{AsRawFd, RawFd},
         unix::{
             ffi::OsStrExt,
             fs::{OpenOptionsExt, PermissionsExt, fchown},
@@ -15,9 +16,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use agent::{profiler, protocol};
+use agent::{channel, profiler, protocol};
 use socket2::{Domain, SockAddr, Socket, Type};
-use tempfile::NamedTempFile;
 
 use super::{
     Patient, link::Link, patient::folder_of, readiness::Lack, unavailable, unless_cancelled,
@@ -26,7 +26,10 @@ use crate::{
     cancel::Cancel,
     dac,
     error::{Error, ErrorKind, Result},
-    os::process::{View, sockets},
+    os::{
+        process::{View, sockets},
+        unbroken::unbroken,
+    },
 };
 
 const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
@@ -52,13 +55,17 @@ impl<'a> Door<'a> {
             .read(true)
             .custom_flags(libc::O_PATH)
             .open(folder_of(address));
-        let cookie = u128::from_le_bytes(patient.info.cookie.0) as u64;
+        let cookie = u128::from_le_bytes(patient.info.cookie.0) as u32;
         let door = Self {
             patient,
             folder: folder.map_err(|error| {
                 Lack::folder(&patient.folder, format_args!("cannot be opened: {error}"))
             })?,
-            name: format!("mi-agent-{}-{cookie:016x}", protocol::VERSION),
+            name: format!(
+                "mi-agent-{}-{}-{cookie:08x}",
+                protocol::VERSION,
+                patient.info.pid
+            ),
         };
         match door
             .ours(address.file_name().unwrap_or_default())
@@ -140,52 +147,56 @@ impl<'a> Door<'a> {
     fn attach(&self, cancel: &Cancel) -> Result<bool> {
         let Patient { peer, folder, .. } = self.patient;
         peer.require_room_for_sessions()?;
+        let word = |name: &str| [folder.join(name).as_os_str().as_bytes(), b"\0"].concat();
+        let (class, socket) = (profiler::CLASS.bytes(), word(&self.name));
+        let file = format!("mi-agent-{:016x}.so", RandomState::new().hash_one(()));
         let attach = async {
-            // The agent removes its file too, so only a death before the command is sent leaves it.
-            let file = (!self.patient.is_this_process())
-                .then(|| self.place_agent())
-                .transpose();
-            let file = file.map_err(|error| {
-                Lack::folder(
-                    folder,
-                    format_args!("this program cannot write to: {error}"),
-                )
-            })?;
-            let placed = file
-                .as_ref()
-                .and_then(|it| Some(folder.join(it.path().file_name()?)));
-            let paths = [Some(folder.join(&self.name)), placed.clone()]
-                .into_iter()
-                .flatten();
-            let data: Vec<u8> = paths
-                .flat_map(|it| [it.as_os_str().as_bytes(), b"\0"].concat())
-                .collect();
-            let library = placed.or_else(dac::library_path).unwrap_or_default();
-            let (class, library) = (profiler::CLASS.bytes(), library.to_string_lossy());
-            (peer
-                .endpoint
-                .attach_profiler(peer.timeout, class, &library, &data))
-            .await
+            if self.patient.is_this_process() {
+                let library = dac::library_path().unwrap_or_default();
+                let library = library.to_string_lossy();
+                return (peer
+                    .endpoint
+                    .attach_profiler(peer.timeout, class, &library, &socket))
+                .await;
+            }
+            let (library, data) = (folder.join(&file), [socket, word(&file)].concat());
+            let command = (peer.timeout, class, &*library.to_string_lossy(), &data[..]);
+            let send = |connection, bytes: &[u8]| {
+                self.place_agent(&self.ours(&file), connection, bytes)
+                    .map_err(|error| {
+                        Lack::folder(folder, format_args!("the agent cannot be put in: {error}"))
+                            .into()
+                    })
+            };
+            peer.endpoint.attach_profiler_by(command, send).await
         };
-        match unless_cancelled(peer.within_timeout("attaching", attach), cancel) {
+        let attached = unless_cancelled(peer.within_timeout("attaching", attach), cancel);
+        // The agent has removed it, if it was loaded and had the right.
+        let _ = fs::remove_file(self.ours(&file));
+        match attached {
             Ok(()) => Ok(true),
             Err(error) if error.hresult() == Some(protocol::PRESENT) => Ok(false),
             Err(error) => Err(self.explain(error)),
         }
     }
 
-    fn place_agent(&self) -> io::Result<NamedTempFile> {
-        let mut builder = tempfile::Builder::new();
-        let mut file = builder
-            .prefix("mi-agent-")
-            .suffix(".so")
-            .tempfile_in(self.ours(""))?;
-        file.write_all(AGENT)?;
-        file.as_file()
-            .set_permissions(Permissions::from_mode(0o444))?;
-        // In `/tmp`, only its owner can remove it. Without that right, we do.
-        let _ = fchown(file.as_file(), self.patient.user, None);
-        Ok(file)
+    /// Writes the file and sends the `command`. A death between the two would leave the file for good.
+    fn place_agent(&self, path: &Path, connection: RawFd, command: &[u8]) -> io::Result<()> {
+        unbroken(&|| {
+            // So short a path is opened with no allocation.
+            let mut file = File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o400)
+                .open(path)?;
+            file.set_permissions(Permissions::from_mode(0o444))?;
+            file.write_all(AGENT)?;
+            // In `/tmp`, only its owner can remove it.
+            let _ = fchown(&file, self.patient.user, None);
+            // A runtime that has gone shows when its answer is read.
+            channel::send(connection, command, &[]);
+            Ok(())
+        })
     }
 
     fn explain(&self, error: Error) -> Error {

@@ -143,9 +143,10 @@ impl Fixture {
 impl Drop for Fixture {
     fn drop(&mut self) {
         self.kill();
-        // A killed runtime leaves its socket and its debugger's pipes behind.
+        // A killed runtime leaves its sockets and its debugger's pipes behind.
         let (temp, pid) = (env::temp_dir(), self.pid());
-        let prefixes = ["dotnet-diagnostic", "clr-debug-pipe"].map(|it| format!("{it}-{pid}-"));
+        let prefixes =
+            ["dotnet-diagnostic", "clr-debug-pipe", "mi-agent-1"].map(|it| format!("{it}-{pid}-"));
         for name in names_in(&temp) {
             if prefixes.iter().any(|prefix| name.starts_with(prefix)) {
                 let _ = fs::remove_file(temp.join(name));

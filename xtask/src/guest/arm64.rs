@@ -1,5 +1,6 @@
 //! Snapshots and a dump on a real Arm64 runtime, with the build that is released.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -47,26 +48,29 @@ fn check(console: &str) -> Result<()> {
         Vec::<Value>::from_iter(lines.map(|it| serde_json::from_str(it).unwrap_or_default()))
     };
     let only = |name| results(name).pop().unwrap_or_default();
+    let types = |report: &Value| report["types"].as_array().cloned().unwrap_or_default();
+    // By id, since a walk spells some names otherwise.
     let of_fixture = |report: &Value| {
-        let types = report["types"].as_array().into_iter().flatten();
-        let own = types.filter(|it| {
-            it["name"]
-                .as_str()
-                .is_some_and(|it| it.starts_with("Fixture."))
-        });
-        let mut rows =
-            Vec::from_iter(own.map(|it| format!("{} {} {}", it["name"], it["count"], it["bytes"])));
-        rows.sort();
-        rows
+        let own = types(report)
+            .into_iter()
+            .filter(|it| it["module"] == "/app/Fixture.dll");
+        BTreeSet::from_iter(
+            own.map(|it| ["typeId", "count", "bytes"].map(|part| it[part].to_string())),
+        )
     };
-    let has =
-        |report: &Value, start: &str| of_fixture(report).iter().any(|it| it.starts_with(start));
+    let has = |report: &Value, name: &str, count: u64| {
+        (types(report).iter()).any(|it| it["name"] == name && it["count"] == count)
+    };
     let walk = only("walk");
-    ensure!(has(&walk, r#""Fixture.StackHeld" 1 "#), "the walk failed");
+    ensure!(
+        has(&walk, "Fixture.StackHeld", 1) && !of_fixture(&walk).is_empty(),
+        "the walk failed"
+    );
     for name in ["snapshot", "dump"] {
+        let differences = &of_fixture(&only(name)) ^ &of_fixture(&walk);
         ensure!(
-            of_fixture(&only(name)) == of_fixture(&walk),
-            "the {name} differs from the walk"
+            differences.is_empty(),
+            "the {name} differs from the walk: {differences:?}"
         );
     }
     ensure!(
@@ -75,7 +79,7 @@ fn check(console: &str) -> Result<()> {
     );
     let busy = results("busy")
         .iter()
-        .filter(|it| has(it, r#""Fixture.ListNode" 20400 "#))
+        .filter(|it| has(it, "Fixture.ListNode", 20_400))
         .count();
     let own: u64 = results("own")
         .iter()

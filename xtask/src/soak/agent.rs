@@ -27,7 +27,7 @@ pub fn run(solution: &Solution, options: &Options) -> Result<()> {
         let (whole, mut leftovers) = (started.elapsed(), app.leftovers());
         let (descriptors, mut killed) = (app.descriptors(), 0);
         for round in 1..each {
-            if round % 10 == 1 {
+            if round % options.kill_every == 0 {
                 let hasher = BuildHasherDefault::<DefaultHasher>::default();
                 let share = hasher.hash_one((options.seed, runtime, is_server, round)) % 1000;
                 // Half of them early, and with no agent there, so that some die while they attach.

@@ -23,6 +23,9 @@ pub struct Options {
     /// Chooses the order of the mixed captures, and when captures are cancelled or killed
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u16,
+    /// How many snapshots the agent's soak takes for each collector that it kills
+    #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
+    kill_every: u32,
     /// Make only one kind of the mixed captures, as the tally names it
     #[arg(long, value_name = "KIND")]
     only: Option<String>,
@@ -33,7 +36,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Soak {
-    /// Snapshots from outside beside another profiler, and a tenth as many collectors that are killed
+    /// Snapshots from outside beside another profiler, and collectors that are killed
     Agent,
     /// Captures of every kind, some cancelled and none disposed, in a web app under load
     Mixed,
