@@ -62,7 +62,12 @@ pub fn receive(socket: c_int, buffer: &mut [u8]) -> Option<(&[u8], Descriptors)>
     let mut message = header(&mut part, &mut rights, size_of::<Rights>());
     let flags = sys::MSG_DONTWAIT | sys::MSG_CMSG_CLOEXEC;
     // SAFETY: the header points to the buffer and the rights, and has their sizes.
-    let length = unsafe { sys::recvmsg(socket, &mut message, flags) };
+    let mut read = || unsafe { sys::recvmsg(socket, &mut message, flags) };
+    let length = match read() {
+        // A peer that closed with something unread. What it had sent comes after that news.
+        -1 if sys::errno() == sys::ECONNRESET => read(),
+        length => length,
+    };
     let count = match rights.kind {
         sys::SCM_RIGHTS => rights.length.saturating_sub(RIGHTS_HEADER) / size_of::<c_int>(),
         _ => 0,

@@ -7,6 +7,7 @@ use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 
 pub const EINTR: c_int = 4;
 pub const EADDRINUSE: c_int = 98;
+pub const ECONNRESET: c_int = 104;
 pub const O_RDONLY: c_int = 0;
 pub const O_WRONLY: c_int = 1;
 pub const O_CLOEXEC: c_int = 0o2_000_000;

@@ -14,6 +14,9 @@ use crate::{
 const MARGIN_BYTES: u64 = 256;
 /// Without a thread's registers, an older DAC misses some of its references.
 const FIRST_EXACT_IN_A_COPY: u32 = 8;
+/// In a thread's state: a suspension has replaced one of its return addresses, and it then stopped
+/// elsewhere. The DAC's walk ends there without a word.
+const TS_HIJACKED: u32 = 0x80;
 const NAMED_THREADS: usize = 5;
 
 pub(super) struct Stacks {
@@ -30,10 +33,11 @@ pub(super) fn read(runtime: &Runtime, work: Work<'_>) -> Result<Stacks> {
     for thread in runtime.layout.threads.iter().filter(|it| it.os_id != 0) {
         // The DAC of .NET 10 crashes on a thread that is looking for an exception's handler.
         let listed = runtime.try_ask(StackRoots(thread.os_id), work, |it| pointers.push(it))?;
-        if listed.is_err() {
+        let is_unlisted = listed.is_err() || thread.state & TS_HIJACKED != 0;
+        if is_unlisted {
             unlisted.push(thread.os_id.to_string());
         }
-        if listed.is_err() || scans_all {
+        if is_unlisted || scans_all {
             scan(runtime, thread, &mut pointers, work)?;
         }
     }
@@ -45,7 +49,7 @@ pub(super) fn read(runtime: &Runtime, work: Work<'_>) -> Result<Stacks> {
         )),
         0 => None,
         count => Some(format!(
-            "The runtime could not list the references of thread {}{}, as while an exception is thrown",
+            "The runtime could not list the references of thread {}{}, as while an exception is thrown or a return address is hijacked",
             unlisted[..count.min(NAMED_THREADS)].join(", "),
             if count > NAMED_THREADS {
                 " and more"

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     heap_capture::{assert_known_heap, live_report},
     relay::socket_of,
-    support::{Ran, counts, rows, run},
+    support::{Ran, counts, rows, run, wait_until, warning_kinds},
 };
 
 pub fn visited(fixture: harness::FixtureBuilder) -> Visited {
@@ -133,6 +133,17 @@ fn snapshots_beside_a_profiler_that_suspends_are_exact_on_each_runtime() {
         let app = Visited::beside_a_profiler(stress, &harness::cli_path());
         assert!((0..5).all(|_| app.is_exact()), ".NET {runtime}");
         let before = app.suspensions();
-        crate::support::wait_until("more suspensions", || app.suspensions() > before);
+        wait_until("more suspensions", || app.suspensions() > before);
     }
+}
+
+#[test]
+fn a_thread_whose_return_address_is_hijacked_keeps_its_objects() {
+    let app = visited(Fixture::builder("hijacked"));
+    // About one in fifty has such a thread.
+    wait_until("a hijacked thread", || {
+        let report = snapshot(&app);
+        assert_eq!(counts(&report, "Fixture.StackHeld"), [40]);
+        warning_kinds(&report).contains(&"scannedStacks")
+    });
 }

@@ -241,3 +241,24 @@ impl<'a> Link<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use socket2::{Domain, Type};
+
+    use super::*;
+
+    #[test]
+    fn the_agents_last_message_arrives_though_it_left_ours_unread() {
+        let (ours, agents) =
+            Socket::pair(Domain::UNIX, Type::from(libc::SOCK_SEQPACKET), None).unwrap();
+        assert!(channel::send(ours.as_raw_fd(), GO_ON, &[]));
+        assert!(channel::send(agents.as_raw_fd(), b"last", &[]));
+        drop(agents);
+        let mut buffer = [0; 8];
+        assert_eq!(
+            channel::receive(ours.as_raw_fd(), &mut buffer).unwrap().0,
+            b"last"
+        );
+    }
+}

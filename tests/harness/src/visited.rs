@@ -92,8 +92,18 @@ impl Visited {
     pub fn is_exact(&self) -> bool {
         let report: Value = serde_json::from_str(&run(&mut self.collector())).expect("a report");
         let mut types = report["types"].as_array().expect("types").iter();
-        types.any(|it| it["name"] == "Fixture.ListNode" && it["count"] == STRESS_LINKS)
-            && !report.to_string().contains("UNKNOWN")
+        let links = types
+            .find(|it| it["name"] == "Fixture.ListNode")
+            .map(|it| &it["count"]);
+        let is_exact =
+            links.is_some_and(|it| it == STRESS_LINKS) && !report.to_string().contains("UNKNOWN");
+        if !is_exact {
+            crate::say(&format!(
+                "A snapshot had {links:?} links, and the warnings {}",
+                report["warnings"]
+            ));
+        }
+        is_exact
     }
 
     /// Starts a collector, and kills it.
