@@ -26,6 +26,12 @@ pub(crate) struct Linked {
     pub entry: u32,
 }
 
+impl Linked {
+    fn of(entry: u32) -> Self {
+        Self { size: 1, entry }
+    }
+}
+
 /// Disjoint sets of two objects or more.
 pub(crate) struct Links {
     /// An index into `sets` plus one, or 0.
@@ -62,10 +68,7 @@ impl Links {
     #[inline]
     fn add(&mut self, node: u32, earlier: u32) -> Result<()> {
         if self.index(earlier).is_none() {
-            self.sets.push(Linked {
-                size: 1,
-                entry: earlier,
-            })?;
+            self.sets.push(Linked::of(earlier))?;
             self.set_of[earlier as usize] = self.sets.len() as u32;
         }
         let set = self.set_of[earlier as usize];
@@ -88,36 +91,64 @@ impl Links {
             targets.filter(move |&target| families.id(target) == family && target != node)
         };
         let mut referrers = Column::<u8>::zeroed(graph.node_count() as usize, work.budget)?;
-        let mut linked = Bits::none(graph, work)?;
-        for node in 0..graph.node_count() {
-            work.cancel.check_at(node as usize)?;
-            if can_link[families.id(node) as usize] {
-                for target in kin(node) {
-                    referrers[target as usize] = referrers[target as usize].saturating_add(1);
-                    linked.insert(node);
-                }
-            }
-        }
-        let has_links = linked.next(0).is_some();
-        // Union-find, in which each object points to a lower one, plus one.
         let mut chains = Self::none(graph, work)?;
         let lower = &mut *chains.set_of;
-        for (step, node) in linked.iter().enumerate() {
-            work.cancel.check_at(step)?;
-            for target in kin(node).filter(|&target| referrers[target as usize] <= CHAIN_REFERRERS)
-            {
-                let (one, other) = (lowest(lower, node), lowest(lower, target));
-                if one != other {
-                    lower[one.max(other) as usize] = one.min(other) + 1;
+        // Few families have an end mark, so the first pass joins on the guess that there is none.
+        let mut has_end_mark = families.table(|_| false);
+        for node in 0..graph.node_count() {
+            work.cancel.check_at(node as usize)?;
+            let family = families.id(node) as usize;
+            if !can_link[family] {
+                continue;
+            }
+            for target in kin(node) {
+                let count = referrers[target as usize].saturating_add(1);
+                referrers[target as usize] = count;
+                if count > CHAIN_REFERRERS {
+                    has_end_mark[family] = true;
+                } else if !has_end_mark[family] {
+                    join(lower, node, target);
                 }
             }
         }
-        for node in (0..graph.node_count()).take_while(|_| has_links) {
-            if let Some(earlier) = chains.index(node) {
-                chains.add(node, earlier)?;
-            }
+        let mut again = Bits::none(graph, work)?;
+        for node in (0..graph.node_count()).filter(|&it| has_end_mark[families.id(it) as usize]) {
+            lower[node as usize] = 0;
+            again.insert(node);
         }
+        for (step, node) in again.iter().enumerate() {
+            work.cancel.check_at(step)?;
+            let links = kin(node).filter(|&it| referrers[it as usize] <= CHAIN_REFERRERS);
+            links.for_each(|target| join(lower, node, target));
+        }
+        chains.number_sets()?;
         Ok((chains, referrers))
+    }
+
+    /// Turns what [`join`] left in `set_of` into sets.
+    fn number_sets(&mut self) -> Result<()> {
+        let (set_of, sets) = (&mut *self.set_of, &mut self.sets);
+        // Neighbours are mostly of one set, and are counted together.
+        let (mut latest, mut uncounted) = (0, 0);
+        for node in 0..set_of.len() {
+            let Some(lower) = set_of[node].checked_sub(1) else {
+                continue;
+            };
+            if set_of[lower as usize] == 0 {
+                sets.push(Linked::of(lower))?;
+                set_of[lower as usize] = sets.len() as u32;
+            }
+            set_of[node] = set_of[lower as usize];
+            if set_of[node] as usize != latest + 1 {
+                sets[latest].size += std::mem::take(&mut uncounted);
+                latest = set_of[node] as usize - 1;
+            }
+            uncounted += 1;
+        }
+        if let Some(set) = sets.get_mut(latest) {
+            set.size += uncounted;
+        }
+        Ok(())
     }
 
     pub(super) fn enter_in(&mut self, order: &[u32], referrers: &[u8]) {
@@ -159,6 +190,15 @@ impl Links {
             }
         }
         Ok(nests)
+    }
+}
+
+/// Union-find, in which each object points to a lower one, plus one.
+#[inline]
+fn join(lower: &mut [u32], one: u32, other: u32) {
+    let (one, other) = (lowest(lower, one), lowest(lower, other));
+    if one != other {
+        lower[one.max(other) as usize] = one.min(other) + 1;
     }
 }
 

@@ -315,12 +315,13 @@ impl<'a> Items<'a> {
 /// By hash, since every nth item would meet only one of two kinds that alternate.
 fn sample(items: impl Iterator<Item = u32>) -> Vec<u32> {
     let (mut least, mut bound) = (BTreeSet::new(), u32::MAX);
-    for item in items {
+    // Unlike a loop, this runs each part of a chained iterator by itself.
+    items.for_each(|item| {
         let hash = item.wrapping_mul(0x9e37_79b1);
         if hash <= bound && least.insert((hash, item)) && least.len() > SAMPLE {
             bound = least.pop_last().map_or(bound, |dropped| dropped.0);
         }
-    }
+    });
     least.into_iter().map(|sampled| sampled.1).collect()
 }
 
