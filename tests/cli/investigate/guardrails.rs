@@ -130,6 +130,15 @@ fn the_question_states_the_cost_of_what_will_be_done() {
             assert_eq!(fixture.ask("gcs"), before);
         },
         |folder| {
+            // A no to that walk leaves the consent to a dump standing.
+            let fixture = Fixture::builder("heap").start();
+            let flags = "--interval 1s --budget-mb 20 --allow-dump";
+            let (child, mut keyboard) = at_terminal(live(&fixture, folder, flags));
+            keyboard.write_all(b"y\nn\n").unwrap();
+            child.wait_with_output().unwrap();
+            assert!(summary_in(folder).contains("Take a dump"));
+        },
+        |folder| {
             let found = report(&mut live(
                 &patient("event"),
                 folder,

@@ -30,13 +30,7 @@ impl Case<'_> {
         let memory = self.triage(&mut process)?;
         let mut mode = self.choose_mode(&process)?;
         if !self.may(self.captures_intrusion(mode, memory))? {
-            // Who refuses the lighter step is not asked about the heavier one.
-            if self.options.allow_dump
-                && let Some(file) = self.take_dump(&process, memory)?
-            {
-                self.examine_files(vec![file])?;
-            }
-            return Ok(());
+            return self.do_without_captures(&process, memory);
         }
         let mut earlier = Series::default();
         loop {
@@ -49,7 +43,7 @@ impl Case<'_> {
                     mode = HeapCapture::Walk;
                     match self.may(self.captures_intrusion(mode, memory))? {
                         true => continue,
-                        false => return Ok(()),
+                        false => return self.do_without_captures(&process, memory),
                     }
                 }
                 taken => taken?,
@@ -80,6 +74,16 @@ impl Case<'_> {
         }
         if let Some(file) = self.take_dump(&process, memory)? {
             optional(self.add_dump(&earlier, &file))?;
+        }
+        Ok(())
+    }
+
+    /// Who refuses the lighter step is not asked about the heavier one.
+    fn do_without_captures(&mut self, process: &Process, memory: Option<Memory>) -> Outcome {
+        if self.options.allow_dump
+            && let Some(file) = self.take_dump(process, memory)?
+        {
+            self.examine_files(vec![file])?;
         }
         Ok(())
     }
