@@ -41,6 +41,15 @@ impl Cancel {
         Ok(())
     }
 
+    /// Drops `work` at a cancellation.
+    pub async fn unless_raised<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = self.raised() => Err(Self::error()),
+            done = work => done,
+        }
+    }
+
     pub async fn raised(&self) {
         // Created before the flag is read, so that a `raise` between the two is not missed.
         let notified = self.waiters.notified();

@@ -55,7 +55,7 @@ impl<'a> Order<'a> {
     }
 }
 
-/// The words of an order or of an attach, whose are the paths of the socket and of the agent's file.
+/// The words of an order, or of an attach: the paths of the socket and of the agent's file.
 pub(crate) fn words(bytes: &[u8]) -> impl Iterator<Item = &CStr> {
     let words = bytes.split_inclusive(|&byte| byte == 0);
     words.filter_map(|word| CStr::from_bytes_until_nul(word).ok())

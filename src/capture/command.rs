@@ -6,7 +6,6 @@ use serde_json::{Map, Value, json};
 
 use super::{Peer, block_on};
 use crate::{
-    cancel::Cancel,
     context::{Context, Phase},
     error::{Error, ErrorKind, Result},
     ipc::{Endpoint, Guid, PerfMapType, ProcessInfo, Target},
@@ -48,13 +47,7 @@ pub(crate) fn send_command(
         peer.within_timeout("waiting for the answer", send(command, &peer.endpoint))
             .await
     };
-    block_on(async {
-        tokio::select! {
-            biased;
-            () = context.cancel.raised() => Err(Cancel::error()),
-            answer = sending => answer,
-        }
-    })
+    block_on(context.cancel.unless_raised(sending))
 }
 
 async fn send(command: &Command, endpoint: &Endpoint) -> Result<Value> {

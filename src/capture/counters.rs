@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use super::{Ending, Observer, Peer, Recording, block_on, record};
 use crate::{
-    cancel::Cancel,
     context::{Context, Phase},
     error::{Result, Warning},
     events::level,
@@ -73,11 +72,8 @@ pub(crate) fn collect_counters(
     let peer = Peer { endpoint, timeout };
     let process = block_on(async {
         let asking = ProcessInfo::ask(&peer.endpoint);
-        tokio::select! {
-            biased;
-            () = context.cancel.raised() => Err(Cancel::error()),
-            process = peer.within_timeout("asking for the runtime's version", asking) => process,
-        }
+        let asking = peer.within_timeout("asking for the runtime's version", asking);
+        context.cancel.unless_raised(asking).await
     })?;
     sink.begin(&process.entry_assembly)?;
 

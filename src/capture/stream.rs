@@ -6,7 +6,6 @@ use tokio::time::{Instant, sleep};
 
 use super::{Peer, block_on, startup::FIRST_BYTES_WAIT, turns};
 use crate::{
-    cancel::Cancel,
     context::{Context, Phase},
     error::{Error, ErrorKind, Result},
     ipc::{Endpoint, Session, StreamConfig},
@@ -31,11 +30,7 @@ pub(crate) fn stream_events(
             peer.within_timeout("starting an event session", session)
                 .await
         };
-        let session = tokio::select! {
-            biased;
-            () = context.cancel.raised() => return Err(Cancel::error()),
-            session = starting => session?,
-        };
+        let session = context.cancel.unless_raised(starting).await?;
         context.enter(Phase::Recording);
         relay(session, &peer, context).await
     })

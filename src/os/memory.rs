@@ -4,7 +4,7 @@
 use super::system::available_bytes;
 use super::{
     cgroup::Cgroup,
-    process::{self, Process},
+    process::{self, Process, status_bytes},
 };
 
 /// Assumed where the system does not say what is free.
@@ -98,10 +98,6 @@ fn read_container(cgroup: &Cgroup, process: impl Process) -> Option<Container> {
         .unwrap_or(0);
     let used = usage.saturating_sub(cache.saturating_sub(dirty));
     Some(Container { limit, used })
-}
-
-fn status_bytes(process: impl Process, key: &str) -> Option<u64> {
-    figure(&process::proc_text(process, "status")?, key).map(|kb| kb << 10)
 }
 
 /// The number after `key`, in the kernel's one-figure-a-line files.

@@ -142,7 +142,11 @@ pub(crate) fn start_ticks(pid: u32) -> Option<u64> {
 
 #[cfg(target_os = "linux")]
 pub(crate) fn resident_bytes(process: impl Process) -> Option<u64> {
-    figure(&proc_text(process, "status")?, "VmRSS:").map(|kb| kb << 10)
+    status_bytes(process, "VmRSS:")
+}
+
+pub(super) fn status_bytes(process: impl Process, key: &str) -> Option<u64> {
+    figure(&proc_text(process, "status")?, key).map(|kb| kb << 10)
 }
 
 /// The resident size, and the part of it that is mapped from files, at one moment.

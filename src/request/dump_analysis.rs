@@ -4,7 +4,10 @@ use std::cell::Cell;
 
 use serde_json::json;
 
-use super::{Output, Request, graph::heap_options};
+use super::{
+    Output, Request,
+    graph::{heap_options, live_duplicates},
+};
 use crate::{
     budget::Budget,
     capture::{self, HeapCapture},
@@ -95,13 +98,12 @@ fn live_duplicate_strings(mut request: Request<'_>, options: &DuplicateOptions) 
     let heap_options = heap_options(&mut request)?;
     let (context, found) = (request.begin()?, Cell::new(None));
     let inspect = |runtime, graph: &Graph| {
-        let session = Session {
-            dump: &Dump::new(runtime),
-            budget: &graph.budget,
+        found.set(Some(live_duplicates(
+            (runtime, graph),
+            options,
+            false,
             context,
-            wants_json: true,
-        };
-        found.set(Some(DuplicateStrings::find(&session, options, None)?));
+        )?));
         Ok(())
     };
     capture::collect_graph(&heap_options, HeapCapture::Snapshot, &inspect, context)?;

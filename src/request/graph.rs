@@ -58,7 +58,12 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
     let duplicates = Cell::new(None);
     let inspect = |runtime, graph: &Graph| {
         if wants_duplicates {
-            duplicates.set(Some(live_duplicates(runtime, graph, context)?));
+            duplicates.set(Some(live_duplicates(
+                (runtime, graph),
+                &DuplicateOptions::default(),
+                true,
+                context,
+            )?));
         }
         Ok(())
     };
@@ -78,14 +83,19 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
     graph_output(captured.graph, result, context)
 }
 
-fn live_duplicates(runtime: Runtime, graph: &Graph, context: &Context) -> Result<DuplicateStrings> {
+pub(super) fn live_duplicates(
+    (runtime, graph): (Runtime, &Graph),
+    options: &DuplicateOptions,
+    is_live_only: bool,
+    context: &Context,
+) -> Result<DuplicateStrings> {
     let session = Session {
         dump: &Dump::new(runtime),
         budget: &graph.budget,
         context,
         wants_json: true,
     };
-    DuplicateStrings::find(&session, &DuplicateOptions::default(), Some(graph))
+    DuplicateStrings::find(&session, options, is_live_only.then_some(graph))
 }
 
 pub(super) fn drain(mut request: Request<'_>) -> Result<Output> {

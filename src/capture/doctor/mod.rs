@@ -7,7 +7,6 @@ use serde::Serialize;
 use super::{block_on, dump::check_createdump};
 use crate::{
     budget::MB,
-    cancel::Cancel,
     context::{Context, Phase},
     error::{ErrorKind, Result},
     ipc::{self, Cause, Endpoint, Obstacle, ProcessInfo},
@@ -93,30 +92,30 @@ pub(crate) fn check_process(pid: u32, timeout: Duration, context: &Context) -> R
         Err(_) => no_port(),
     };
     let has_answered = matches!(runtime.0, Status::Passed | Status::Note);
-    let patient = Patient {
+    let examinee = Examinee {
         pid,
         port,
         environment: Environment::of(pid),
     };
-    let (can_snapshot, snapshot) = match &patient.port {
+    let (can_snapshot, snapshot) = match &examinee.port {
         Ok(endpoint) if has_answered => snapshot::check(pid, endpoint, context),
         _ => (false, skipped("The runtime has not answered.")),
     };
     let findings = [
-        ("socket", patient.unless(Cause::Socket, Patient::socket)),
+        ("socket", examinee.unless(Cause::Socket, Examinee::socket)),
         (
             "permissions",
-            patient.unless(Cause::Permissions, Patient::permissions),
+            examinee.unless(Cause::Permissions, Examinee::permissions),
         ),
         (
             "variables",
-            patient.unless(Cause::Variables, Patient::variables),
+            examinee.unless(Cause::Variables, Examinee::variables),
         ),
-        ("startup", patient.startup()),
+        ("startup", examinee.startup()),
         ("runtime", runtime),
-        ("createdump", patient.createdump()),
-        ("temp", patient.unless(Cause::Temp, Patient::temp)),
-        ("memory", patient.memory()),
+        ("createdump", examinee.createdump()),
+        ("temp", examinee.unless(Cause::Temp, Examinee::temp)),
+        ("memory", examinee.memory()),
         ("snapshot", snapshot),
     ];
     context.cancel.check()?;
@@ -145,13 +144,8 @@ fn ask_runtime(
         let remedy = "Continue it with kill -CONT, or in its debugger.";
         return Ok(failed("The process is stopped.", remedy));
     }
-    let answer = block_on(async {
-        tokio::select! {
-            biased;
-            () = context.cancel.raised() => Err(Cancel::error()),
-            answer = tokio::time::timeout(limit, ProcessInfo::ask(endpoint)) => Ok(answer),
-        }
-    })?;
+    let asking = async { Ok(tokio::time::timeout(limit, ProcessInfo::ask(endpoint)).await) };
+    let answer = block_on(context.cancel.unless_raised(asking))?;
     let remedy = "It serves one command at a time: let any dump or heap walk end, and check again.";
     Ok(match answer {
         Ok(Ok(info)) if info.major_version() >= OLDEST_RUNTIME => {
@@ -167,13 +161,13 @@ fn ask_runtime(
     })
 }
 
-struct Patient {
+struct Examinee {
     pid: u32,
     port: Result<Endpoint, (Cause, Obstacle)>,
     environment: Option<Environment>,
 }
 
-impl Patient {
+impl Examinee {
     /// The reason that there is no port fails one check: the one for its cause.
     fn unless(&self, cause: Cause, check: fn(&Self) -> Finding) -> Finding {
         match &self.port {

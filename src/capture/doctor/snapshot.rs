@@ -3,11 +3,10 @@
 use super::{ANSWER_LIMIT, Finding, note, passed, skipped};
 use crate::{
     capture::{
-        Peer,
+        Peer, block_on,
         snapshot::{
             Patient,
             readiness::{self, Lack},
-            unless_cancelled,
         },
     },
     clr,
@@ -22,7 +21,7 @@ pub(super) fn check(pid: u32, endpoint: &Endpoint, context: &Context) -> (bool, 
         endpoint: endpoint.clone(),
         timeout: ANSWER_LIMIT,
     };
-    let patient = match unless_cancelled(Patient::ask(peer), &context.cancel) {
+    let patient = match block_on(context.cancel.unless_raised(Patient::ask(peer))) {
         Ok(patient) => patient,
         Err(error) => return (false, skipped(&error.to_string())),
     };

@@ -14,7 +14,6 @@ pub(super) use self::failure::check_createdump;
 use self::staging::{Staging, WrittenDump};
 use super::{Peer, block_on, turns};
 use crate::{
-    cancel::Cancel,
     context::{Context, Phase},
     error::{Error, ErrorKind, Result},
     ipc::{DumpConfig, DumpReply, Target},
@@ -52,11 +51,7 @@ async fn capture(options: &DumpOptions, context: &Context) -> Result<WrittenDump
         let answer = peer.introduce(context);
         answer.await.map(|info| (turn, info))
     };
-    let (_turn, info) = tokio::select! {
-        biased;
-        () = context.cancel.raised() => return Err(Cancel::error()),
-        introduced = introduction => introduced?,
-    };
+    let (_turn, info) = context.cancel.unless_raised(introduction).await?;
     if let Some(pid) = peer.endpoint.pid {
         if let Some(Err(obstacle)) = check_createdump(pid) {
             return Err(obstacle.into_error());

@@ -105,11 +105,7 @@ async fn capture<T>(
         peer.require_room_for_sessions()?;
         Ok::<_, Error>((turn, info))
     };
-    let (_turn, info) = tokio::select! {
-        biased;
-        () = context.cancel.raised() => return Err(Cancel::error()),
-        introduced = introduction => introduced?,
-    };
+    let (_turn, info) = context.cancel.unless_raised(introduction).await?;
     let capture = Capture {
         peer,
         info,

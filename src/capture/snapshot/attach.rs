@@ -19,11 +19,10 @@ use std::{
 use agent::{channel, profiler, protocol};
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::{
-    Patient, link::Link, patient::folder_of, readiness::Lack, unavailable, unless_cancelled,
-};
+use super::{Patient, link::Link, patient::folder_of, readiness::Lack, unavailable};
 use crate::{
     cancel::Cancel,
+    capture::block_on,
     dac,
     error::{Error, ErrorKind, Result},
     os::{
@@ -170,7 +169,7 @@ impl<'a> Door<'a> {
             };
             peer.endpoint.attach_profiler_by(command, send).await
         };
-        let attached = unless_cancelled(peer.within_timeout("attaching", attach), cancel);
+        let attached = block_on(cancel.unless_raised(peer.within_timeout("attaching", attach)));
         // The agent has removed it, if it was loaded and had the right.
         let _ = fs::remove_file(self.ours(&file));
         match attached {

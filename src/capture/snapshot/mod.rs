@@ -20,7 +20,6 @@ use super::{
 };
 use crate::{
     budget::Budget,
-    cancel::Cancel,
     clr::{self, Runtime},
     context::{Context, Phase},
     dac::{Client, Helper, HelperProgram},
@@ -50,7 +49,7 @@ pub(crate) fn take(
         peer.introduce(context).await?;
         Patient::ask(peer).await
     };
-    let patient = unless_cancelled(introduction, &context.cancel)?;
+    let patient = block_on(context.cancel.unless_raised(introduction))?;
     readiness::check(&patient)?;
     let (door, program) = (
         Door::of(&patient)?,
@@ -146,19 +145,6 @@ fn budgets(options: &HeapOptions, target: &View) -> (Budget, Budget) {
     }
     let both = within(ours.min(theirs));
     (both.clone(), both)
-}
-
-pub(super) fn unless_cancelled<T>(
-    work: impl Future<Output = Result<T>>,
-    cancel: &Cancel,
-) -> Result<T> {
-    block_on(async {
-        tokio::select! {
-            biased;
-            () = cancel.raised() => Err(Cancel::error()),
-            done = work => done,
-        }
-    })
 }
 
 fn unsound(why: &str) -> Error {

@@ -15,7 +15,6 @@ pub(crate) use self::file::TraceFile;
 use self::{cpu_reader::CpuReader, early_names::EarlyNames, splice::Splice};
 use super::{Peer, block_on, startup::FIRST_BYTES_WAIT, turns};
 use crate::{
-    cancel::Cancel,
     context::{Context, Phase},
     error::{ErrorKind, Result, Warning},
     events::cpu::SAMPLE_PROVIDER,
@@ -72,11 +71,10 @@ pub(crate) fn record(
         timeout: recording.timeout,
     };
     block_on(async {
-        let (session, names, cpu) = tokio::select! {
-            biased;
-            () = context.cancel.raised() => return Err(Cancel::error()),
-            started = start(&peer, &recording.session) => started?,
-        };
+        let (session, names, cpu) = context
+            .cancel
+            .unless_raised(start(&peer, &recording.session))
+            .await?;
         context.enter(Phase::Recording);
         let recorder = Recorder {
             session,

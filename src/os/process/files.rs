@@ -68,6 +68,25 @@ fn is_same(one: &Path, other: &Path) -> bool {
     one == other
 }
 
+/// A line of `mountinfo`.
+struct Mount<'a> {
+    device: &'a str,
+    point: PathBuf,
+    #[cfg_attr(not(can_fork), expect(dead_code))]
+    options: &'a str,
+}
+
+impl<'a> Mount<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let mut fields = line.split(' ');
+        Some(Self {
+            device: fields.nth(2)?,
+            point: fields.nth(1)?.replace("\\040", " ").into(),
+            options: fields.next()?,
+        })
+    }
+}
+
 /// The process's path to our `folder`: the same one, or one in a volume that it mounts elsewhere.
 pub(crate) fn their_name_for(pid: u32, folder: &Path) -> Option<PathBuf> {
     let leads_there = |path: &PathBuf| reach(pid, path).is_some_and(|ours| is_same(&ours, folder));
@@ -75,10 +94,11 @@ pub(crate) fn their_name_for(pid: u32, folder: &Path) -> Option<PathBuf> {
         let mounts = proc_text(pid, "mountinfo")?;
         // Looking at a mount of another device could wait on a dead file server.
         let device = device_of(folder)?;
-        let mut mounts = mounts.lines().map(|line| line.split(' ').skip(2));
-        mounts.find_map(|mut fields| {
-            fields.next().filter(|&found| found == device)?;
-            let point = PathBuf::from(fields.nth(1)?.replace("\\040", " "));
+        let mut of_device = mounts
+            .lines()
+            .filter_map(Mount::parse)
+            .filter(|it| it.device == device);
+        of_device.find_map(|Mount { point, .. }| {
             let mut tails = folder.ancestors().flat_map(|top| folder.strip_prefix(top));
             tails.find_map(|tail| Some(point.join(tail)).filter(leads_there))
         })
@@ -101,14 +121,12 @@ fn device_of(_: &Path) -> Option<String> {
 #[cfg(can_fork)]
 pub(crate) fn is_mounted(pid: u32, path: &Path, option: &str) -> bool {
     let mounts = proc_text(pid, "mountinfo").unwrap_or_default();
-    let mounts = mounts.lines().filter_map(|line| {
-        let mut fields = line.split(' ').skip(4);
-        Some((fields.next()?.replace("\\040", " "), fields.next()?))
-    });
-    let deepest = mounts
-        .filter(|it| path.starts_with(&it.0))
-        .max_by_key(|it| it.0.len());
-    deepest.is_some_and(|(_, options)| options.split(',').any(|it| it == option))
+    let above = mounts
+        .lines()
+        .filter_map(Mount::parse)
+        .filter(|it| path.starts_with(&it.point));
+    let deepest = above.max_by_key(|it| it.point.as_os_str().len());
+    deepest.is_some_and(|mount| mount.options.split(',').any(|it| it == option))
 }
 
 /// Why the process could not create a file in its `folder`, going by the mount and the mode.
