@@ -14,7 +14,9 @@ use super::{
 use crate::image::{Image, Source, arch::ARCH};
 
 const PAGE: usize = 4096;
-const MOST_CACHED_PAGES: usize = 1024;
+const MOST_CACHED_PAGES: usize = 256;
+/// A longer read is of an assembly's metadata, which the DAC keeps itself.
+const LONGEST_CACHED_READ: usize = 4 * PAGE;
 
 #[repr(C)]
 pub(super) struct Target {
@@ -64,9 +66,11 @@ impl Target {
                 pages.clear();
             }
             let offset = at as usize % PAGE;
-            let page = pages
-                .entry(at - offset as u64)
-                .or_insert_with_key(|&start| self.read_page(start));
+            let start = at - offset as u64;
+            let page = match buffer.len() > LONGEST_CACHED_READ {
+                true => &self.read_page(start),
+                false => &*pages.entry(start).or_insert_with(|| self.read_page(start)),
+            };
             let Some(rest @ [_, ..]) = page.get(offset..) else {
                 break;
             };
