@@ -149,14 +149,15 @@ fn measure(bench: &Bench, shape: &str, objects: u32) -> Result<Results> {
             .transpose()
     };
     let (one, three) = (&files[2..], &files[..]);
-    let [capture, our_one, our_three, their_one, their_three] = interleave(
+    // The shortest runs are furthest from the capture, whose file is still being written out after it.
+    let [capture, our_three, their_three, our_one, their_one] = interleave(
         bench.options.runs,
         [
             &capture,
-            &|| ours(one),
             &|| ours(three),
-            &|| baseline(one),
             &|| baseline(three),
+            &|| ours(one),
+            &|| baseline(one),
         ],
     )?;
     Ok(Results {
