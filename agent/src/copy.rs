@@ -10,7 +10,8 @@ use core::{
 
 use crate::{
     channel,
-    protocol::{self, Ending, PROGRAM_DESCRIPTOR, Report},
+    protocol::{self, Ending, Order, PROGRAM_DESCRIPTOR, Report},
+    survey::Surveyor,
     sys::{self, Descriptor},
 };
 
@@ -19,23 +20,26 @@ const LAUNCH_STACK_WORDS: usize = 1024;
 const MOST_WORDS: usize = 7;
 /// The copy's descriptors, after the helper's standard three and its program.
 const LEASH: c_int = PROGRAM_DESCRIPTOR + 1;
-const FIRST_UNUSED: c_int = LEASH + 1;
+const SURVEY: c_int = LEASH + 1;
+const FIRST_UNUSED: c_int = SURVEY + 1;
 
 /// All that the copy needs. It points into the order.
 pub struct Plan {
     arguments: [*const c_char; MOST_WORDS + 1],
     environment: [*const c_char; 2],
-    /// For the helper's standard output, its program and the leash. The last is a socket to the agent,
-    /// whose end is the copy's. A signal on the parent's death would follow the thread that forked.
-    descriptors: [c_int; 3],
+    /// For the helper's standard output, its program, the surveyor and the leash. The last is a socket to
+    /// the agent, whose end is the copy's. A signal on the parent's death would follow the thread that forked.
+    descriptors: [c_int; 4],
+    /// Whether collections wait for the copy.
+    pub is_guarded: bool,
 }
 
 impl Plan {
-    pub fn new(words: &[u8], descriptors: [c_int; 3]) -> Self {
+    pub fn new(order: &Order<'_>, descriptors: [c_int; 4]) -> Self {
         let mut arguments = [ptr::null(); _];
         for (place, word) in arguments
             .iter_mut()
-            .zip(protocol::words(words).take(MOST_WORDS))
+            .zip(protocol::words(order.words).take(MOST_WORDS))
         {
             *place = word.as_ptr();
         }
@@ -48,6 +52,7 @@ impl Plan {
             arguments,
             environment: [search_path, ptr::null()],
             descriptors,
+            is_guarded: order.hold > 0,
         }
     }
 
@@ -77,13 +82,14 @@ impl Plan {
         // first steps run on `stack`, which this process does not touch until they are over.
         unsafe {
             // Each is first moved out of the way of the others.
-            let [output, program, leash] =
+            let [output, program, survey, leash] =
                 (self.descriptors).map(|it| sys::fcntl(it, sys::F_DUPFD, FIRST_UNUSED));
             for descriptor in 0..FIRST_UNUSED {
                 sys::close(descriptor);
             }
             sys::dup3(output, 1, 0);
             sys::dup3(program, PROGRAM_DESCRIPTOR, sys::O_CLOEXEC);
+            sys::dup3(survey, SURVEY, sys::O_CLOEXEC);
             if sys::dup3(leash, LEASH, sys::O_CLOEXEC) < 0 {
                 sys::_exit(1);
             }
@@ -122,10 +128,19 @@ impl Plan {
                 sys::close(descriptor);
             }
 
-            while channel::wait([LEASH], u64::MAX) == [false] {}
+            serve_until_the_end();
             sys::kill(helper, sys::SIGKILL);
             sys::waitpid(helper, &mut 0, 0);
             sys::_exit(0)
+        }
+    }
+}
+
+fn serve_until_the_end() {
+    let (mut surveyor, mut socket) = (Surveyor::new(LEASH), SURVEY);
+    while let [false, is_asked] = channel::wait([LEASH, socket], u64::MAX) {
+        if is_asked && !surveyor.serve(socket) {
+            socket = -1;
         }
     }
 }

@@ -9,8 +9,9 @@ use core::{
 use crate::{
     channel,
     copy::Plan,
-    protocol::{Ending, Report},
-    runtime::{MONITOR_MODULE_LOADS, MONITOR_SUSPENDS, Runtime},
+    hold,
+    protocol::{Ending, Order, Report},
+    runtime::{MONITOR_COLLECTIONS, MONITOR_MODULE_LOADS, MONITOR_SUSPENDS, Runtime},
     sys,
 };
 
@@ -41,7 +42,11 @@ pub extern "C" fn suspend_finished() -> i32 {
         // SAFETY: `freeze` keeps a plan that was taken until the pause is stated.
         && let Some(plan) = unsafe { PLAN.swap(ptr::null_mut(), SeqCst).as_ref() }
     {
-        FORKED.store(plan.fork(), SeqCst);
+        let forked = plan.fork();
+        if forked > 0 && plan.is_guarded {
+            hold::guard(forked);
+        }
+        FORKED.store(forked, SeqCst);
     }
     0
 }
@@ -58,15 +63,24 @@ pub fn freeze(
     runtime: Runtime,
     plan: &Plan,
     collector: c_int,
-    patience: u64,
+    order: &Order<'_>,
 ) -> Result<c_int, (Ending, u64)> {
     let refused = |hresult: i32| (Ending::NoSession, u64::from(hresult as u32));
-    (runtime.monitor(MONITOR_MODULE_LOADS | MONITOR_SUSPENDS)).map_err(refused)?;
+    let events = MONITOR_MODULE_LOADS
+        | if plan.is_guarded {
+            MONITOR_COLLECTIONS
+        } else {
+            0
+        };
+    (runtime.monitor(events | MONITOR_SUSPENDS)).map_err(refused)?;
     FORKED.store(0, SeqCst);
     PAUSE.store(0, SeqCst);
     SUSPENDER.store(0, SeqCst);
     PLAN.store(ptr::from_ref(plan).cast_mut(), SeqCst);
-    let (session, deadline) = (runtime.start_sampler(), sys::now().saturating_add(patience));
+    let (session, deadline) = (
+        runtime.start_sampler(),
+        sys::now().saturating_add(order.patience),
+    );
     while session.is_ok()
         && PAUSE.load(SeqCst) == 0
         && sys::now() < deadline
@@ -79,7 +93,8 @@ pub fn freeze(
     if let Ok(session) = session {
         runtime.stop_sampler(session);
     }
-    let _ = runtime.monitor(MONITOR_MODULE_LOADS);
+    let _ = runtime.monitor(events);
+    hold::wait_up_to(order.hold);
     if !is_taken {
         return Err(session.map_or_else(refused, |_| (Ending::NoSuspension, 0)));
     }

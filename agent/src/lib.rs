@@ -11,12 +11,14 @@
 pub mod channel;
 mod copy;
 mod freeze;
+mod hold;
 mod iid;
 pub mod profiler;
 pub mod protocol;
 mod runtime;
 mod server;
 mod snapshot;
+pub mod survey;
 mod sys;
 
 pub use iid::Iid;

@@ -5,7 +5,7 @@
 use core::{ffi::c_void, ptr, slice};
 
 use crate::{
-    Iid, freeze,
+    Iid, freeze, hold,
     protocol::{self, FORBIDDEN},
     runtime::{OK, Runtime},
     server, snapshot, sys,
@@ -40,6 +40,7 @@ const MODULE_UNLOAD_STARTED: usize = 15;
 const RUNTIME_SUSPEND_STARTED: usize = 42;
 const RUNTIME_SUSPEND_FINISHED: usize = 43;
 const RUNTIME_RESUME_STARTED: usize = 45;
+const GARBAGE_COLLECTION_STARTED: usize = 73;
 const INITIALIZE_FOR_ATTACH: usize = 80;
 const PROFILER_ATTACH_COMPLETE: usize = 81;
 const PROFILER_DETACH_SUCCEEDED: usize = 82;
@@ -79,6 +80,7 @@ static PROFILER: Object = Object {
         (RUNTIME_SUSPEND_STARTED, freeze::suspend_started as _),
         (RUNTIME_SUSPEND_FINISHED, freeze::suspend_finished as _),
         (RUNTIME_RESUME_STARTED, freeze::resume_started as _),
+        (GARBAGE_COLLECTION_STARTED, hold::collection_started as _),
         (INITIALIZE_FOR_ATTACH, initialize_for_attach as _),
         (PROFILER_ATTACH_COMPLETE, server::attach_complete as _),
         (PROFILER_DETACH_SUCCEEDED, server::detach_succeeded as _),

@@ -5,6 +5,7 @@
 //! | [`Report::Hello`] | An [`Order`] |
 //! | [`Report::Paused`], then [`Report::Frozen`] | |
 //! | [`Report::Grown`], again and again | [`GO_ON`] to each, and at last the end of its half |
+//! | [`Report::Paused`] again, if a collection was held | [`HEAP_IS_READ`], in a survey |
 //! | [`Report::Ended`], which can also come earlier | |
 
 use core::ffi::{CStr, c_int};
@@ -14,6 +15,8 @@ use crate::channel::{self, Descriptors};
 /// In the socket's name, so that collectors of other versions have other agents.
 pub const VERSION: u32 = 1;
 pub const GO_ON: &[u8] = b"+";
+/// The copy has given up the heap, so no collection has to wait.
+pub const HEAP_IS_READ: &[u8] = b"-";
 /// The helper's program, if an order brings one.
 pub const PROGRAM_PATH: &str = "/proc/self/fd/3";
 pub(crate) const PROGRAM_DESCRIPTOR: c_int = 3;
@@ -27,29 +30,34 @@ pub const FORBIDDEN: u32 = 0xA04D_0000;
 /// The attach's answer when an agent is there already.
 pub const PRESENT: u32 = FORBIDDEN + crate::sys::EADDRINUSE as u32;
 
-/// Comes with the helper's end of a socket, and maybe with its program.
+/// Comes with the helper's end of a socket, the surveyor's, and maybe the helper's program.
 pub struct Order<'a> {
     /// The bytes that the helper and the doubled pages may take together.
     pub allowance: u64,
     /// The microseconds that the runtime may take to stop, and the collector to answer.
     pub patience: u64,
+    /// The microseconds that a collection may wait for a survey. With 0, it runs beside the copy.
+    pub hold: u64,
     /// The helper's command line. Each word ends in a NUL.
     pub words: &'a [u8],
 }
 
 impl<'a> Order<'a> {
     /// The words follow it.
-    pub fn head(&self) -> [[u8; 8]; 3] {
-        let [allowance, patience] = [self.allowance, self.patience].map(u64::to_le_bytes);
-        [ORDER_MARK, allowance, patience]
+    pub fn head(&self) -> [[u8; 8]; 4] {
+        let [allowance, patience, hold] =
+            [self.allowance, self.patience, self.hold].map(u64::to_le_bytes);
+        [ORDER_MARK, allowance, patience, hold]
     }
 
     pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
         let (allowance, rest) = bytes.strip_prefix(&ORDER_MARK)?.split_first_chunk()?;
-        let (patience, words) = rest.split_first_chunk()?;
+        let (patience, rest) = rest.split_first_chunk()?;
+        let (hold, words) = rest.split_first_chunk()?;
         words.ends_with(&[0]).then_some(Self {
             allowance: u64::from_le_bytes(*allowance),
             patience: u64::from_le_bytes(*patience),
+            hold: u64::from_le_bytes(*hold),
             words,
         })
     }
@@ -81,13 +89,25 @@ pub enum Report {
     Ended(Ending, u64),
 }
 
-/// Each with a figure, which is an `errno` unless it says otherwise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
+macro_rules! endings {
+    ($($(#[$about:meta])* $name:ident,)*) => {
+        /// Each with a figure, which is an `errno` unless it says otherwise.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Ending {
+            $($(#[$about])* $name,)*
+        }
+
+        const ENDINGS: &[Ending] = &[$(Ending::$name,)*];
+    };
+}
+
+endings! {
     /// With how many modules began to unload meanwhile.
     AsAsked,
     /// With the doubled bytes.
     Outgrown,
+    /// By a collection, with the microseconds that it had waited.
+    Overtaken,
     Killed,
     /// The collector did not answer.
     Abandoned,
@@ -99,22 +119,6 @@ pub enum Ending {
     NoFork,
     NoHelper,
 }
-
-const ENDINGS: [Ending; 10] = {
-    use Ending::*;
-    [
-        AsAsked,
-        Outgrown,
-        Killed,
-        Abandoned,
-        NoMemoryFile,
-        NoDescriptor,
-        NoSession,
-        NoSuspension,
-        NoFork,
-        NoHelper,
-    ]
-};
 
 impl Report {
     pub(crate) fn send(self, socket: c_int, descriptors: &[c_int]) -> bool {
@@ -142,10 +146,7 @@ impl Report {
             [1, microseconds, _] => Self::Paused { microseconds },
             [2, helper, _] => Self::Frozen { helper },
             [3, doubled, helper] => Self::Grown { doubled, helper },
-            [4, ending, figure] => {
-                let ending = ENDINGS.into_iter().find(|&it| it as u64 == ending)?;
-                Self::Ended(ending, figure)
-            }
+            [4, ending, figure] => Self::Ended(*ENDINGS.get(ending as usize)?, figure),
             _ => return None,
         };
         Some((report, descriptors))

@@ -7,11 +7,13 @@ use crate::Iid;
 pub const OK: i32 = 0;
 pub const MONITOR_MODULE_LOADS: usize = 0x4;
 pub const MONITOR_SUSPENDS: usize = 0x10000;
+/// `COR_PRF_HIGH_BASIC_GC`, which leaves background collections on.
+pub const MONITOR_COLLECTIONS: usize = 0x10 << 32;
 
 const INFO_12: Iid = Iid(0x27b24ccd_1cb1_47c5_96ee_98190dc30959);
 const QUERY_INTERFACE: usize = 0;
-const SET_EVENT_MASK: usize = 16;
 const REQUEST_PROFILER_DETACH: usize = 58;
+const SET_EVENT_MASK_2: usize = 82;
 const EVENT_PIPE_START_SESSION: usize = 101;
 const EVENT_PIPE_STOP_SESSION: usize = 103;
 /// The least that the runtime heeds. For less it may wait five seconds, and every attach with it.
@@ -43,8 +45,8 @@ impl Runtime {
     }
 
     pub fn monitor(self, events: usize) -> Result<(), i32> {
-        // SAFETY: the method takes a mask.
-        unsafe { self.call(SET_EVENT_MASK, [events, 0, 0, 0]) }
+        // SAFETY: the method takes the two halves of a mask.
+        unsafe { self.call(SET_EVENT_MASK_2, [events & 0xFFFF_FFFF, events >> 32, 0, 0]) }
     }
 
     /// The sampler suspends the runtime each millisecond, for a reason that is neither a GC's nor a

@@ -10,7 +10,8 @@ use crate::{
     channel,
     copy::{COPY_NAME, Plan},
     freeze::freeze,
-    protocol::{Ending, GO_ON, ORDER_BYTES, Order, Report},
+    hold,
+    protocol::{Ending, GO_ON, HEAP_IS_READ, ORDER_BYTES, Order, Report},
     runtime::Runtime,
     sys::{self, Descriptor},
 };
@@ -34,10 +35,10 @@ pub extern "C" fn module_unload_started() -> i32 {
 /// Does nothing for what is no order, or whose sender has given up.
 pub fn serve(runtime: Runtime, collector: c_int) -> Option<()> {
     let mut buffer = [0; ORDER_BYTES];
-    let (bytes, [output, program, ..]) = channel::receive(collector, &mut buffer)?;
-    let (order, output) = (Order::parse(bytes)?, output?);
+    let (bytes, [output, survey, program, _]) = channel::receive(collector, &mut buffer)?;
+    let (order, sockets) = (Order::parse(bytes)?, [output?, survey?]);
     (channel::wait([collector], 0) == [false]).then_some(())?;
-    let ended = FrozenCopy::make(runtime, &order, collector, (output, program));
+    let ended = FrozenCopy::make(runtime, &order, collector, (sockets, program));
     let (ending, figure) = ended.map_or_else(|end| end, |copy| copy.see_out(&order, collector));
     let _ = runtime.monitor(0);
     Report::Ended(ending, figure)
@@ -59,7 +60,7 @@ impl FrozenCopy {
         runtime: Runtime,
         order: &Order<'_>,
         collector: c_int,
-        (output, program): (Descriptor, Option<Descriptor>),
+        ([output, survey], program): ([Descriptor; 2], Option<Descriptor>),
     ) -> Result<Self, End> {
         // What the app may not open, its copy may not either.
         Descriptor::open(c"/proc/self/mem", sys::O_RDONLY)
@@ -72,11 +73,12 @@ impl FrozenCopy {
         let descriptors = [
             output.0,
             program.as_ref().map_or(-1, |it| it.0),
+            survey.0,
             copys_end.0,
         ];
-        let (plan, unloads_before) = (Plan::new(order.words, descriptors), UNLOADS.load(SeqCst));
+        let (plan, unloads_before) = (Plan::new(order, descriptors), UNLOADS.load(SeqCst));
         Ok(Self {
-            pid: freeze(runtime, &plan, collector, order.patience)?,
+            pid: freeze(runtime, &plan, collector, order)?,
             helper: 0,
             leash,
             unloads_before,
@@ -86,7 +88,9 @@ impl FrozenCopy {
     fn see_out(mut self, order: &Order<'_>, collector: c_int) -> End {
         let watched = self.watch(order, collector);
         let unloads = UNLOADS.load(SeqCst) - self.unloads_before;
-        match (watched, self.end()) {
+        let (ended, held) = self.end(collector);
+        match (watched, ended) {
+            _ if hold::take_kill() => (Ending::Overtaken, held),
             (Err(end), _) | (_, Err(end)) => end,
             _ => (Ending::AsAsked, unloads),
         }
@@ -105,6 +109,7 @@ impl FrozenCopy {
             if has_answer {
                 match channel::receive(collector, &mut [0; GO_ON.len()]) {
                     Some((GO_ON, _)) => asked_at = None,
+                    Some((HEAP_IS_READ, _)) => _ = release(collector),
                     _ => return Ok(()),
                 }
             }
@@ -118,6 +123,9 @@ impl FrozenCopy {
                 if is_loaded(status) {
                     helper = bytes_in(status, b"\nRssAnon:");
                 }
+            }
+            if doubled > order.allowance.saturating_sub(helper) / 2 {
+                hold::include_young_collections();
             }
             if doubled + helper > order.allowance {
                 Report::Grown { doubled, helper }.send(collector, &[]);
@@ -152,8 +160,8 @@ impl FrozenCopy {
         }
     }
 
-    /// Fails unless the copy was whole until now.
-    fn end(mut self) -> Result<(), End> {
+    /// Fails unless the copy was whole until now. Also gives the time that a collection has waited.
+    fn end(mut self, collector: c_int) -> (Result<(), End>, u64) {
         sys::shutdown(self.leash.0, sys::SHUT_WR);
         let (deadline, mut ending) = (sys::now() + END_PATIENCE, Ok(()));
         // The leash ends with the copy. What is still on it may name the helper, or a failure.
@@ -169,8 +177,9 @@ impl FrozenCopy {
                 break;
             }
         }
+        let held = release(collector);
         if reap(self.pid, 0).is_some_and(|status| status == 0) {
-            return ending;
+            return (ending, held);
         }
         // A copy that was killed has left its helper to whoever adopts orphans, which may be the app.
         if self.helper != 0 && adopts_orphans() && reap(self.helper, sys::WNOHANG) == Some(RUNNING)
@@ -178,8 +187,17 @@ impl FrozenCopy {
             sys::kill(self.helper, sys::SIGKILL);
             reap(self.helper, 0);
         }
-        ending.and(Err((Ending::Killed, 0)))
+        (ending.and(Err((Ending::Killed, 0))), held)
     }
+}
+
+/// Lets a held collection go on, and gives the time that it waited.
+fn release(collector: c_int) -> u64 {
+    let microseconds = hold::release();
+    if microseconds > 0 {
+        Report::Paused { microseconds }.send(collector, &[]);
+    }
+    microseconds
 }
 
 const RUNNING: c_int = -1;

@@ -36,6 +36,12 @@ pub const CLONE_VFORK: c_int = 0x4000;
 pub const PR_SET_PDEATHSIG: c_int = 1;
 pub const PR_SET_NAME: c_int = 15;
 pub const PR_GET_CHILD_SUBREAPER: c_int = 37;
+pub const READ_WRITE: c_int = 3;
+/// Private, anonymous, and with no swap space set aside.
+pub const MAP_SPARSE: c_int = 0x2 | 0x20 | 0x4000;
+pub const MADV_DONTNEED: c_int = 4;
+pub const MADV_NOHUGEPAGE: c_int = 15;
+pub const RLIMIT_CORE: c_int = 4;
 pub const RLIMIT_NOFILE: c_int = 7;
 pub const SYS_CLONE: c_long = if cfg!(target_arch = "x86_64") {
     56
@@ -81,6 +87,7 @@ unsafe extern "C" {
     pub safe fn getpid() -> c_int;
     pub safe fn getppid() -> c_int;
     pub safe fn getrlimit(resource: c_int, limits: &mut [u64; 2]) -> c_int;
+    pub safe fn setrlimit(resource: c_int, limits: &[u64; 2]) -> c_int;
     pub safe fn kill(process: c_int, signal: c_int) -> c_int;
     pub safe fn waitpid(process: c_int, status: &mut c_int, flags: c_int) -> c_int;
     pub safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
@@ -103,6 +110,15 @@ unsafe extern "C" {
     pub fn sendmsg(socket: c_int, message: &msghdr, flags: c_int) -> isize;
     pub fn recvmsg(socket: c_int, message: &mut msghdr, flags: c_int) -> isize;
     pub fn poll(entries: *mut pollfd, count: usize, milliseconds: c_int) -> c_int;
+    pub fn mmap(
+        at: usize,
+        length: usize,
+        rights: c_int,
+        flags: c_int,
+        file: c_int,
+        offset: i64,
+    ) -> *mut c_void;
+    pub fn madvise(start: usize, length: usize, advice: c_int) -> c_int;
     pub fn open(path: *const c_char, flags: c_int, ...) -> c_int;
     pub fn pread(file: c_int, buffer: *mut c_void, length: usize, at: i64) -> isize;
     pub fn write(file: c_int, bytes: *const c_void, length: usize) -> isize;

@@ -41,6 +41,12 @@ pub struct Finished {
     pub pause_ms: Option<f64>,
 }
 
+impl Finished {
+    pub fn is_survey(&self) -> bool {
+        self.result["heapCapture"] == "survey"
+    }
+}
+
 impl Console {
     pub fn new(json: bool, verbose: bool) -> Self {
         // The first Ctrl-C lets the job stop its sessions and remove its files. The second does not.

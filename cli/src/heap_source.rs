@@ -35,8 +35,20 @@ impl Budget {
     }
 
     pub fn load(&self, file: &Path, console: &Console) -> Outcome<Finished> {
-        let request = json!({ "request": "loadGraph", "path": output_path::as_text(file)?, "runtimeDir": self.runtime_dir });
+        self.run(self.loading(file)?, &[], console)
+    }
+
+    /// For a caller that needs no single objects, so that a survey will do.
+    pub fn load_any(&self, file: &Path, console: &Console) -> Outcome<Finished> {
+        let mut request = self.loading(file)?;
+        request["allowSurvey"] = true.into();
         self.run(request, &[], console)
+    }
+
+    fn loading(&self, file: &Path) -> Outcome<Value> {
+        Ok(
+            json!({ "request": "loadGraph", "path": output_path::as_text(file)?, "runtimeDir": self.runtime_dir }),
+        )
     }
 
     pub fn open_dump(&self, file: &Path, console: &Console) -> Outcome<Finished> {
@@ -111,11 +123,13 @@ impl HeapSource {
         request["heapCapture"] = json!(mode);
         let graph = console.run(&request, &[])?;
         let was_long = graph.pause_ms.is_some_and(|pause| pause >= LONG_PAUSE_MS);
+        let reason = graph.result["heapCaptureReason"]
+            .as_str()
+            .unwrap_or_default();
         if mode == HeapCapture::Auto && graph.result["heapCapture"] == "walk" {
-            let reason = graph.result["heapCaptureReason"]
-                .as_str()
-                .unwrap_or_default();
             console.note(&format!("The heap was walked. {reason}"));
+        } else if graph.is_survey() {
+            console.note(&format!("The heap was surveyed. {reason}"));
         } else if self.heap_capture.is_none()
             && mode == HeapCapture::Walk
             && was_long
@@ -124,6 +138,19 @@ impl HeapSource {
             console.note("With --heap-capture snapshot, the pause would be milliseconds.");
         }
         Ok(graph)
+    }
+
+    /// As `graph`, but a survey will do, and is taken where a graph would not fit.
+    pub fn graph_or_survey(&self, file: Option<&Path>, console: &Console) -> Outcome<Finished> {
+        match file {
+            Some(file) => self.budget.load_any(file, console),
+            None if self.target.is_given() => {
+                let mut request = self.request("collectGraph")?;
+                request["allowSurvey"] = true.into();
+                self.capture(request, HeapCapture::Auto, console)
+            }
+            None => self.graph(None, HeapCapture::Auto, console),
+        }
     }
 
     /// From `file`, or else from the process.

@@ -36,8 +36,7 @@ impl Retained {
         let mut bytes_before = Column::<u64>::zeroed(nodes + 1, work.budget)?;
         let mut sum = 0;
         for (after, &node) in bytes_before[1..].iter_mut().zip(node_at.iter()) {
-            let shape = graph.shape(node);
-            sum += shape.scaled(shape.size);
+            sum += graph.shape(node).bytes();
             *after = sum;
         }
         Ok(Self {

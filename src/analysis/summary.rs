@@ -52,7 +52,8 @@ impl Summary {
             unfinalized: unfinalized(holders.heap),
             queued: roots
                 .filter(|it| it.kind == RootKind::FinalizerQueue)
-                .count() as u64,
+                .map(|it| holders.graph.references_to(it.node))
+                .sum(),
             holders: holders.summary(),
             ..Self::of_types(holders.heap)
         }

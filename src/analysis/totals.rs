@@ -11,11 +11,11 @@ pub(crate) struct Total {
 }
 
 impl Total {
-    /// `count` objects of one shape.
+    /// `count` nodes of one shape.
     pub fn of(shape: &Shape, count: u64) -> Self {
         Self {
-            count: shape.scaled(count),
-            bytes: shape.scaled(count * shape.size),
+            count: shape.scaled(count) + shape.fold.objects,
+            bytes: shape.scaled(count * shape.size) + shape.fold.bytes,
         }
     }
 
@@ -27,7 +27,7 @@ impl Total {
     }
 }
 
-/// One object.
+/// One node.
 impl From<&Shape> for Total {
     fn from(shape: &Shape) -> Self {
         Self::of(shape, 1)

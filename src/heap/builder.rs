@@ -10,7 +10,7 @@ use super::{
     FieldId, Graph, Root, RootKind, Type,
     address_index::AddressIndex,
     edges::{FIELD_SHIFT, merge_dependent_edges, resolve_edges},
-    nodes::Shape,
+    nodes::{Fold, Shape},
 };
 use crate::{
     budget::{Budget, Charge},
@@ -111,6 +111,7 @@ impl GraphBuilder {
             size,
             type_index,
             weight: 1.0,
+            fold: Fold::default(),
         })?;
         self.shape_indices.insert((type_id, size), shape);
         Ok(shape)

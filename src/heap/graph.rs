@@ -97,6 +97,8 @@ pub(crate) struct Origin {
     pub runtime_version: String,
     pub unix_ms: Option<i64>,
     pub is_32_bit: bool,
+    /// Its nodes are then folds, and no objects.
+    pub is_survey: bool,
     pub pause: Option<Duration>,
     pub warnings: Vec<Warning>,
     /// From a runtime's memory: the garbage whose finalizers have not run, the most numerous first.
@@ -209,6 +211,42 @@ impl Graph {
         let node = node as usize;
         let start = node.checked_sub(1).map_or(0, |last| self.edge_ends[last]);
         start as usize..self.edge_ends[node] as usize
+    }
+
+    /// 1, but in a survey.
+    #[inline]
+    pub fn objects_in(&self, node: u32) -> u64 {
+        match self.origin.is_survey {
+            true => self.shape(node).fold.objects,
+            false => 1,
+        }
+    }
+
+    /// For how many references an array's edge to `node` counts, or a root of it: 1, but in a survey.
+    #[inline]
+    pub fn references_to(&self, node: u32) -> u64 {
+        match self.origin.is_survey {
+            true => self.shape(node).fold.references,
+            false => 1,
+        }
+    }
+
+    /// Of each of the arrays that `node` stands for.
+    #[inline]
+    pub fn element_count(&self, node: u32) -> u64 {
+        if !self.origin.is_survey {
+            return self.edge_range(node).len() as u64;
+        }
+        let counts = self
+            .references(node)
+            .iter()
+            .map(|&it| self.references_to(it));
+        counts.sum::<u64>().div_ceil(self.objects_in(node).max(1))
+    }
+
+    /// Whether a survey knows only that it lies somewhere below its parent.
+    pub fn is_far(&self, node: u32) -> bool {
+        self.shape(node).fold.is_far != 0
     }
 
     /// The field through which `node` has that edge.

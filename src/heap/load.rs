@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use super::{Census, Graph, WalkReader, gcdump};
+use super::{Census, Graph, WalkReader, gcdump, sketch};
 use crate::{
     budget::Budget,
     context::{Context, Phase},
@@ -31,6 +31,8 @@ pub(crate) fn load(path: &Path, budget: &Budget, context: &Context) -> Result<Gr
         read_heap_walk(file, path, budget, context)
     } else if start.starts_with(gcdump::SIGNATURE) {
         gcdump::read(file, path, budget, context)
+    } else if mentions(sketch::FORMAT.as_bytes()) {
+        sketch::read(file, budget)
     } else if start.is_empty() {
         Err(Error::empty_file())
     } else if gcdump::SIGNATURE.starts_with(&start) || b"Nettrace".starts_with(&start) {

@@ -9,11 +9,12 @@ mod graph;
 mod kept;
 mod load;
 mod nodes;
+pub(crate) mod sketch;
 pub(crate) mod type_name;
 mod walk;
 
 pub(crate) use builder::{GraphBuilder, check_node_limit};
 pub(crate) use graph::{FieldId, Graph, Origin, Root, RootKind, Type, Unfinalized};
 pub(crate) use load::{count_heap_walk, load};
-pub(crate) use nodes::Shape;
+pub(crate) use nodes::{Fold, Shape};
 pub(crate) use walk::{Census, WalkReader, WalkState};

@@ -10,11 +10,39 @@ use crate::{budget::Budget, column::Column, error::Result};
 pub(crate) struct Shape {
     pub size: u64,
     pub type_index: u32,
-    /// How many objects each of these stands for: 1, unless the heap was sampled.
+    /// How many objects each of these stands for: 1, unless the heap was sampled. 0 in a survey.
     pub weight: f32,
+    /// In a survey each node has a shape of its own, whose `size` is its objects' mean.
+    pub fold: Fold,
+}
+
+/// What a node of a survey stands for. It is empty in any other graph.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Fold {
+    pub objects: u64,
+    pub bytes: u64,
+    /// For how many an edge to it counts, if that is from an array or a root. Their objects may be
+    /// counted in other nodes.
+    pub references: u64,
+    /// 1 if the way to it from its parent was not kept.
+    pub is_far: u64,
+}
+
+impl Fold {
+    #[cfg_attr(not(can_fork), expect(dead_code))]
+    pub fn is_empty(&self) -> bool {
+        self.objects == 0 && self.references == 0
+    }
 }
 
 impl Shape {
+    /// Of the whole heap, for one node.
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        self.scaled(self.size) + self.fold.bytes
+    }
+
     /// `amount`, scaled from the sample to the whole heap.
     #[inline]
     pub fn scaled(&self, amount: u64) -> u64 {

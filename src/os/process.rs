@@ -145,7 +145,7 @@ pub(crate) fn resident_bytes(process: impl Process) -> Option<u64> {
     status_bytes(process, "VmRSS:")
 }
 
-pub(super) fn status_bytes(process: impl Process, key: &str) -> Option<u64> {
+pub(crate) fn status_bytes(process: impl Process, key: &str) -> Option<u64> {
     figure(&proc_text(process, "status")?, key).map(|kb| kb << 10)
 }
 

@@ -103,7 +103,7 @@ impl<'a> Request<'a> {
 }
 
 pub(super) fn summarize(mut request: Request<'_>) -> Result<Output> {
-    let heap = request.heap()?;
+    let heap = request.heap_or_survey()?;
     let analysis = request.begin_analysis()?;
     let summary = Summary::new(heap, analysis.work())?;
     let (total, warnings) = (summary.total(), summary.origin.warnings.clone());
@@ -127,6 +127,9 @@ pub(super) fn retained_sizes(mut request: Request<'_>) -> Result<Output> {
 
 pub(super) fn report_heap(mut request: Request<'_>) -> Result<Output> {
     let ((earlier, heap), top) = (request.series()?, request.positive("top")?);
+    if heap.graph.origin.is_survey {
+        return Err(super::graph::no_objects());
+    }
     let analysis = request.begin_analysis()?;
     let baseline = match earlier[..] {
         [] => None,

@@ -9,7 +9,9 @@ pub(super) fn read(output: &Output, name: &str, offset: u64, buffer: &mut [u8]) 
     if name == "text" {
         return Some(copy(output.text.as_bytes(), offset, buffer));
     }
-    let heap: &Heap = output.data()?;
+    let heap = output
+        .data::<Heap>()
+        .filter(|it| !it.graph.origin.is_survey)?;
     let graph = &heap.graph;
     let nodes = graph.node_count();
     Some(match name {

@@ -106,7 +106,12 @@ fn live_duplicate_strings(mut request: Request<'_>, options: &DuplicateOptions) 
         )?));
         Ok(())
     };
-    capture::collect_graph(&heap_options, HeapCapture::Snapshot, &inspect, context)?;
+    capture::collect_graph(
+        &heap_options,
+        (HeapCapture::Snapshot, false),
+        &inspect,
+        context,
+    )?;
     Output::report(
         &found
             .take()

@@ -10,8 +10,8 @@ use crate::{
     capture::{self, HeapCapture, HeapOptions},
     clr::{self, Runtime},
     context::Context,
-    error::{Error, Result, Warning},
-    heap::{self, Graph, gcdump},
+    error::{Error, ErrorKind, Result, Warning},
+    heap::{self, Graph, gcdump, sketch},
     image,
     os::OutputFile,
     report::TypeRow,
@@ -31,13 +31,24 @@ pub(super) fn heap_options(request: &mut Request<'_>) -> Result<HeapOptions> {
     })
 }
 
+pub(super) fn no_objects() -> Error {
+    let message = "This needs single objects, which a survey does not keep. `dotnet-introspect leaks` reads one.";
+    Error::new(ErrorKind::Unsupported, message)
+}
+
 /// `result` holds the fields that only this source has.
 fn graph_output(graph: Graph, mut result: Value, context: &Context) -> Result<Output> {
     let total: Total = totals_by_type(&graph).into_iter().sum();
     result["pid"] = graph.origin.pid.into();
     result["unixMs"] = json!(graph.origin.unix_ms);
-    result["objects"] = graph.node_count().into();
-    result["references"] = graph.edges.len().into();
+    if graph.origin.is_survey {
+        result["heapCapture"] = json!(HeapCapture::Survey);
+        result["objects"] = total.count.into();
+        result["references"] = Value::Null;
+    } else {
+        result["objects"] = graph.node_count().into();
+        result["references"] = graph.edges.len().into();
+    }
     result["bytes"] = total.bytes.into();
     result["nativeBytes"] = graph.budget.used().into();
     let output = Output::json(&result)?;
@@ -48,10 +59,11 @@ fn graph_output(graph: Graph, mut result: Value, context: &Context) -> Result<Ou
 pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
     let options = heap_options(&mut request)?;
     let mode: HeapCapture = request.optional("heapCapture")?.unwrap_or_default();
+    let allows_survey = request.flag("allowSurvey")?;
     let wants_duplicates = request.flag("duplicateStrings")?;
-    if wants_duplicates && mode == HeapCapture::Walk {
+    if wants_duplicates && matches!(mode, HeapCapture::Walk | HeapCapture::Survey) {
         return Err(Error::invalid_argument(
-            "A heap walk has no strings. For duplicateStrings, set heapCapture to snapshot or auto.",
+            "A heap walk has no strings, nor has a survey. For duplicateStrings, set heapCapture to snapshot or auto.",
         ));
     }
     let context = request.begin()?;
@@ -67,7 +79,7 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
         }
         Ok(())
     };
-    let captured = capture::collect_graph(&options, mode, &inspect, context)?;
+    let captured = capture::collect_graph(&options, (mode, allows_survey), &inspect, context)?;
     let mut result = json!({ "heapCapture": captured.mode, "heapCaptureReason": captured.reason });
     match duplicates
         .take()
@@ -76,7 +88,7 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
         Some(found) => result["duplicateStrings"] = json!(found),
         None if wants_duplicates => context.warn(Warning::new(
             "noStrings",
-            "Duplicate strings were not looked for, as the heap was walked.",
+            "Duplicate strings were not looked for, as no snapshot was taken.",
         )),
         None => {}
     }
@@ -107,6 +119,7 @@ pub(super) fn drain(mut request: Request<'_>) -> Result<Output> {
 pub(super) fn load(mut request: Request<'_>) -> Result<Output> {
     let (path, budget) = (request.path("path")?, request.budget()?);
     let runtime_dir = request.optional_path("runtimeDir")?;
+    let allows_survey = request.flag("allowSurvey")?;
     let context = request.begin()?;
     let graph = if image::is_dump(&path) {
         let (budget, cancel) = (&budget, &context.cancel);
@@ -115,18 +128,25 @@ pub(super) fn load(mut request: Request<'_>) -> Result<Output> {
     } else {
         heap::load(&path, &budget, context)?
     };
+    if graph.origin.is_survey && !allows_survey {
+        return Err(no_objects().in_file(&path));
+    }
     graph_output(graph, json!({}), context)
 }
 
 pub(super) fn save(mut request: Request<'_>) -> Result<Output> {
-    let (graph, path) = (request.graph()?, request.path("path")?);
+    let (graph, path) = (&request.heap_or_survey()?.graph, request.path("path")?);
     let context = request.begin()?;
-    let bytes = gcdump::write(graph, OutputFile::create(&path)?, context)?;
+    let file = OutputFile::create(&path)?;
+    let bytes = match graph.origin.is_survey {
+        true => sketch::write(graph, file)?,
+        false => gcdump::write(graph, file, context)?,
+    };
     Output::json(&json!({ "path": path, "bytes": bytes }))
 }
 
 pub(super) fn list_types(mut request: Request<'_>) -> Result<Output> {
-    let graph = request.graph()?;
+    let graph = &request.heap_or_survey()?.graph;
     request.begin()?;
     Output::json(&BTreeMap::from([("types", TypeRow::all(graph))]))
 }

@@ -174,6 +174,14 @@ impl<'a> Request<'a> {
     }
 
     pub fn heap(&mut self) -> Result<&'a Heap> {
+        let heap = self.heap_or_survey()?;
+        match heap.graph.origin.is_survey {
+            true => Err(super::graph::no_objects()),
+            false => Ok(heap),
+        }
+    }
+
+    pub fn heap_or_survey(&mut self) -> Result<&'a Heap> {
         self.input_of("a graph")
     }
 

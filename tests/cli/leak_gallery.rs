@@ -6,7 +6,11 @@ use harness::Fixture;
 use memory_introspect::Job;
 use serde_json::{Value, json};
 
-use crate::support::{request, rows};
+use self::Mode::{Snapshot, Survey, Walk};
+use crate::{
+    support::{request, rows},
+    surveys,
+};
 
 /// A suspect's pattern or a note's kind, how its type's name ends, and what its paths and sentences
 /// say. `;` stands between what must all be there, and `|` between what a snapshot and a walk say.
@@ -118,14 +122,21 @@ const HEALTHY: &[Case] = &[
     case("RebuiltList", "", &[]),
 ];
 
-/// A runtime, and whether it takes snapshots or is walked.
-type Setting = (u32, bool);
+#[derive(Clone, Copy, Debug)]
+enum Mode {
+    Walk,
+    Snapshot,
+    Survey,
+}
 
-const ALL_SETTINGS: &[Setting] = &[(8, false), (8, true), (10, false), (10, true)];
-const BOTH_MODES: &[Setting] = &[(8, true), (10, false)];
+/// A runtime, and how it is captured.
+type Setting = (u32, Mode);
+
+const ALL_SETTINGS: &[Setting] = &[(8, Walk), (8, Snapshot), (10, Walk), (10, Snapshot)];
+const BOTH_MODES: &[Setting] = &[(8, Snapshot), (10, Walk)];
 
 /// Three captures, each after a load, and the first after a warm-up too.
-fn captures(name: &str, (runtime, are_snapshots): Setting, flags: &[&str]) -> [Job; 3] {
+fn captures(name: &str, (runtime, mode): Setting, flags: &[&str]) -> [Job; 3] {
     let mut gallery = Fixture::builder(name).app(harness::app("Gallery"));
     if name != "PinnedGaps" {
         // The first generation's size follows the processor's cache, and decides when garbage goes.
@@ -138,16 +149,16 @@ fn captures(name: &str, (runtime, are_snapshots): Setting, flags: &[&str]) -> [J
     assert_eq!(process.ask("load"), "done");
     [(); 3].map(|()| {
         assert_eq!(process.ask("load"), "done");
-        if !are_snapshots {
-            return request(
-                json!({ "request": "collectGraph", "pid": process.pid() }),
-                &[],
-            )
-            .1;
+        let (pid, file) = (process.pid(), folder.path().join("heap.survey"));
+        match mode {
+            Walk => request(json!({ "request": "collectGraph", "pid": pid }), &[]).1,
+            Survey => surveys::take(pid, &file),
+            Snapshot => {
+                let file = file.with_extension("gcdump");
+                assert_eq!(process.ask(&format!("snapshot {}", file.display())), "done");
+                request(json!({ "request": "loadGraph", "path": file }), &[]).1
+            }
         }
-        let file = folder.path().join("snapshot.gcdump");
-        assert_eq!(process.ask(&format!("snapshot {}", file.display())), "done");
-        request(json!({ "request": "loadGraph", "path": file }), &[]).1
     })
 }
 
@@ -269,6 +280,25 @@ fn a_leak_is_found_whatever_the_shape_of_its_holder() {
     check(SHAPES, BOTH_MODES);
 }
 
+/// A survey knows neither gaps nor second holders, so only the suspects themselves are compared.
+#[test]
+fn surveys_give_the_same_suspects() {
+    let cases = [CONSOLE, WEB, REPORTED, SHAPES, HEALTHY].concat();
+    each(&cases, &[(10, Survey)], |case, setting| {
+        let report = find_leaks(&captures(case.name, setting, &[]), None);
+        let mut ids = Vec::from_iter(
+            rows(&report, "suspects")
+                .iter()
+                .filter_map(|it| it["id"].as_str()),
+        );
+        if case.name == "StuckPlugin" {
+            // The serializer's second cache holds the same contexts, and reaches some first.
+            ids.truncate(1);
+        }
+        Vec::from_iter((ids.join(" ") != case.ids).then(|| report.to_string()))
+    });
+}
+
 #[test]
 fn a_fixed_app_has_no_suspect() {
     check_fixed(&[CONSOLE, WEB, REPORTED, &[case("DyingAssembly", "", &[])]].concat());
@@ -289,10 +319,10 @@ fn what_only_looks_like_a_leak_is_a_note_at_most() {
             &[["finalizable", "Gallery.Draft", "owners are dead"]],
         ),
     ];
-    check(&dead_owners, &[(8, true), (10, true)]);
+    check(&dead_owners, &[(8, Snapshot), (10, Snapshot)]);
     check(
         &dead_owners.map(|it| Case { answers: &[], ..it }),
-        &[(10, false)],
+        &[(10, Walk)],
     );
-    check(&[case("DyingAssembly", "", &[])], &[(10, true)]);
+    check(&[case("DyingAssembly", "", &[])], &[(10, Snapshot)]);
 }

@@ -43,6 +43,7 @@ mod snapshot_faults;
 mod snapshot_limits;
 mod snapshots;
 mod support;
+mod surveys;
 mod trace_exports;
 mod trace_files;
 mod traces;

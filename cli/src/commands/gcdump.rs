@@ -25,6 +25,9 @@ pub enum Gcdump {
         /// The file to write [default: DATE_TIME_PID.gcdump]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        /// Keep only types and holders, in a .survey for `leaks`. It needs little memory
+        #[arg(long, conflicts_with_all = ["heap_capture", "discard", "max_nodes", "buffer_mb"])]
+        survey: bool,
         /// Build and save nothing, to measure what the runtime alone costs
         #[arg(long, hide = true)]
         discard: bool,
@@ -91,17 +94,27 @@ impl Gcdump {
                 console.say(json!({ "pauseMs": drained.pause_ms }), "Discarded.")
             }
             Self::Collect {
-                capture, output, ..
+                capture,
+                output,
+                survey,
+                ..
             } => {
-                let request = capture.request("collectGraph")?;
+                let mut request = capture.request("collectGraph")?;
                 let default = format!(
                     "{}_{}",
                     output_path::timestamp(),
                     capture.source.target.label()
                 );
-                let path = output_path::with_extension(&output.unwrap_or(default.into()), "gcdump");
+                let extension = if survey { "survey" } else { "gcdump" };
+                let path =
+                    output_path::with_extension(&output.unwrap_or(default.into()), extension);
                 output_path::check_writable(&path)?;
-                let graph = (capture.source).capture(request, HeapCapture::Walk, console)?;
+                let graph = if survey {
+                    request["heapCapture"] = "survey".into();
+                    console.run(&request, &[])?
+                } else {
+                    (capture.source).capture(request, HeapCapture::Walk, console)?
+                };
                 save(&graph, &path, console)
             }
             Self::Report {
@@ -154,7 +167,7 @@ fn save(graph: &Finished, path: &Path, console: &Console) -> Outcome {
     let mut result = json!({
         "path": path,
         "objects": objects,
-        "references": figure("references"),
+        "references": graph.result["references"],
         "bytes": bytes,
     });
     let mut line = format!(

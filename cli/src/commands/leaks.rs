@@ -8,7 +8,6 @@ use serde_json::json;
 use crate::{
     console::Console,
     failure::{Failure, Outcome},
-    heap_capture::HeapCapture,
     heap_source::HeapSource,
     html::{self, Html},
 };
@@ -45,13 +44,10 @@ impl Leaks {
         let budget = &self.source.budget;
         let mut series = Vec::new();
         for file in self.files.iter().take(self.files.len().saturating_sub(1)) {
-            series.push(budget.summarize(budget.load(file, console)?, console)?);
+            series.push(budget.summarize(budget.load_any(file, console)?, console)?);
         }
-        series.push(self.source.graph(
-            self.files.last().map(PathBuf::as_path),
-            HeapCapture::Auto,
-            console,
-        )?);
+        let latest = self.files.last().map(PathBuf::as_path);
+        series.push(self.source.graph_or_survey(latest, console)?);
         let request = json!({ "request": "findLeaks", "ignore": self.ignore, "top": self.top });
         let inputs: Vec<_> = series.iter().collect();
         let leaks = budget.run(request, &inputs, console)?;

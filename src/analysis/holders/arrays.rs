@@ -12,7 +12,7 @@ use crate::{
 pub(super) const BUFFER_BYTES: u64 = 16 << 10;
 /// An array of this many references is filed under each of its referrers, so that a new way to it
 /// hides nothing, and has a row for all of its items together.
-pub(super) const LARGE_ARRAY: usize = 16;
+pub(super) const LARGE_ARRAY: u64 = 16;
 
 pub(super) struct Arrays {
     /// Those with references, and buffers. The runtime's tables are none.
@@ -41,7 +41,7 @@ impl Arrays {
         );
         for node in (0..graph.node_count()).filter(|&node| is_data[families.id(node) as usize]) {
             let (references, is_buffer) = (
-                graph.edge_range(node).len(),
+                graph.element_count(node),
                 graph.shape(node).size >= BUFFER_BYTES,
             );
             if (references > 0 || is_buffer) && !roots.is_table(node) {

@@ -11,8 +11,8 @@ use super::{
 use crate::{analysis::Work, budget::Charge, column::Column, error::Result, limits};
 
 /// A hash table has at least this many buckets, and a bucket's chain fewer than `BUCKET_CHAIN`.
-const BUCKET_ARRAY: usize = 8;
-const BUCKET_CHAIN: u32 = 16;
+const BUCKET_ARRAY: u64 = 8;
+const BUCKET_CHAIN: u64 = 16;
 /// In place of the family of an owner or an item.
 pub(crate) const NO_FAMILY: FamilyId = FamilyId::MAX;
 
@@ -52,14 +52,27 @@ struct Tally {
 }
 
 impl Tally {
+    /// `container` has the sums of so many `alike`.
     #[inline]
-    fn add(&mut self, id: RowId, place: Place, container: Container) -> Result<()> {
+    fn add(
+        &mut self,
+        id: RowId,
+        place: Place,
+        (mut container, alike): (Container, u64),
+    ) -> Result<()> {
         let PlacedRow { row, places } = self.rows.entry(id).or_default();
         if row.containers == 0 {
             self.charge.grow_for::<(RowId, PlacedRow)>(0)?;
         }
-        row.containers += 1;
+        // Of arrays that are counted together, not each has every family.
+        let alike = alike.min(container.items).max(1);
+        row.containers += alike;
         row.items += container.items;
+        if alike > 1 {
+            container.alike = alike;
+            container.items /= alike;
+            container.storage_bytes /= alike;
+        }
         match row.largest.get(LISTED_CONTAINERS - 1) {
             Some(least) if least.items >= container.items => return Ok(()),
             Some(_) => _ = (row.largest.pop(), places.pop()),
@@ -96,12 +109,18 @@ impl Holders<'_> {
                     continue;
                 }
                 let family = self.families.id(set.entry);
-                let items = self.families[family].scaled(u64::from(set.size) - owners);
+                let alike = self.graph.objects_in(set.entry);
+                let items =
+                    self.families[family].scaled(links.objects_in(step as u32) - owners * alike);
                 let place = Place {
                     node: set.entry,
                     owner: None,
                 };
-                tally.add(RowId::of(form, family), place, Container::of(items, 0))?;
+                tally.add(
+                    RowId::of(form, family),
+                    place,
+                    (Container::of(items, 0), alike),
+                )?;
             }
         }
         let mut rooted = FxHashMap::default();
@@ -109,14 +128,14 @@ impl Holders<'_> {
             rooted
                 .entry((rooting, self.families.id(node)))
                 .or_insert((node, 0))
-                .1 += 1;
+                .1 += self.graph.references_to(node);
         }
         for ((rooting, family), (node, count)) in rooted {
             let container = Container::of(self.families[family].scaled(count), 0);
             tally.add(
                 RowId::of(Form::Roots(rooting), family),
                 Place { node, owner: None },
-                container,
+                (container, 1),
             )?;
         }
 
@@ -147,13 +166,14 @@ impl Holders<'_> {
         for (step, array) in self.arrays.all.iter().enumerate() {
             work.cancel.check_at(step)?;
             let (targets, shape) = (graph.references(array), graph.shape(array));
-            let (storage, bytes) = (families.id(array), shape.size);
+            let (storage, bytes) = (families.id(array), shape.size.max(shape.fold.bytes));
+            let alike = graph.objects_in(array);
             for &target in targets {
-                let family = families.id(target);
-                if counts[family as usize] == 0 {
+                let (family, references) = (families.id(target), graph.references_to(target));
+                if counts[family as usize] == 0 && references > 0 {
                     met.push(family);
                 }
-                counts[family as usize] += 1;
+                counts[family as usize] += references;
             }
             let chained = match met[..] {
                 [_] => self.chained_in_buckets(array, &mut tally.counted_in),
@@ -164,10 +184,10 @@ impl Holders<'_> {
                 let count = std::mem::take(&mut counts[family as usize]) + chained;
                 (Form::Array, family, families[family].scaled(count))
             }));
-            if targets.len() >= LARGE_ARRAY {
+            if graph.element_count(array) >= LARGE_ARRAY {
                 found.push((Form::Array, NO_FAMILY, found.iter().map(|it| it.2).sum()));
             }
-            if bytes >= BUFFER_BYTES {
+            if shape.size >= BUFFER_BYTES {
                 found.push((Form::Buffer, NO_FAMILY, bytes));
             }
             for (place, owner) in self.places_of(array) {
@@ -184,7 +204,7 @@ impl Holders<'_> {
                     };
                     let Some(chain) = self.segment_chain(place).filter(|_| form == Form::Array)
                     else {
-                        tally.add(id, place, container)?;
+                        tally.add(id, place, (container, alike))?;
                         continue;
                     };
                     let whole = &mut segmented
@@ -201,26 +221,33 @@ impl Holders<'_> {
                 }
             }
         }
-        (segmented.into_iter())
-            .try_for_each(|((id, _), (place, whole))| tally.add(id, place, whole))
+        segmented
+            .into_iter()
+            .try_for_each(|((id, chain), (place, whole))| {
+                let alike = graph.objects_in(self.chains.sets[chain as usize].entry);
+                tally.add(id, place, (whole, alike))
+            })
     }
 
     /// The items that hang behind those in a hash table's slots. Each chain is in one slot, which tells
     /// buckets from a list whose items refer to each other.
     fn chained_in_buckets(&self, array: u32, counted_in: &mut [u32]) -> u64 {
         let (slots, mut chained) = (self.graph.references(array), 0);
-        if slots.len() < BUCKET_ARRAY {
+        if self.graph.element_count(array) < BUCKET_ARRAY {
             return 0;
         }
-        for chain in slots.iter().filter_map(|&slot| self.chains.index(slot)) {
-            let size = self.chains.sets[chain as usize].size;
-            if size >= BUCKET_CHAIN {
+        for (slot, chain) in slots
+            .iter()
+            .filter_map(|&it| Some((it, self.chains.index(it)?)))
+        {
+            let (size, buckets) = (self.chains.objects_in(chain), self.graph.objects_in(slot));
+            if size >= BUCKET_CHAIN * buckets {
                 continue;
             }
             if std::mem::replace(&mut counted_in[chain as usize], array + 1) == array + 1 {
                 return 0;
             }
-            chained += u64::from(size) - 1;
+            chained += size - buckets;
         }
         chained
     }
@@ -245,6 +272,7 @@ impl Holders<'_> {
             .iter()
             .map(|(id, placed)| (self.key_of(*id), placed.row.clone()));
         Rows {
+            are_surveyed: self.graph.origin.is_survey,
             families: self
                 .families
                 .all

@@ -68,7 +68,11 @@ impl<'a> Families<'a> {
         for (shape, count) in graph.counted_shapes() {
             let id = of_type[shape.type_index as usize];
             of_shape.push(id)?;
-            all[id as usize].nodes += count;
+            all[id as usize].nodes += if graph.origin.is_survey {
+                shape.fold.objects
+            } else {
+                count
+            };
             all[id as usize].total += Total::of(shape, count);
         }
         Ok(Self {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Container, Form, Holders, Place, Row, RowId, Rows,
+    Container, Family, Form, Holders, Place, Row, RowId, Rows,
     containers::{NO_FAMILY, PlacedRow},
     summary::LISTED_CONTAINERS,
 };
@@ -16,7 +16,7 @@ pub(crate) const LARGE_GROWTH_BYTES: u64 = 256 << 10;
 const LEVELLING_DIVISOR: u64 = 20;
 /// Where owners multiply, each new one fills up as a leak would. One counts only if no more than
 /// this many, itself included, are over half its size.
-const CROWD: usize = 4;
+const CROWD: u64 = 4;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Candidate {
@@ -133,7 +133,7 @@ impl Holders<'_> {
         let has_constant_owners = match rows[0].containers {
             0 => now.containers == 1,
             at_first => now.containers <= at_first + at_first / 10 + 1,
-        };
+        } && self.can_compare_owners(id, now, earlier[0]);
         let candidate = |rank: usize, series: Vec<u64>| {
             let grows = if id.form == Form::Buffer {
                 has_doubled
@@ -159,11 +159,15 @@ impl Holders<'_> {
         for (rank, container) in now.largest.iter().enumerate() {
             let past = matches.iter().map(|matched| matched[rank]);
             let series = past.clone().map(|then| then.map_or(0, |it| it.items));
-            let series: Vec<u64> = series.chain([container.items]).collect();
+            let series = Vec::from_iter(series.chain([container.items]));
             if has_constant_owners || stands_out(now, &series) {
                 let kept_length = past
                     .clone()
                     .all(|then| then.is_some_and(|it| it.storage_bytes == container.storage_bytes));
+                let series = series
+                    .iter()
+                    .map(|items| items.saturating_mul(container.alike))
+                    .collect();
                 found.extend(candidate(rank, series).map(|grown| Candidate {
                     has_fixed_room: id.form == Form::Array && kept_length && !container.has_buckets,
                     ..grown
@@ -184,6 +188,18 @@ impl Holders<'_> {
         found
     }
 
+    /// A survey only estimates how many containers a row has. Against a graph's count, more than a few
+    /// are believed to be constant only if the whole heap has about as many of their owners as at first.
+    fn can_compare_owners(&self, id: RowId, now: &Row, first: &Rows) -> bool {
+        let has_no_more = |owner: &Family<'_>| {
+            let at_first = first.total_of(owner).count;
+            owner.total.count <= at_first + at_first / 10 + 1
+        };
+        first.are_surveyed == self.graph.origin.is_survey
+            || now.containers <= CROWD
+            || id.owner != NO_FAMILY && has_no_more(&self.families[id.owner])
+    }
+
     /// What the whole heap has gained of such items.
     fn heap_gain(&self, id: RowId, place: Place, first: &Rows) -> u64 {
         let gain = |family| {
@@ -195,7 +211,8 @@ impl Holders<'_> {
             (_, NO_FAMILY) => {
                 let mut counts = FxHashMap::<_, u64>::default();
                 for &item in self.graph.references(place.node) {
-                    *counts.entry(self.families.id(item)).or_default() += 1;
+                    *counts.entry(self.families.id(item)).or_default() +=
+                        self.graph.references_to(item);
                 }
                 counts
                     .into_iter()
@@ -209,12 +226,17 @@ impl Holders<'_> {
     /// As the invocation list does that one handler is added to again and again.
     fn repeats_items(&self, id: RowId, place: Place) -> bool {
         const SAMPLE: usize = 1024;
+        const FEW_OBJECTS: u64 = 16;
         let targets = self.graph.references(place.node).iter().rev();
         let latest = targets
             .filter(|&&item| self.families.id(item) == id.item)
             .take(SAMPLE);
         let distinct: FxHashSet<_> = latest.clone().collect();
-        id.form == Form::Array && distinct.len() * 2 < latest.count()
+        let objects: u64 = distinct.iter().map(|&&it| self.graph.objects_in(it)).sum();
+        let references: u64 = latest.map(|&it| self.graph.references_to(it)).sum();
+        // A survey cannot tell the same objects from many that another holder reached first.
+        let is_known = !self.graph.origin.is_survey || (1..=FEW_OBJECTS).contains(&objects);
+        id.form == Form::Array && objects * 2 < references && is_known
     }
 }
 
@@ -226,7 +248,7 @@ fn single(row: RowId, place: Place, container: &Container) -> Candidate {
         has_constant_owners: true,
         is_repeating: false,
         has_fixed_room: false,
-        series: vec![container.items],
+        series: vec![container.items * container.alike],
         fingerprint: container.fingerprint.clone(),
     }
 }
@@ -244,7 +266,8 @@ fn stands_out(row: &Row, series: &[u64]) -> bool {
         .largest
         .iter()
         .filter(|other| other.items * 2 > items)
-        .count();
+        .map(|other| other.alike)
+        .sum::<u64>();
     match series {
         [0, _] => false,
         [0, ..] => peers == 1,

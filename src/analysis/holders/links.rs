@@ -37,6 +37,8 @@ pub(crate) struct Links {
     /// An index into `sets` plus one, or 0.
     set_of: Column<u32>,
     pub sets: Column<Linked>,
+    /// In a survey: the objects of each set, whose `size` is only its nodes.
+    objects: Vec<u64>,
 }
 
 impl Links {
@@ -44,6 +46,7 @@ impl Links {
         Self {
             set_of: Column::new(work.budget),
             sets: Column::new(work.budget),
+            objects: Vec::new(),
         }
     }
 
@@ -51,6 +54,7 @@ impl Links {
         Ok(Self {
             set_of: Column::zeroed(graph.node_count() as usize, work.budget)?,
             sets: Column::new(work.budget),
+            objects: Vec::new(),
         })
     }
 
@@ -62,6 +66,23 @@ impl Links {
     #[inline]
     pub fn of(&self, node: u32) -> Option<Linked> {
         self.index(node).map(|index| self.sets[index as usize])
+    }
+
+    pub fn objects_in(&self, index: u32) -> u64 {
+        let size = self.sets[index as usize].size.into();
+        self.objects.get(index as usize).copied().unwrap_or(size)
+    }
+
+    fn with_objects_counted(mut self, graph: &Graph) -> Self {
+        if graph.origin.is_survey {
+            self.objects = vec![0; self.sets.len()];
+            for node in 0..graph.node_count() {
+                if let Some(index) = self.index(node) {
+                    self.objects[index as usize] += graph.objects_in(node);
+                }
+            }
+        }
+        self
     }
 
     /// `earlier` starts a set if it is in none.
@@ -122,7 +143,7 @@ impl Links {
             links.for_each(|target| join(lower, node, target));
         }
         chains.number_sets()?;
-        Ok((chains, referrers))
+        Ok((chains.with_objects_counted(graph), referrers))
     }
 
     /// Turns what [`join`] left in `set_of` into sets.
@@ -177,7 +198,9 @@ impl Links {
         for (step, &node) in order.iter().enumerate() {
             work.cancel.check_at(step)?;
             let family = families.id(node);
-            if !can_nest[family as usize] || graph.references(node).is_empty() {
+            // In a survey, what a nest's deepest node refers to is counted further up.
+            let is_leaf = || graph.references(node).is_empty() && !graph.origin.is_survey;
+            if !can_nest[family as usize] || is_leaf() {
                 continue;
             }
             let ancestors =
@@ -189,7 +212,7 @@ impl Links {
                 nests.add(node, above)?;
             }
         }
-        Ok(nests)
+        Ok(nests.with_objects_counted(graph))
     }
 }
 

@@ -46,7 +46,7 @@ impl Holders<'_> {
             let storage = members
                 .storage(index)
                 .iter()
-                .map(|&it| self.graph.shape(it).size);
+                .map(|&it| self.graph.shape(it).bytes());
             let bytes = sum + storage.sum::<u64>();
             // Where one item has most of the weight, the container is only the way to a holder.
             let is_spread = most * 2 <= bytes;
@@ -66,13 +66,11 @@ impl Holders<'_> {
 
     /// Of all the items, and of the heaviest.
     fn weights(&self, members: &Members, index: usize, below: &Subtrees) -> Result<(u64, u64)> {
-        let (candidate, add) = (&members.candidates[index], |(sum, most): (u64, u64), it| {
-            (sum + it, most.max(it))
-        });
+        let candidate = &members.candidates[index];
         if !matches!(candidate.row.form, Form::Chain | Form::Nest) {
             return Ok(members
                 .items(index, self)
-                .map(|item| below.of(item))
+                .map(|item| below.with_heaviest(item))
                 .fold((0, 0), add));
         }
         let weigh = |links: &[u32]| {
@@ -87,12 +85,15 @@ impl Holders<'_> {
         }
         let (early, late) = links.split_at(links.len() / 2);
         let (early, late) = side_by_side(|| weigh(early), || weigh(late))?;
-        Ok((early.0 + late.0, early.1.max(late.1)))
+        Ok(add(early, late))
     }
 
     /// What the items have each of their own but the forest reached by another way, as where two
     /// lists wrap the same buffers. The first items stand for all.
     fn bytes_shared(&self, members: &Members, index: usize, below: &Subtrees) -> u64 {
+        if self.graph.origin.is_survey {
+            return 0;
+        }
         let (items, mut bytes, mut read) = (members.candidates[index].items(), 0, 0);
         for item in members.items(index, self).take(SAMPLE) {
             let targets = self
@@ -116,7 +117,7 @@ impl Holders<'_> {
     /// A member's subtree without the members in it. Those of a nest are further down, so there it
     /// is the member and its data.
     #[inline]
-    fn bytes_of_link(&self, member: u32, candidate: &Candidate, below: &Subtrees) -> u64 {
+    fn bytes_of_link(&self, member: u32, candidate: &Candidate, below: &Subtrees) -> (u64, u64) {
         let children = self.graph.references(member).iter().filter(|&&child| {
             let is_own_weight = match candidate.row.form {
                 Form::Nest => self.graph.references(child).is_empty(),
@@ -124,7 +125,19 @@ impl Holders<'_> {
             };
             is_own_weight && self.forest.parent(child) == Some(member)
         });
-        let bytes: u64 = children.map(|&child| below.of(child)).sum();
-        self.graph.shape(member).size + bytes
+        let (below, heaviest) = children
+            .map(|&it| below.with_heaviest(it))
+            .fold((0, 0), add);
+        let bytes = self.graph.shape(member).bytes() + below;
+        match self.graph.objects_in(member) {
+            0 | 1 => (bytes, bytes),
+            objects => (bytes, heaviest.max(bytes / objects)),
+        }
     }
+}
+
+/// A sum, and the largest part of it.
+#[inline]
+fn add(one: (u64, u64), other: (u64, u64)) -> (u64, u64) {
+    (one.0 + other.0, one.1.max(other.1))
 }

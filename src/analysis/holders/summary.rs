@@ -43,6 +43,8 @@ pub(super) struct Row {
 pub(super) struct Container {
     pub items: u64,
     pub storage_bytes: u64,
+    /// How many it is the mean of: 1, unless a survey has counted several together.
+    pub alike: u64,
     /// Its slots start chains, so their number is no limit to its items.
     pub has_buckets: bool,
     pub fingerprint: Vec<u32>,
@@ -53,6 +55,7 @@ impl Container {
         Self {
             items,
             storage_bytes,
+            alike: 1,
             has_buckets: false,
             fingerprint: Vec::new(),
         }
@@ -61,6 +64,7 @@ impl Container {
 
 #[derive(Clone, Default)]
 pub(crate) struct Rows {
+    pub(super) are_surveyed: bool,
     pub(super) families: FxHashMap<u64, Total>,
     pub(super) rows: FxHashMap<RowKey, Row>,
 }

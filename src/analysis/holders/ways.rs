@@ -3,7 +3,7 @@
 use super::{Above, Holders, families::hash};
 
 /// From this size on, what two members refer to is taken for their chain's head.
-const HEADED_CHAIN: u32 = 8;
+const HEADED_CHAIN: u64 = 8;
 /// The steps that are kept to know a container again. Those further up say little about it.
 const REMEMBERED_STEPS: usize = 10;
 
@@ -48,7 +48,8 @@ impl<'a> Holders<'a> {
                 .then(|| self.way_into_chain(node));
             let entry = chain.map_or(node, |chain| own_way.flatten().unwrap_or(chain.entry));
             let is_new = |head: &Step| steps.iter().all(|step| step.node != head.node);
-            let has_head = chain.is_some_and(|chain| chain.size >= HEADED_CHAIN);
+            let has_head = (self.chains.index(node))
+                .is_some_and(|it| self.chains.objects_in(it) >= HEADED_CHAIN);
             let step = match (owner.take(), self.forest.above(entry)) {
                 (Some(owner), _) => Step {
                     node: owner,

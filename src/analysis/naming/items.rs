@@ -5,9 +5,12 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{
-    Class,
-    holders::{Candidate, FamilyId, Form, Group, Holders, Measured, NO_FAMILY, Share},
+use crate::{
+    analysis::{
+        Class,
+        holders::{Candidate, FamilyId, Form, Group, Holders, Measured, NO_FAMILY, Share},
+    },
+    heap::Graph,
 };
 
 /// Enough to meet each class that a third of the items have.
@@ -46,7 +49,7 @@ pub(crate) struct Items<'a> {
     /// By level.
     branches: Vec<Branch>,
     came_from: FxHashMap<u32, u32>,
-    sampled: usize,
+    sampled: u64,
     /// `None` for items of many classes.
     named: Option<usize>,
     /// The items are the delegates of an event.
@@ -89,8 +92,12 @@ impl<'a> Items<'a> {
                 && class(candidate.place.node).is_object_array(),
         };
         let all = measured.members.items(index, holders);
-        let sample = sample(all.filter(|&item| candidate.row.item != NO_FAMILY || is_held(item)));
-        items.sampled = sample.len();
+        let all = all.filter(|&item| candidate.row.item != NO_FAMILY || is_held(item));
+        let sample = match holders.graph.origin.is_survey {
+            true => fullest(all, holders.graph),
+            false => sample(all),
+        };
+        items.sampled = items.objects_in(&sample);
         items.descend(sample, is_held);
         let way = holders.way(candidate.place, COLLECTION_STEPS);
         let mut above = way.steps.iter().map(|step| class(step.node));
@@ -108,7 +115,7 @@ impl<'a> Items<'a> {
     }
 
     fn descend(&mut self, sample: Vec<u32>, is_held: impl Fn(u32) -> bool) {
-        let (holders, size) = (self.holders, sample.len());
+        let (holders, size) = (self.holders, self.sampled);
         let least = size.div_ceil(3).max(size.min(2));
         let mut seen: FxHashSet<u32> = sample.iter().copied().collect();
         self.add_branches(sample, None, least);
@@ -118,7 +125,11 @@ impl<'a> Items<'a> {
             for &node in &branch.nodes {
                 for &target in holders.graph.references(node).iter().take(REFERENCES_READ) {
                     let is_other = holders.families.id(target) != branch.family;
-                    if is_other && is_held(target) && seen.insert(target) {
+                    if is_other
+                        && is_held(target)
+                        && !holders.graph.is_far(target)
+                        && seen.insert(target)
+                    {
                         self.came_from.insert(target, node);
                         below.push(target);
                     }
@@ -131,21 +142,25 @@ impl<'a> Items<'a> {
         }
     }
 
-    fn add_branches(&mut self, mut nodes: Vec<u32>, above: Option<usize>, least: usize) {
-        let families = &self.holders.families;
-        nodes.sort_by_key(|&node| families.of(node).key);
+    fn add_branches(&mut self, mut nodes: Vec<u32>, above: Option<usize>, least: u64) {
+        let (families, graph) = (&self.holders.families, self.holders.graph);
+        nodes.sort_by_key(|&node| (families.of(node).key, Reverse(graph.objects_in(node))));
         let level = above.map_or(0, |above| self.branches[above].level + 1);
         let alike = nodes.chunk_by(|&one, &other| families.id(one) == families.id(other));
-        self.branches.extend(
-            alike
-                .filter(|nodes| nodes.len() >= least)
-                .map(|nodes| Branch {
-                    family: families.id(nodes[0]),
-                    above,
-                    level,
-                    nodes: nodes[..nodes.len().min(OBJECTS_OF_A_BRANCH)].to_vec(),
-                }),
-        );
+        let common = Vec::from_iter(alike.filter(|nodes| self.objects_in(nodes) >= least));
+        self.branches.extend(common.into_iter().map(|nodes| Branch {
+            family: families.id(nodes[0]),
+            above,
+            level,
+            nodes: nodes[..nodes.len().min(OBJECTS_OF_A_BRANCH)].to_vec(),
+        }));
+    }
+
+    fn objects_in(&self, nodes: &[u32]) -> u64 {
+        nodes
+            .iter()
+            .map(|&it| self.holders.graph.objects_in(it))
+            .sum()
     }
 
     /// The program's own class, else the first that is no wrapper, else the first content. What the
@@ -206,7 +221,7 @@ impl<'a> Items<'a> {
 
     /// Names the nearest objects of this class, if most items have one. Returns those of the sample,
     /// and the size of the sample.
-    pub fn name(&mut self, class: &str) -> Option<(&[u32], usize)> {
+    pub fn name(&mut self, class: &str) -> Option<(&[u32], u64)> {
         let found = (0..self.branches.len()).find(|&it| self.class(it).is(class))?;
         self.named = Some(found);
         Some((&self.branches[found].nodes, self.sampled))
@@ -323,6 +338,15 @@ fn sample(items: impl Iterator<Item = u32>) -> Vec<u32> {
         }
     });
     least.into_iter().map(|sampled| sampled.1).collect()
+}
+
+/// A survey's nodes are few, and stand for very different numbers of items.
+fn fullest(items: impl Iterator<Item = u32>, graph: &Graph) -> Vec<u32> {
+    let mut items = Vec::from_iter(items);
+    items.sort_unstable_by_key(|&item| (Reverse(graph.objects_in(item)), item));
+    items.dedup();
+    items.truncate(SAMPLE);
+    items
 }
 
 fn is_wrapper(class: &Class) -> bool {

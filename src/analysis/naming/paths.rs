@@ -159,6 +159,9 @@ pub(crate) fn via(holders: &Holders<'_>, step: Step) -> String {
     if graph.is_weak_table_edge(step.node, below) {
         return WEAK_TABLE.to_owned();
     }
+    if graph.is_far(below) {
+        return " (further down)".to_owned();
+    }
     if class.is_collection || class.is_data {
         return String::new();
     }

@@ -173,10 +173,9 @@ impl PathTree {
                 found
             }
         };
-        self.steps[found.to as usize].total += Total {
-            count: shape.scaled(found.is_counted.into()),
-            bytes: shape.scaled(shape.size),
-        };
+        let Total { count, bytes } = shape.into();
+        let count = count * u64::from(found.is_counted);
+        self.steps[found.to as usize].total += Total { count, bytes };
         Ok(found.to)
     }
 

@@ -55,7 +55,9 @@ impl Scene<'_> {
                     .to_owned(),
             );
         }
-        if leader.is_whole_row {
+        let is_several = !matches!(leader.row.form, Form::Roots(_))
+            && self.holders.graph.objects_in(leader.place.node) > 1;
+        if leader.is_whole_row || is_several {
             details.push(
                 "They are spread over several such holders, of which this is the largest."
                     .to_owned(),

@@ -45,17 +45,20 @@ impl Scene<'_> {
         let (holders, Some(item)) = (self.holders, self.item_class(shown)) else {
             return Ok(false);
         };
+        let are_most_dead = |owner: &str| {
+            let unfinalized = self.latest.unfinalized.iter();
+            let dead = unfinalized.filter(|it| Class::named(&it.type_name).is(owner));
+            dead.map(|it| it.count).sum::<u64>() * 2 > shown.leader.gain()
+        };
         if item.is(QUEUED_TIMER) {
             // A timer that was made without a holder runs on, so the dead holders are counted.
-            let unfinalized = self.latest.unfinalized.iter();
-            let dead: u64 = unfinalized
-                .filter(|it| it.type_name == TIMER_HOLDER)
-                .map(|it| it.count)
-                .sum();
-            return Ok(dead * 2 > shown.leader.gain());
+            return Ok(are_most_dead(TIMER_HOLDER));
         }
         if !item.is(LINKED_SLOT) {
             return Ok(false);
+        }
+        if holders.graph.origin.is_survey {
+            return Ok(are_most_dead(THREAD_LOCAL));
         }
         // A ThreadLocal refers to the head of the chain of its slots.
         let mut owned = Bits::none(holders.graph, self.work)?;

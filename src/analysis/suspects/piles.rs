@@ -121,8 +121,9 @@ impl<'a> Scene<'a> {
         // The runtime roots the LoaderAllocator of a context until its Unload.
         let is_unloading =
             |&&loader: &&u32| !self.holders.graph.has_root(RootKind::StrongHandle, loader);
-        let unloading = loaders.iter().filter(is_unloading).count();
-        Some((items, unloading as f64 / sampled as f64))
+        let unloading = loaders.iter().filter(is_unloading);
+        let unloading: u64 = unloading.map(|&it| self.holders.graph.objects_in(it)).sum();
+        Some((items, unloading as f64 / sampled.max(1) as f64))
     }
 
     fn contexts(&self, (group, shares): &Holding) -> Option<Pile> {

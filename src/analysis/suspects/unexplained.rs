@@ -74,14 +74,14 @@ impl Scene<'_> {
             holders.families.id(node) == family
                 && !shown.iter().any(|it| self.measured.holds(&it.0, node))
         });
-        let bytes: u64 = objects.clone().map(|node| graph.shape(node).size).sum();
+        let bytes: u64 = objects.clone().map(|node| graph.shape(node).bytes()).sum();
         // One object for each so many bytes. The stride is odd, to keep no step with their sizes.
         let (stride, mut passed) = ((bytes / SAMPLE) | 1, 0);
         let mut hits = FxHashMap::<Vec<String>, u64>::default();
         for (step, node) in objects.enumerate() {
             self.work.cancel.check_at(step)?;
             let before = passed / stride;
-            passed += graph.shape(node).size;
+            passed += graph.shape(node).bytes();
             if passed / stride > before {
                 let way = holders.way(Place { node, owner: None }, limits::PATH_DEPTH as usize);
                 *hits

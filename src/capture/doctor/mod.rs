@@ -49,6 +49,8 @@ pub(crate) struct Checkup {
     pub can_capture: bool,
     /// As far as can be told without an attach.
     pub can_snapshot: bool,
+    /// The same for a survey, which needs less memory.
+    pub can_survey: bool,
     pub checks: Vec<Check>,
 }
 
@@ -97,9 +99,9 @@ pub(crate) fn check_process(pid: u32, timeout: Duration, context: &Context) -> R
         port,
         environment: Environment::of(pid),
     };
-    let (can_snapshot, snapshot) = match &examinee.port {
+    let ([can_snapshot, can_survey], snapshot) = match &examinee.port {
         Ok(endpoint) if has_answered => snapshot::check(pid, endpoint, context),
-        _ => (false, skipped("The runtime has not answered.")),
+        _ => ([false; 2], skipped("The runtime has not answered.")),
     };
     let findings = [
         ("socket", examinee.unless(Cause::Socket, Examinee::socket)),
@@ -130,6 +132,7 @@ pub(crate) fn check_process(pid: u32, timeout: Duration, context: &Context) -> R
         pid,
         can_capture: checks.iter().all(|check| check.status != Status::Failed),
         can_snapshot,
+        can_survey,
         checks,
     })
 }
@@ -271,8 +274,8 @@ impl Examinee {
 mod snapshot {
     use super::{Context, Endpoint, Finding, note};
 
-    pub(super) fn check(_: u32, _: &Endpoint, _: &Context) -> (bool, Finding) {
+    pub(super) fn check(_: u32, _: &Endpoint, _: &Context) -> ([bool; 2], Finding) {
         let message = "No snapshot can be taken: it needs Linux, on x64 or Arm64.";
-        (false, note(message, "Walk its heap instead."))
+        ([false; 2], note(message, "Walk its heap instead."))
     }
 }

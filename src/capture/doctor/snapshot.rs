@@ -7,23 +7,24 @@ use crate::{
         snapshot::{
             Patient,
             readiness::{self, Lack},
+            what_fits,
         },
     },
     clr,
     context::Context,
     ipc::Endpoint,
-    os::{memory, process},
+    os::process,
 };
 
-/// With whether one is likely to succeed.
-pub(super) fn check(pid: u32, endpoint: &Endpoint, context: &Context) -> (bool, Finding) {
+/// With whether a snapshot and a survey are likely to succeed.
+pub(super) fn check(pid: u32, endpoint: &Endpoint, context: &Context) -> ([bool; 2], Finding) {
     let peer = Peer {
         endpoint: endpoint.clone(),
         timeout: ANSWER_LIMIT,
     };
     let patient = match block_on(context.cancel.unless_raised(Patient::ask(peer))) {
         Ok(patient) => patient,
-        Err(error) => return (false, skipped(&error.to_string())),
+        Err(error) => return ([false; 2], skipped(&error.to_string())),
     };
     let mut readiness = readiness::check(&patient).map(|()| patient.major_version());
     if process::proc_id(pid).is_some() && !process::is_closed_to_us(pid) {
@@ -33,15 +34,18 @@ pub(super) fn check(pid: u32, endpoint: &Endpoint, context: &Context) -> (bool, 
         Ok(version) => version,
         Err(Lack { what, remedy }) => {
             return (
-                false,
+                [false; 2],
                 note(&format!("No snapshot can be taken: {what}."), remedy),
             );
         }
     };
-    if readiness::reserve(pid) > memory::headroom(pid) / 2 {
-        let remedy = "Raise the process's memory limit.";
+    if let fits @ [false, can_survey] = what_fits(pid) {
+        let remedy = match can_survey {
+            true => "Take a survey, or raise the process's memory limit.",
+            false => "Raise the process's memory limit.",
+        };
         return (
-            false,
+            fits,
             note("Memory may be too short for a snapshot.", remedy),
         );
     }
@@ -63,5 +67,5 @@ pub(super) fn check(pid: u32, endpoint: &Endpoint, context: &Context) -> (bool, 
         }
         Ok(()) => passed("A snapshot can be taken."),
     };
-    (true, finding)
+    ([true; 2], finding)
 }

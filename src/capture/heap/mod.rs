@@ -15,9 +15,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-#[cfg(can_fork)]
-pub(crate) use self::mode::Inspector;
 pub(crate) use self::mode::{HeapCapture, collect_graph};
+#[cfg(can_fork)]
+pub(crate) use self::mode::{Inspector, Reading};
 use self::{
     file::WalkFile,
     sessions::{Attempt, Outcome, Walked},

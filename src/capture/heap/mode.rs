@@ -1,4 +1,4 @@
-//! Chooses between a heap walk and a snapshot.
+//! Chooses between a heap walk, a snapshot and a survey.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,16 @@ pub(crate) enum HeapCapture {
     #[default]
     Walk,
     Snapshot,
+    Survey,
     Auto,
+}
+
+/// What is made of a frozen copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reading {
+    Graph,
+    Survey,
+    WhicheverFits,
 }
 
 /// Called for each attempt at a snapshot, while its memory can be read.
@@ -29,54 +38,57 @@ pub(crate) struct CapturedHeap {
     pub reason: String,
 }
 
+/// With `allows_survey`, a survey stands in for a snapshot that does not fit.
 pub(crate) fn collect_graph(
     options: &HeapOptions,
-    mode: HeapCapture,
+    (mode, allows_survey): (HeapCapture, bool),
     inspect: Inspector<'_>,
     context: &Context,
 ) -> Result<CapturedHeap> {
-    let captured = |graph, mode, reason: &str| CapturedHeap {
-        graph,
-        mode,
-        reason: reason.to_owned(),
-    };
     let walk = |why: &str| {
-        Ok(captured(
-            walk_graph(options, context)?,
-            HeapCapture::Walk,
-            why,
-        ))
+        Ok(CapturedHeap {
+            graph: walk_graph(options, context)?,
+            mode: HeapCapture::Walk,
+            reason: why.to_owned(),
+        })
     };
-    if mode == HeapCapture::Walk {
-        return walk("The mode is Walk.");
-    }
-    match take_snapshot(options, inspect, context) {
-        Ok(graph) if mode == HeapCapture::Snapshot => {
-            Ok(captured(graph, mode, "The mode is Snapshot."))
+    let copy = |reading| take_snapshot(options, (reading, inspect), context);
+    let copied = match mode {
+        HeapCapture::Walk => return walk("The mode is Walk."),
+        HeapCapture::Survey => copy(Reading::Survey),
+        _ if allows_survey => copy(Reading::WhicheverFits),
+        _ => copy(Reading::Graph),
+    };
+    let is_final = |kind| {
+        matches!(
+            kind,
+            ErrorKind::Cancelled | ErrorKind::NodeLimit | ErrorKind::ProcessExited
+        )
+    };
+    let graph = match copied {
+        Err(error) if mode == HeapCapture::Auto && !is_final(error.kind()) => {
+            return walk(&error.to_string());
         }
-        Ok(graph) => Ok(captured(
-            graph,
-            HeapCapture::Snapshot,
-            "The process could be copied.",
-        )),
-        Err(error)
-            if mode == HeapCapture::Auto
-                && !matches!(
-                    error.kind(),
-                    ErrorKind::Cancelled | ErrorKind::NodeLimit | ErrorKind::ProcessExited
-                ) =>
-        {
-            walk(&error.to_string())
-        }
-        Err(error) => Err(error),
-    }
+        copied => copied?,
+    };
+    let (taken, reason) = match (graph.origin.is_survey, mode) {
+        (true, HeapCapture::Survey) => (mode, "The mode is Survey."),
+        (true, _) => (HeapCapture::Survey, "Its graph would not fit in memory."),
+        (false, HeapCapture::Snapshot) => (mode, "The mode is Snapshot."),
+        (false, _) => (HeapCapture::Snapshot, "The process could be copied."),
+    };
+    Ok(CapturedHeap {
+        graph,
+        mode: taken,
+        reason: reason.to_owned(),
+    })
 }
 
 #[cfg(can_fork)]
 use crate::capture::snapshot::take as take_snapshot;
 
 #[cfg(not(can_fork))]
-fn take_snapshot(_: &HeapOptions, _: Inspector<'_>, _: &Context) -> Result<Graph> {
+fn take_snapshot(_: &HeapOptions, _: (Reading, Inspector<'_>), _: &Context) -> Result<Graph> {
     let message = "A snapshot cannot be taken: it needs Linux, on x64 or Arm64.";
     Err(crate::Error::new(ErrorKind::Unsupported, message))
 }

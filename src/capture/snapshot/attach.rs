@@ -23,6 +23,7 @@ use super::{Patient, link::Link, patient::folder_of, readiness::Lack, unavailabl
 use crate::{
     cancel::Cancel,
     capture::block_on,
+    context::Context,
     dac,
     error::{Error, ErrorKind, Result},
     os::{
@@ -85,14 +86,15 @@ impl<'a> Door<'a> {
     }
 
     /// Waits for the collectors that came first.
-    pub fn enter(&self, cancel: &'a Cancel) -> Result<(Link<'a>, View)> {
+    pub fn enter(&self, context: &'a Context) -> Result<(Link<'a>, View)> {
+        let cancel = &context.cancel;
         let (started, mut attaches) = (Instant::now(), 0);
         while started.elapsed() < self.patient.peer.timeout {
             cancel.check()?;
             match self.connect().map_err(|error| error.kind()) {
                 Ok(socket) => {
                     self.check_owner(&socket)?;
-                    let link = Link::new(socket, &self.patient.peer, cancel);
+                    let link = Link::new(socket, &self.patient.peer, context);
                     // With none, the agent was just leaving.
                     if let Some(view) = link.greeting()? {
                         return Ok((link, view));

@@ -16,14 +16,13 @@ use std::{
 
 use agent::{
     channel::{self, Descriptor},
-    protocol::{Ending, GO_ON, Order, Report},
+    protocol::{Ending, GO_ON, HEAP_IS_READ, Order, Report},
 };
-use socket2::Socket;
+use socket2::{Domain, Socket, Type};
 
 use super::{readiness::Lack, unavailable, unsound};
 use crate::{
     budget::{Budget, MB},
-    cancel::Cancel,
     capture::{Peer, block_on},
     context::Context,
     error::{Error, ErrorKind, Result},
@@ -35,13 +34,14 @@ const POLL_MICROSECONDS: u64 = 20_000;
 pub(super) struct Link<'a> {
     socket: Socket,
     peer: &'a Peer,
-    cancel: &'a Cancel,
+    context: &'a Context,
 }
 
 pub(super) struct Frozen {
     /// Reading this shares the pages on, where `process_vm_readv` would copy each.
     pub memory: File,
     pub helper: UnixStream,
+    pub surveyor: Socket,
     pub pause: Duration,
 }
 
@@ -50,12 +50,16 @@ fn file(descriptor: Descriptor) -> File {
     unsafe { File::from_raw_fd(ManuallyDrop::new(descriptor).0) }
 }
 
+fn packet_sockets() -> io::Result<(Socket, Socket)> {
+    Socket::pair(Domain::UNIX, Type::from(libc::SOCK_SEQPACKET), None)
+}
+
 impl<'a> Link<'a> {
-    pub fn new(socket: Socket, peer: &'a Peer, cancel: &'a Cancel) -> Self {
+    pub fn new(socket: Socket, peer: &'a Peer, context: &'a Context) -> Self {
         Self {
             socket,
             peer,
-            cancel,
+            context,
         }
     }
 
@@ -63,7 +67,7 @@ impl<'a> Link<'a> {
     fn next(&self, phase: &str) -> Result<Option<(Report, [Option<File>; 4])>> {
         let (socket, asked) = (self.socket.as_raw_fd(), Instant::now());
         while channel::wait([socket], POLL_MICROSECONDS) == [false] {
-            self.cancel.check()?;
+            self.context.cancel.check()?;
             if asked.elapsed() > self.peer.timeout {
                 return Err(self.peer.timed_out(phase));
             }
@@ -86,15 +90,16 @@ impl<'a> Link<'a> {
         }
     }
 
-    /// The agent ends the copy once it takes more than `allowance`.
+    /// The agent ends the copy once it takes more than `allowance`, or has made a collection wait for `hold`.
     pub fn freeze(
         &self,
         (words, program): (&[OsString], Option<&File>),
         allowance: u64,
-        context: &Context,
+        hold: Duration,
     ) -> Result<Frozen> {
-        let (helper, theirs) = UnixStream::pair()
-            .map_err(|error| unavailable(format_args!("no socket can be made: {error}.")))?;
+        let no_socket = |error| unavailable(format_args!("no socket can be made: {error}."));
+        let (helper, helpers_end) = UnixStream::pair().map_err(no_socket)?;
+        let (surveyor, surveyors_end) = packet_sockets().map_err(no_socket)?;
         let words: Vec<u8> = words
             .iter()
             .flat_map(|it| [it.as_bytes(), b"\0"].concat())
@@ -102,10 +107,11 @@ impl<'a> Link<'a> {
         let order = Order {
             allowance,
             patience: u64::try_from(self.peer.timeout.as_micros()).unwrap_or(u64::MAX),
+            hold: hold.as_micros() as u64,
             words: &words,
         };
         let lent = Vec::from_iter(
-            [theirs.as_raw_fd()]
+            [helpers_end.as_raw_fd(), surveyors_end.as_raw_fd()]
                 .into_iter()
                 .chain(program.map(File::as_raw_fd)),
         );
@@ -115,18 +121,19 @@ impl<'a> Link<'a> {
             &[order.head().as_flattened(), order.words].concat(),
             &lent,
         );
-        drop(theirs);
+        drop((helpers_end, surveyors_end));
         let mut pause = Duration::ZERO;
         loop {
             match self.next("waiting for its turn and for the runtime to stop")? {
                 Some((Report::Paused { microseconds }, _)) => {
-                    pause = Duration::from_micros(microseconds);
-                    context.add_pause(pause);
+                    pause += Duration::from_micros(microseconds);
+                    self.context.add_pause(Duration::from_micros(microseconds));
                 }
                 Some((Report::Frozen { .. }, [Some(memory), ..])) => {
                     return Ok(Frozen {
                         memory,
                         helper,
+                        surveyor,
                         pause,
                     });
                 }
@@ -144,6 +151,10 @@ impl<'a> Link<'a> {
 
     fn go_on(&self) {
         channel::send(self.socket.as_raw_fd(), GO_ON, &[]);
+    }
+
+    pub fn release_collections(&self) {
+        channel::send(self.socket.as_raw_fd(), HEAP_IS_READ, &[]);
     }
 
     fn end_copy(&self) {
@@ -200,6 +211,9 @@ impl<'a> Link<'a> {
                         Err(_) => self.end_copy(),
                     }
                 }
+                Some((Report::Paused { microseconds }, _)) => {
+                    self.context.add_pause(Duration::from_micros(microseconds));
+                }
                 Some((Report::Ended(Ending::AsAsked, 0), _)) => return charged,
                 Some((Report::Ended(ending, figure), _)) => {
                     return charged.and(Err(self.explain(ending, figure)));
@@ -217,6 +231,15 @@ impl<'a> Link<'a> {
             Ending::Killed => unsound("It was ended from outside while it was read."),
             Ending::Abandoned => unsound("This program was stopped while it read it."),
             Ending::Outgrown => Error::new(ErrorKind::OverBudget, "The copy outgrew the budget."),
+            Ending::Overtaken if figure == 0 => unsound("A full collection began as it was made."),
+            Ending::Overtaken => Error::new(
+                ErrorKind::Timeout,
+                format!(
+                    "A collection waited {} ms for the survey, which was then given up: there is no \
+                     room for both. Capture earlier, or raise the memory limit.",
+                    figure / 1000
+                ),
+            ),
             Ending::NoSuspension => self.peer.timed_out("waiting for the runtime to stop"),
             Ending::NoMemoryFile if fault.kind() == io::ErrorKind::PermissionDenied => {
                 Lack::not_dumpable().into()
@@ -244,14 +267,11 @@ impl<'a> Link<'a> {
 
 #[cfg(test)]
 mod tests {
-    use socket2::{Domain, Type};
-
     use super::*;
 
     #[test]
     fn the_agents_last_message_arrives_though_it_left_ours_unread() {
-        let (ours, agents) =
-            Socket::pair(Domain::UNIX, Type::from(libc::SOCK_SEQPACKET), None).unwrap();
+        let (ours, agents) = packet_sockets().unwrap();
         assert!(channel::send(ours.as_raw_fd(), GO_ON, &[]));
         assert!(channel::send(agents.as_raw_fd(), b"last", &[]));
         drop(agents);

@@ -1,4 +1,4 @@
-//! A heap graph from a frozen copy of a process, read while that process runs on.
+//! A heap graph or a survey from a frozen copy of a process, read while that process runs on.
 //!
 //! The runtime is suspended only for the fork. `docs/snapshots.md` has the costs and the limits.
 
@@ -6,27 +6,26 @@ mod attach;
 mod link;
 mod patient;
 pub(super) mod readiness;
+mod room;
 
 use std::{thread, time::Duration};
 
 use agent::protocol::PROGRAM_PATH;
 
-use self::attach::Door;
-pub(super) use self::patient::Patient;
+use self::{attach::Door, room::Room};
+pub(super) use self::{patient::Patient, room::what_fits};
 use super::{
     Peer, block_on,
-    heap::{HeapOptions, Inspector},
+    heap::{HeapOptions, Inspector, Reading},
     require_room_for_sessions,
 };
 use crate::{
-    budget::Budget,
-    clr::{self, Runtime},
+    clr::{self, Runtime, Surveyor},
     context::{Context, Phase},
     dac::{Client, Helper, HelperProgram},
     error::{Error, ErrorKind, Result, Warning},
     heap::{self, Graph},
     image::{Image, Source},
-    os::{memory, process::View},
     work::Work,
 };
 
@@ -37,7 +36,7 @@ const FIRST_RETRY_DELAY: Duration = Duration::from_millis(20);
 /// `inspect` sees the copy's memory beside the graph, before both are known to be sound.
 pub(crate) fn take(
     options: &HeapOptions,
-    inspect: Inspector<'_>,
+    (mut reading, inspect): (Reading, Inspector<'_>),
     context: &Context,
 ) -> Result<Graph> {
     context.enter(Phase::Connecting);
@@ -56,11 +55,23 @@ pub(crate) fn take(
         HelperProgram::find().map_err(unavailable)?,
     );
     let mut faults = Vec::new();
-    let graph = loop {
-        match read_a_copy((&patient, &door, &program), options, inspect, context) {
+    let mut graph = loop {
+        match read_a_copy(
+            (&patient, &door, &program),
+            options,
+            (&mut reading, inspect),
+            context,
+        ) {
             Err(error) if error.kind() == ErrorKind::ProcessExited => {
                 door.remove_socket();
                 return Err(error);
+            }
+            // The guess that a graph would fit was wrong.
+            Err(error)
+                if error.kind() == ErrorKind::OverBudget && reading == Reading::WhicheverFits =>
+            {
+                reading = Reading::Survey;
+                continue;
             }
             Err(error) if error.kind() == ErrorKind::Inconsistent => faults.push(error.to_string()),
             read => break read?,
@@ -80,23 +91,30 @@ pub(crate) fn take(
             format!("The process was copied {copies} times. The first was unsound: {first}");
         context.warn(Warning::new("retried", message));
     }
-    heap::check_node_limit(graph.node_count().into(), options.max_nodes)?;
+    match graph.origin.is_survey {
+        // With the time that a collection waited.
+        true => graph.origin.pause = context.status().pause,
+        false => heap::check_node_limit(graph.node_count().into(), options.max_nodes)?,
+    }
     Ok(graph)
 }
 
+/// `reading` becomes `Survey` once one is chosen.
 fn read_a_copy(
     (patient, door, program): (&Patient, &Door<'_>, &HelperProgram),
     options: &HeapOptions,
-    inspect: Inspector<'_>,
+    (reading, inspect): (&mut Reading, Inspector<'_>),
     context: &Context,
 ) -> Result<Graph> {
     let cancel = &context.cancel;
-    let (link, view) = door.enter(cancel)?;
+    let (link, view) = door.enter(context)?;
     let runtime = readiness::runtime_of(&view)?;
     require_room_for_sessions(&view, &patient.peer.endpoint)?;
-    let (budget, in_target) = budgets(options, &view);
-    let (mut reserve, mut for_program) = (in_target.charge(), budget.charge());
-    reserve.grow(readiness::reserve(&view))?;
+    let mut room = Room::for_reading(*reading, options, &view)?;
+    if room.is_for_survey {
+        *reading = Reading::Survey;
+    }
+    let mut for_program = room.budget.charge();
     let (words, sealed) = match patient.is_this_process() {
         true => (program.command_line(&runtime, None), None),
         false => (
@@ -104,14 +122,13 @@ fn read_a_copy(
             Some(program.sealed(&mut for_program)?),
         ),
     };
-    reserve.shrink(readiness::HELPER_BYTES);
-    let allowance = in_target.limit() - in_target.used();
-    let frozen = link.freeze((&words, sealed.as_ref()), allowance, context)?;
-    let read = link.watch_during(&in_target, || {
-        let work = Work {
-            budget: &budget,
-            cancel,
-        };
+    let (allowance, hold) = room.allowance_and_hold();
+    let (frozen, budget) = (
+        link.freeze((&words, sealed.as_ref()), allowance, hold)?,
+        &room.budget,
+    );
+    let read = link.watch_during(&room.in_target, || {
+        let work = Work { budget, cancel };
         let helper = Helper::greet(frozen.helper, program, options.timeout, work)?;
         let image = Image {
             source: Source::Copy(frozen.memory),
@@ -119,7 +136,20 @@ fn read_a_copy(
         };
         let origin = patient.origin(frozen.pause);
         let runtime = Runtime::new(image, Client::of(helper), origin, work)?;
-        let graph = clr::live_graph(&runtime, &budget, context)?;
+        if room.is_for_survey {
+            let surveyor = Surveyor {
+                socket: frozen.surveyor,
+                patience: options.timeout,
+                cancel,
+            };
+            return clr::survey(
+                &runtime,
+                &surveyor,
+                || link.release_collections(),
+                (work, context),
+            );
+        }
+        let graph = clr::live_graph(&runtime, budget, context)?;
         inspect(runtime, &graph)?;
         Ok(graph)
     });
@@ -130,21 +160,6 @@ fn read_a_copy(
         }
         _ => error,
     })
-}
-
-/// For the graph, and for what the copy and its helper take in the target. They are one unless the
-/// two processes are under different limits.
-fn budgets(options: &HeapOptions, target: &View) -> (Budget, Budget) {
-    // A container may kill all of its processes together, so no budget reaches past its limit.
-    let within =
-        |headroom: u64| Budget::new(options.budget_bytes.unwrap_or(headroom / 2).min(headroom));
-    let own = std::process::id();
-    let (ours, theirs) = (memory::headroom(own), memory::headroom(target));
-    if memory::container(own).map(|it| it.limit) != memory::container(target).map(|it| it.limit) {
-        return (within(ours), within(theirs));
-    }
-    let both = within(ours.min(theirs));
-    (both.clone(), both)
 }
 
 fn unsound(why: &str) -> Error {

@@ -4,7 +4,6 @@ use std::{fmt, path::Path};
 
 use super::{Patient, unavailable};
 use crate::{
-    budget::MB,
     dac::HELPER_FILE,
     error::Error,
     image::{DAC_LIBRARY, Install, RUNTIME_LIBRARY, arch::ARCH},
@@ -16,15 +15,6 @@ const OUR_LIBRARY: &str = "libmemory_introspect.so";
 /// The first that lets a profiler attach beside another.
 const OLDEST_RUNTIME: u32 = 6;
 const PROFILER_SLOTS: usize = 32;
-
-/// Of the reserve, what stands for the helper until that runs and can be measured.
-pub const HELPER_BYTES: u64 = 24 * MB;
-
-/// What a snapshot sets aside before it forks: for the helper, the page tables, and what the helper
-/// can take and the app can rewrite between two looks at them.
-pub fn reserve(process: impl Process) -> u64 {
-    HELPER_BYTES + 8 * MB + process::resident_bytes(process).unwrap_or(0) / 16
-}
 
 /// What stands in the way.
 pub struct Lack {

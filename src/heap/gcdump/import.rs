@@ -20,7 +20,7 @@ use crate::{
     error::{Result, Warning},
     heap::{
         Graph, Root, RootKind, Type,
-        nodes::{Addresses, Shape},
+        nodes::{Addresses, Fold, Shape},
         type_name,
     },
     parallel::side_by_side,
@@ -171,6 +171,7 @@ fn copy_shapes(
                     size: record.size,
                     type_index: types.type_of(record.row, graph)?,
                     weight: stored.rows[record.row].weight,
+                    fold: Fold::default(),
                 };
                 shapes.insert((record.row, record.size), graph.shapes.len() as u32);
                 graph.shapes.push(shape)?;

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     analysis::{
-        Heap, Summary, Work,
+        Heap, Summary, Total, Work,
         paths::{PathId, PathTree, RootPaths, retained_tree},
     },
     error::{Result, Warning},
@@ -131,11 +131,11 @@ fn holders(
             if *count == 0 {
                 charge.grow(COUNT_BYTES)?;
             }
-            *count += shape.scaled(1);
+            *count += Total::from(shape).count;
         }
     }
     let mut holders = vec![Holders::new(); shown];
-    for ((row, path), count) in counts {
+    for ((row, path), count) in counts.into_iter().filter(|it| it.1 > 0) {
         holders[row as usize].push((path, count));
     }
     for paths in &mut holders {

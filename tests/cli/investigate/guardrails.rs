@@ -123,16 +123,16 @@ fn the_question_states_the_cost_of_what_will_be_done() {
             let mut fixture = Fixture::builder("heap").start();
             let before = fixture.ask("gcs");
             let (child, mut keyboard) =
-                at_terminal(live(&fixture, folder, "--interval 1s --budget-mb 20"));
+                at_terminal(live(&fixture, folder, "--interval 1s --budget-mb 8"));
             keyboard.write_all(b"y\nn\n").unwrap();
             assert_eq!(skipped(&ending(child, 3)), ["snapshots"]);
-            assert!(summary_in(folder).contains("budget allows 20 MB"));
+            assert!(summary_in(folder).contains("budget allows 8 MB"));
             assert_eq!(fixture.ask("gcs"), before);
         },
         |folder| {
             // A no to that walk leaves the consent to a dump standing.
             let fixture = Fixture::builder("heap").start();
-            let flags = "--interval 1s --budget-mb 20 --allow-dump";
+            let flags = "--interval 1s --budget-mb 8 --allow-dump";
             let (child, mut keyboard) = at_terminal(live(&fixture, folder, flags));
             keyboard.write_all(b"y\nn\n").unwrap();
             child.wait_with_output().unwrap();

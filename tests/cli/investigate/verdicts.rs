@@ -204,3 +204,21 @@ fn the_command_of_every_step_runs_in_a_shell() {
     }
     assert!(repeated.len() > 10, "{repeated:#?}");
 }
+
+#[test]
+fn where_no_graph_fits_surveys_give_the_verdict_and_their_files_give_it_again() {
+    let (fixture, folder) = (patient("event"), tempfile::tempdir().unwrap());
+    // Half of this is less than a snapshot sets aside.
+    let cgroup = tempfile::tempdir().unwrap();
+    fs::write(cgroup.path().join("memory.max"), (60 << 20).to_string()).unwrap();
+    fs::write(cgroup.path().join("memory.current"), "0").unwrap();
+    let mut investigation = live(&fixture, folder.path(), "--interval 2s --yes");
+    let found = report(investigation.env("MEMORY_INTROSPECT_CGROUP", cgroup.path()));
+    assert_verdict(&found, "cause", Some("event"));
+    assert_says(&found["findings"][0]["path"], "Ticker.Moved");
+    assert!(summary_in(folder.path()).contains("--survey"));
+    let files = files_ending(folder.path(), ".survey");
+    let again = tempfile::tempdir().unwrap();
+    let again = of_files(&Vec::from_iter(files.iter().map(|it| &**it)), again.path());
+    assert_verdict(&again, "cause", Some("event"));
+}

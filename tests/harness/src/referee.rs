@@ -1,4 +1,4 @@
-//! Compares snapshots, a dump and a walk of one quiet process, type by type over the whole heap.
+//! Compares snapshots, a survey, a dump and a walk of one quiet process, type by type over the whole heap.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -87,6 +87,23 @@ impl Referee {
         self.collect(&["gcdump", "collect", "--heap-capture", "snapshot"])
     }
 
+    /// A survey that the CLI takes, read as `docs/formats.md` says. Its report is the file.
+    pub fn survey(&self) -> Census {
+        let (pid, file) = (self.pid.to_string(), self.folder.path().join("heap.survey"));
+        let words = ["gcdump", "collect", "--survey", "-p", &pid, "-o"];
+        run(self.cli().args(words).arg(&file));
+        let report: Value = serde_json::from_slice(&fs::read(file).expect("a file")).expect("JSON");
+        let (mut types, number) = (BTreeMap::new(), |it: &Value| it.as_u64().expect("a number"));
+        for node in report["nodes"].as_array().expect("nodes") {
+            let of_type = &report["types"][number(&node[0]) as usize];
+            let id = json!(format!("0x{:x}", number(&of_type[2]))).to_string();
+            let name = of_type[0].as_str().expect("a name").to_owned();
+            let (_, [count, bytes]) = types.entry(id).or_insert((name, [0; 2]));
+            (*count, *bytes) = (*count + number(&node[1][0]), *bytes + number(&node[1][1]));
+        }
+        Census { report, types }
+    }
+
     /// A snapshot that the process takes of itself.
     pub fn snapshot(&self) -> Census {
         let (pid, file) = (self.fixture.pid(), self.folder.path().join("snapshot"));
@@ -100,9 +117,9 @@ impl Referee {
         self.census(&file)
     }
 
-    /// A line for each type of which a snapshot or a dump has more or less than walks before and after them.
+    /// A line for each type of which a snapshot, a survey or a dump has more or less than walks before and after them.
     pub fn differences(&self) -> Vec<String> {
-        self.differences_of(|| vec![self.snapshot(), self.outside_snapshot()])
+        self.differences_of(|| vec![self.snapshot(), self.outside_snapshot(), self.survey()])
     }
 
     /// The same for other snapshots.

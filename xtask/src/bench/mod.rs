@@ -7,6 +7,7 @@ mod measure;
 mod profile;
 mod roots;
 mod snapshot;
+mod survey;
 mod table;
 
 use std::path::{Path, PathBuf};
@@ -29,6 +30,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("profile", profile::run),
     ("roots", roots::run),
     ("snapshot", snapshot::run),
+    ("survey", survey::run),
 ];
 
 #[derive(clap::Args)]

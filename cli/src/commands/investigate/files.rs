@@ -63,7 +63,7 @@ impl Case<'_> {
         let budget = &self.options.budget;
         let graph = match earlier.files.is_empty() {
             true => self.load(&file)?,
-            false => budget.load(Path::new(&file), self.console)?,
+            false => budget.load_any(Path::new(&file), self.console)?,
         };
         let dump = is_core(&file)
             .then(|| budget.open_dump(Path::new(&file), self.console))
@@ -82,15 +82,21 @@ impl Case<'_> {
         let (console, budget) = (self.console, &self.options.budget);
         let command = self.reading_command(&["gcdump", "report", file]);
         let name = Path::new(file).file_name().unwrap_or_default();
-        self.journal
+        let graph = self
+            .journal
             .step(&format!("Read {}", name.display()), command, || {
-                let graph = budget.load(Path::new(file), console)?;
+                let graph = budget.load_any(Path::new(file), console)?;
                 let Capture { objects, bytes, .. } = read(&graph.result)?;
                 Ok((
                     graph,
                     format!("{} objects, {}", HumanCount(objects), ByteSize(bytes)),
                 ))
-            })
+            })?;
+        if graph.is_survey() {
+            self.journal
+                .replace_command(self.reading_command(&["leaks", file]))?;
+        }
+        Ok(graph)
     }
 }
 

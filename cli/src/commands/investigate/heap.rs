@@ -96,6 +96,9 @@ impl Case<'_> {
 
     /// The largest types, and every holder of the chief suspect's, since cutting one may free nothing.
     pub(super) fn show_paths(&mut self, file: &str, graph: &Finished) -> Outcome {
+        if graph.is_survey() {
+            return Ok(());
+        }
         let (console, budget) = (self.console, &self.options.budget);
         let report = |request| {
             let finished = budget.run(request, &[graph], console)?;

@@ -145,6 +145,14 @@ impl<'a> Journal<'a> {
         Ok(())
     }
 
+    /// For a last step that went another way than planned.
+    pub fn replace_command(&mut self, command: String) -> Outcome {
+        if let Some(step) = self.steps.last_mut() {
+            step.command = command;
+        }
+        self.save(None)
+    }
+
     /// Of the step that has begun.
     pub fn end<T>(&mut self, outcome: Outcome<(T, String)>) -> Outcome<T> {
         if let Some(step) = self.steps.last_mut() {

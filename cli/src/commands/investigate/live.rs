@@ -117,7 +117,8 @@ impl Case<'_> {
         let checkup = optional(self.console.run(&request, &[]))?
             .map(|it| it.result)
             .unwrap_or_default();
-        if checkup["canSnapshot"] == true {
+        // A survey stands in for a snapshot that does not fit.
+        if checkup["canSurvey"] == true {
             return Ok(HeapCapture::Snapshot);
         }
         let mut checks = checkup["checks"].as_array().into_iter().flatten();
@@ -138,7 +139,8 @@ impl Case<'_> {
             HeapCapture::Snapshot => format!(
                 "is a snapshot: it attaches a profiler for a moment, and pauses the process while its \
                  memory{} is forked, some tens of milliseconds a gigabyte. Pages that it then writes \
-                 take memory twice, until the copy is read.",
+                 take memory twice, until the copy is read. Where a graph would not fit, the copy is \
+                 surveyed instead, and a collection may have to wait up to two seconds for that.",
                 of(|it| it.resident_bytes)
             ),
             _ => format!(
@@ -186,17 +188,25 @@ impl Case<'_> {
         mode: HeapCapture,
         ordinal: usize,
     ) -> Outcome<(String, Finished)> {
-        let file = self.journal.file(&format!("_{ordinal}.gcdump"));
+        let file_and_command = |extension: &str, flag: Option<&str>| {
+            let file = self.journal.file(&format!("_{ordinal}.{extension}"));
+            let flags = Vec::from_iter(["-o", &file].into_iter().chain(flag));
+            let command = process.command(&["gcdump", "collect"], &flags);
+            (file, command)
+        };
         let flag = (mode == HeapCapture::Snapshot).then_some("--heap-capture=snapshot");
-        let flags = Vec::from_iter(["-o", &file].into_iter().chain(flag));
-        let command = process.command(&["gcdump", "collect"], &flags);
+        let (mut file, command) = file_and_command("gcdump", flag);
+        let (survey_file, survey_command) = file_and_command("survey", Some("--survey"));
         let (console, budget) = (self.console, &self.options.budget);
         let graph = self
             .journal
             .step(&format!("Take capture {ordinal}"), command, || {
                 let request =
-                    process.aim(json!({ "request": "collectGraph", "heapCapture": mode }));
-                let graph = budget.run(request, &[], console)?;
+                    json!({ "request": "collectGraph", "heapCapture": mode, "allowSurvey": true });
+                let graph = budget.run(process.aim(request), &[], console)?;
+                if graph.is_survey() {
+                    file = survey_file;
+                }
                 console.run(&json!({ "request": "saveGraph", "path": file }), &[&graph])?;
                 let Capture { objects, bytes, .. } = read(&graph.result)?;
                 let text = format!(
@@ -206,6 +216,9 @@ impl Case<'_> {
                 );
                 Ok((graph, text))
             })?;
+        if graph.is_survey() {
+            self.journal.replace_command(survey_command)?;
+        }
         Ok((file, graph))
     }
 

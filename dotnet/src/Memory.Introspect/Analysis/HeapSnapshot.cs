@@ -2,11 +2,12 @@ using Memory.Introspect.Interop;
 
 namespace Memory.Introspect;
 
-/// <summary>A heap at one moment, to compare a later one with: a <see cref="MemoryGraph"/> or a <see cref="HeapSummary"/>.</summary>
-public abstract class HeapSnapshot : IDisposable
+/// <summary>A heap at one moment, to compare a later one with: a <see cref="MemoryGraph"/>, a <see cref="HeapSummary"/> or a <see cref="HeapSurvey"/>.</summary>
+public abstract partial class HeapSnapshot : IDisposable
 {
-    private protected HeapSnapshot(JobOutcome outcome)
+    private protected HeapSnapshot(JobOutcome outcome, int? budgetInMB = null)
     {
+        BudgetInMB = budgetInMB;
         TotalSize = outcome.Result.Number("bytes");
         Warnings = outcome.Warnings;
         Job = outcome.TakeJob();
@@ -19,6 +20,9 @@ public abstract class HeapSnapshot : IDisposable
     public IReadOnlyList<CaptureWarning> Warnings { get; }
 
     internal JobHandle Job { get; }
+
+    /// <summary>What it was captured or loaded with, which also holds for each analysis of it.</summary>
+    internal int? BudgetInMB { get; }
 
     /// <summary>Frees the native memory. Totals and warnings stay readable; nodes, types and roots do not, and no analysis can start.</summary>
     public void Dispose()

@@ -37,22 +37,6 @@ public sealed partial class MemoryGraph
 
     internal int IndexOf(HeapNode node) => node == new HeapNode(this, node.Index) ? node.Index : throw OfAnotherGraph(nameof(node));
 
-    internal Request Analysis(string name, Action<Request>? writeFields, params HeapSnapshot[] earlier)
-    {
-        JobHandle[] inputs = [.. earlier.Select(snapshot => snapshot.Job), Job];
-        Array.ForEach(inputs, input => input.ThrowIfDisposed());
-        return new Request(name, writer =>
-        {
-            if (BudgetInMB is { } budget)
-            {
-                // The graph and its caches already hold a part of it.
-                writer.WriteNumber("budgetMb", Math.Max(1, budget - (Job.MemoryPressure >> 20)));
-            }
-
-            writeFields?.Invoke(writer);
-        }, inputs);
-    }
-
     private T Analyze<T>(string name, Action<Request>? writeFields, HeapSnapshot[] earlier, Func<JobOutcome, T> map, CancellationToken cancellationToken)
     {
         _ = Prepare(cancellationToken);

@@ -18,7 +18,7 @@ public sealed partial class MemoryGraph : HeapSnapshot
     private IReadOnlyList<HeapRoot>? _roots;
 
     internal MemoryGraph(JobOutcome outcome, int? budgetInMB, bool isOfThisProcess)
-        : base(outcome)
+        : base(outcome, budgetInMB)
     {
         Json result = outcome.Result;
         long objects = result.Number("objects");
@@ -30,7 +30,6 @@ public sealed partial class MemoryGraph : HeapSnapshot
 
         NodeIndexLimit = (int)objects;
         ReferenceCount = result.Number("references");
-        BudgetInMB = budgetInMB;
         _isOfThisProcess = isOfThisProcess;
         _addresses = new(Job, "address");
         _sizes = new(Job, "size");
@@ -53,9 +52,6 @@ public sealed partial class MemoryGraph : HeapSnapshot
 
     /// <summary>What keeps objects alive from outside the heap. They are copied to managed memory on first use.</summary>
     public IReadOnlyList<HeapRoot> Roots => GetList(ref _roots, "listRoots", "roots", static (graph, root) => new HeapRoot(graph, root));
-
-    /// <summary>What the graph was captured or loaded with, which also holds for each analysis of it.</summary>
-    internal int? BudgetInMB { get; }
 
     /// <summary>Reads a <c>.gcdump</c> file, a <c>.nettrace</c> file that holds a heap walk or, on Linux, a dump whose runtime is installed.</summary>
     /// <param name="path">The file. A relative path starts at the current directory.</param>

@@ -37,4 +37,20 @@ public sealed partial class MemoryIntrospector
             ? Jobs.RunOwnWalkAsync(Collect, Map, progress, cancellationToken)
             : Jobs.RunAsync(Collect(false), Map, progress, cancellationToken);
     }
+
+    /// <summary>
+    /// Finds a heap's totals by type and its holders in little memory, where a graph would not fit. It needs what
+    /// <see cref="HeapCaptureMode.Snapshot"/> needs. If memory is short, a collection may have to wait for it, up to two seconds.
+    /// </summary>
+    /// <inheritdoc cref="CollectMemoryGraphAsync(int, CancellationToken)" path="/param|/exception"/>
+    /// <returns>The survey, or the reason why there is none. The task completes without the thread pool.</returns>
+    public Task<HeapSurveyResult> SurveyHeapAsync(int processId, CancellationToken cancellationToken = default)
+    {
+        Request request = ProcessRequest("collectGraph", processId, writer =>
+        {
+            writer.WriteOptional("budgetMb", _options.MemoryBudgetInMB);
+            writer.WriteString("heapCapture", "survey");
+        });
+        return Jobs.RunAsync(request, outcome => new HeapSurveyResult(outcome, _options.MemoryBudgetInMB), null, cancellationToken);
+    }
 }

@@ -57,7 +57,13 @@ internal static class HeapScenario
         }
 
         Rewrite("");
-        new Commands().On("rewrite", Rewrite).Serve();
+        new Commands().On("rewrite", Rewrite).On("collect", _ => Collect()).Serve();
+    }
+
+    private static string Collect()
+    {
+        GC.Collect();
+        return "collected";
     }
 
     // Not inlined, so that no stack slot of the caller holds one of these objects.
