@@ -100,7 +100,8 @@ fn a_dump_of_a_collecting_process_is_walkable_or_flagged() {
         .args(["--collect", "--list", "300000"])
         .start();
     let (file, mut flagged) = (tempfile::NamedTempFile::new().unwrap(), false);
-    for _ in 0..10 {
+    // Objects move in only a part of each collection, which about one dump in five meets.
+    for _ in 0..100 {
         let collected = run(
             "dump collect --json --type Heap -p {} -o {}",
             &[&fixture.pid().to_string(), &file.path()],
@@ -118,5 +119,5 @@ fn a_dump_of_a_collecting_process_is_walkable_or_flagged() {
             [300_000]
         );
     }
-    assert!(flagged, "ten dumps missed a collector that never rests");
+    assert!(flagged, "100 dumps missed a collector that never rests");
 }
