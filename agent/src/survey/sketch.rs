@@ -82,7 +82,7 @@ impl Node {
     pub(super) const KEY: u16 = 1;
     /// It is the second of its type within a few steps, and takes in the third.
     const REPEAT: u16 = 2;
-    /// Its parent is of its type, so it takes in the rest of their chain.
+    /// Its parent is of its type, so it takes in the rest of their chain, and nothing else.
     const LINK: u16 = 4;
 
     #[inline(always)]
@@ -307,7 +307,7 @@ impl Sketch {
         } else {
             items
         };
-        self.add(key, items, twin.map_or(0, |_| Node::REPEAT | takes_in))
+        self.add(key, items, twin.map_or(0, |_| takes_in))
     }
 
     /// Any number of paths at first, 256 when half of the room is gone, and in the end none.

@@ -182,7 +182,7 @@ internal static class SnapshotTests
     }
 
     [Test]
-    public static void The_copy_holds_only_its_leash_is_killed_first_and_dies_with_its_parent()
+    public static void The_copy_holds_only_its_two_sockets_is_killed_first_and_dies_with_its_parent()
     {
         using Process host = Dotnet.Start(Dotnet.Setting("MEMORY_INTROSPECT_FIXTURE"), "stall", "--objects", "3000000");
         Assert.Equal("ready", host.StandardOutput.ReadLine());
@@ -198,7 +198,7 @@ internal static class SnapshotTests
             {
                 copy = Children(host.Id).SingleOrDefault();
                 helper = copy == 0 ? 0 : Children(copy).SingleOrDefault();
-                return helper != 0 && Directory.GetFileSystemEntries($"/proc/{copy}/fd").Length == 1 && File.ReadAllText($"/proc/{copy}/oom_score_adj") == "1000\n" ? null : "No such copy was seen.";
+                return helper != 0 && Directory.GetFileSystemEntries($"/proc/{copy}/fd").Length == 2 && File.ReadAllText($"/proc/{copy}/oom_score_adj") == "1000\n" ? null : "No such copy was seen.";
             }
             catch (IOException error)
             {
