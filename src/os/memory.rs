@@ -12,7 +12,7 @@ const ASSUMED_AVAILABLE: u64 = 4 << 30;
 /// Version 1 spells "no limit" as a number near 2^63.
 const NO_LIMIT: u64 = 1 << 62;
 
-/// A cgroup's memory limit, and what counts against it.
+/// A cgroup's or a job's memory limit, and what counts against it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Container {
     pub limit: u64,
@@ -53,10 +53,13 @@ fn available_bytes() -> Option<u64> {
     figure(&meminfo, "MemAvailable:").map(|kb| kb << 10)
 }
 
-/// The tightest limit over the process's cgroup and its ancestors.
+/// The tightest limit over the process's cgroup and its ancestors, or on Windows that of its job.
 pub(crate) fn container(process: impl Process) -> Option<Container> {
     let cgroups = Cgroup::all_of(process, "memory");
     let limits = cgroups.iter().filter_map(|it| read_container(it, process));
+    #[cfg(windows)]
+    let limits =
+        limits.chain((process.id().and_then(super::system::job_limits)).unwrap_or_default());
     limits.min_by_key(Container::headroom)
 }
 

@@ -18,7 +18,7 @@ use super::memory::figure;
 #[cfg(target_os = "macos")]
 pub(crate) use super::system::start_ticks;
 #[cfg(not(target_os = "linux"))]
-pub(crate) use super::system::{arguments, is_alive, resident_bytes};
+pub(crate) use super::system::{arguments, is_alive, resident_and_file_bytes, resident_bytes};
 
 /// The process's number in `/proc`. A PID namespace that has not mounted its own `/proc` sees other
 /// processes under its ids there, and can find only this one.
@@ -150,6 +150,7 @@ pub(crate) fn status_bytes(process: impl Process, key: &str) -> Option<u64> {
 }
 
 /// The resident size, and the part of it that is mapped from files, at one moment.
+#[cfg(target_os = "linux")]
 pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
     let status = proc_text(pid, "status")?;
     let bytes = |key| figure(&status, key).map(|kb| kb << 10);
@@ -233,6 +234,8 @@ mod tests {
         let named = PathBuf::from(&arguments(pid).unwrap()[0]);
         assert_eq!(named.file_name(), program.file_name());
         assert!((1 << 20..1 << 36).contains(&resident_bytes(pid).unwrap()));
+        let (resident, files) = resident_and_file_bytes(pid).unwrap();
+        assert!((1 << 20..1 << 36).contains(&resident) && files < resident);
     }
 
     #[test]

@@ -44,7 +44,10 @@ pub(super) fn measure(mut request: Request<'_>) -> Result<Output> {
     };
     let (resident, files) = process::resident_and_file_bytes(pid).ok_or_else(|| {
         let (kind, why) = match process::is_alive(pid) {
-            true => (ErrorKind::Unsupported, "that needs Linux's /proc"),
+            true => (
+                ErrorKind::Unsupported,
+                "the system does not show us its memory",
+            ),
             false => (ErrorKind::ProcessNotFound, "it is not running"),
         };
         Error::new(kind, format!("Cannot measure process {pid}: {why}."))

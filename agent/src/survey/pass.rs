@@ -41,6 +41,16 @@ struct Waiting {
     first_element: u32,
 }
 
+impl Waiting {
+    fn whole(address: u64, node: u32) -> Self {
+        Self {
+            address,
+            node,
+            first_element: 0,
+        }
+    }
+}
+
 /// Where a reference is.
 #[derive(Clone, Copy)]
 struct Referrer {
@@ -218,11 +228,7 @@ impl Pass {
             let node = self
                 .sketch
                 .count_far(self.put_off.below, address, &object)?;
-            self.wait(Waiting {
-                address,
-                node,
-                first_element: 0,
-            })?;
+            self.wait(Waiting::whole(address, node))?;
         }
         Ok(())
     }
@@ -340,11 +346,7 @@ impl Pass {
         }
         let node = self.sketch.count_object(parent, step, address, &object)?;
         if object.has_pointers() || self.sketch.nodes[node as usize].is(Node::KEY) {
-            self.wait(Waiting {
-                address,
-                node,
-                first_element: 0,
-            })?;
+            self.wait(Waiting::whole(address, node))?;
         }
         Ok(())
     }

@@ -9,17 +9,21 @@ internal abstract class WebCase : Case
 
     protected abstract Delegate Handler { get; }
 
-    public override void Start()
+    public override void Start() => Start(_ => { });
+
+    public WebApplication Start(Action<WebApplicationBuilder> prepare)
     {
         WebApplicationBuilder builder = WebApplication.CreateSlimBuilder();
         builder.Logging.ClearProviders();
         builder.WebHost.UseUrls("http://127.0.0.1:0");
         AddServices(builder.Services);
+        prepare(builder);
         WebApplication app = builder.Build();
         app.MapGet("/{number}", Handler);
         Configure(app);
         app.Start();
         Client.BaseAddress = new Uri(app.Urls.Single());
+        return app;
     }
 
     public override void Load(int first, int count) => Task.WaitAll(Enumerable.Range(0, Clients)

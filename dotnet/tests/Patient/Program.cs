@@ -1,5 +1,6 @@
 // Runs in a container as `SHAPE PERCENT FOLDER STEP...`. It fills that share of its memory limit with a heap
 // of that shape, and prints how each step ends. Then it prints `done`, and waits to be ended.
+// A shape with a capital is a static of `Store`, in an app that is busy.
 using System.Diagnostics.Tracing;
 using System.Globalization;
 using System.Runtime.InteropServices;
@@ -16,16 +17,24 @@ int pid = Environment.ProcessId;
 var walker = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, Timeout = TimeSpan.FromMinutes(5) });
 var copier = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, Timeout = TimeSpan.FromMinutes(5), HeapCapture = HeapCaptureMode.Snapshot });
 
-// Built first, since an app's host is there before its memory fills.
-var findings = new Findings();
-HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(new());
-builder.Logging.AddProvider(findings);
-builder.Services.AddHeapWatcher(options => (options.Directory, options.ThresholdBytes) = (folder, 1));
-using IHost host = builder.Build();
+// An app's host is there before its memory fills.
+Watched(new(), null).Dispose();
+bool isBusy = char.IsUpper(shape[0]);
+if (isBusy)
+{
+    new Thread(Store.Serve) { IsBackground = true }.Start();
+    Thread.Sleep(5000);
+}
 
 List<object> kept = [];
 for (long missing; (missing = Missing()) > 1 << 20;)
 {
+    if (isBusy)
+    {
+        Store.Grow(shape, missing);
+        continue;
+    }
+
     kept.Add(shape switch
     {
         "array" => Filled(new object[missing / 8]),
@@ -45,7 +54,8 @@ foreach (string step in args[3..])
         "snapshot" => Outcome(copier.CollectMemoryGraphAsync(pid).Result),
         "profile" => Outcome(walker.CollectSamplingProfileAsync(pid, TimeSpan.FromSeconds(2)).Result),
         "dump" => Outcome(walker.DumpAsync(pid, Path.Combine(folder, "core"), Dumper.CollectionType.Heap).Result),
-        "watcher" => Watch(),
+        "watcher" => Watch(thresholdBytes: 1).First.Task.Result,
+        "holder" => Judge(Watch(thresholdBytes: null)),
         "unguarded" => WalkUnguarded(),
         _ => throw new ArgumentException($"No such step: {step}"),
     });
@@ -83,13 +93,27 @@ static string Outcome(CaptureResult result)
     return result.Success ? "ok" : $"{result.Exception.Kind} {result.Exception.Message}";
 }
 
-string Watch()
+IHost Watched(Findings findings, long? thresholdBytes)
 {
-    host.Start();
-    string finding = findings.First.Task.Result;
-    host.StopAsync().Wait();
-    return finding;
+    HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(new());
+    builder.Logging.AddProvider(findings);
+    builder.Services.AddHeapWatcher(options => (options.Directory, options.ThresholdBytes) = (Path.Combine(folder, Path.GetRandomFileName()), thresholdBytes));
+    return builder.Build();
 }
+
+Findings Watch(long? thresholdBytes)
+{
+    var findings = new Findings();
+    using IHost host = Watched(findings, thresholdBytes);
+    host.Start();
+    findings.First.Task.Wait();
+    host.StopAsync().Wait();
+    return findings;
+}
+
+string Judge(Findings findings) => findings.Holder?.Contains($"static Patient.Store.{shape} ", StringComparison.Ordinal) == true
+    ? $"right, after {GC.CollectionCount(0)} collections and {GC.CollectionCount(2)} full ones"
+    : $"{findings.First.Task.Result.Split(' ')[0]}, wrong: {findings.Holder} {findings.WhyNone} {findings.First.Task.Result}";
 
 // As a tool does that knows nothing of the limit.
 string WalkUnguarded()

@@ -59,6 +59,10 @@ impl Candidate {
     }
 }
 
+fn is_about_as_many(now: u64, at_first: u64) -> bool {
+    now <= at_first + at_first / 10 + 1
+}
+
 /// One item an interval is enough, as it may be a large one. Bytes decide later.
 fn is_steady(series: &[u64]) -> bool {
     let intervals = series.len() as u64 - 1;
@@ -132,7 +136,7 @@ impl Holders<'_> {
         }
         let has_constant_owners = match rows[0].containers {
             0 => now.containers == 1,
-            at_first => now.containers <= at_first + at_first / 10 + 1,
+            at_first => is_about_as_many(now.containers, at_first),
         } && self.can_compare_owners(id, now, earlier[0]);
         let candidate = |rank: usize, series: Vec<u64>| {
             let grows = if id.form == Form::Buffer {
@@ -191,10 +195,8 @@ impl Holders<'_> {
     /// A survey only estimates how many containers a row has. Against a graph's count, more than a few
     /// are believed to be constant only if the whole heap has about as many of their owners as at first.
     fn can_compare_owners(&self, id: RowId, now: &Row, first: &Rows) -> bool {
-        let has_no_more = |owner: &Family<'_>| {
-            let at_first = first.total_of(owner).count;
-            owner.total.count <= at_first + at_first / 10 + 1
-        };
+        let has_no_more =
+            |owner: &Family<'_>| is_about_as_many(owner.total.count, first.total_of(owner).count);
         first.are_surveyed == self.graph.origin.is_survey
             || now.containers <= CROWD
             || id.owner != NO_FAMILY && has_no_more(&self.families[id.owner])

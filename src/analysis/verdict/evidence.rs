@@ -33,7 +33,7 @@ pub(crate) struct Evidence {
     pub(super) captures: Vec<Capture>,
     /// What grew in every interval, the most first.
     pub(super) growing: Vec<Suspect>,
-    /// Where nothing did: what grew in the last interval, as a leak does that began lately.
+    /// Where that explains little of it: what grew in the last interval, as a leak does that began lately.
     pub recent: Vec<Suspect>,
     /// What is large or grew, and is probably no leak.
     pub(super) notes: Vec<Suspect>,
@@ -147,7 +147,7 @@ impl Suspect {
             && (is_clear && captures >= CONFIRMING_CAPTURES || captures >= MOST_CAPTURES)
     }
 
-    fn gains(&self) -> impl Iterator<Item = u64> + Clone {
+    pub(super) fn gains(&self) -> impl Iterator<Item = u64> + Clone {
         self.series
             .windows(2)
             .map(|pair| pair[1].bytes.saturating_sub(pair[0].bytes))

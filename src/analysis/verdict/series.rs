@@ -110,14 +110,20 @@ impl Evidence {
             self.holders
                 .retain(|holder| found.notes.iter().all(|note| note.id != holder.id));
         } else if let [_, .., before] = earlier
-            && self.growing.is_empty()
-            && latest.total().bytes > before.total().bytes + MB
+            && self.has_unexplained(latest.total().saturating_sub(before.total()).bytes)
         {
+            let known = || found.suspects.iter().chain(&found.notes);
             self.recent = find(&[before])?.0.suspects;
             self.recent
-                .retain(|recent| found.notes.iter().all(|note| note.id != recent.id));
+                .retain(|recent| known().all(|it| it.id != recent.id));
         }
         Ok((found, latest))
+    }
+
+    /// Whether most of the last interval's gain is new. An old, slow leak must not hide a young, fast one.
+    fn has_unexplained(&self, gain: u64) -> bool {
+        let explained = self.growing.iter().filter_map(|it| it.gains().last());
+        gain > MB && explained.sum::<u64>() < gain / 2
     }
 
     /// Takes the paths of its suspects from a dump of the same process, which has the names of classes

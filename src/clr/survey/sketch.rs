@@ -21,7 +21,8 @@ type LinkWords = [u64; size_of::<Link>() / 8];
 /// What the lists and tables below take for a node or a link.
 const BYTES_OF_AN_ENTRY: usize = 96;
 
-const KINDS: [RootKind; 8] = {
+/// By their numbers.
+const KINDS: [RootKind; RootKind::Other as usize] = {
     use RootKind::*;
     [
         Static,
@@ -36,8 +37,10 @@ const KINDS: [RootKind; 8] = {
 };
 
 pub(super) fn parent_for(kind: RootKind) -> u64 {
-    let index = KINDS.iter().position(|&it| it == kind);
-    index.map_or(Node::NONE.into(), |it| u64::from(Node::ROOTS) + it as u64)
+    match kind {
+        RootKind::Other => Node::NONE.into(),
+        _ => u64::from(Node::ROOTS) + kind as u64,
+    }
 }
 
 pub(super) fn node(words: &NodeWords) -> Node {

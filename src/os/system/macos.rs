@@ -45,6 +45,21 @@ pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
     task_facts(pid).map(|task| task.pti_resident_size)
 }
 
+/// What is resident beyond the process's footprint counts as files.
+pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
+    let (pid, mut usage) = (
+        c_int::try_from(pid).ok()?,
+        MaybeUninit::<libc::rusage_info_v0>::uninit(),
+    );
+    // SAFETY: the flavour fills this type, which is read only if the call succeeds.
+    let usage = unsafe {
+        let code = libc::proc_pid_rusage(pid, libc::RUSAGE_INFO_V0, usage.as_mut_ptr().cast());
+        (code == 0).then(|| usage.assume_init())?
+    };
+    let resident = usage.ri_resident_size;
+    Some((resident, resident.saturating_sub(usage.ri_phys_footprint)))
+}
+
 pub(crate) fn arguments(pid: u32) -> Option<Vec<String>> {
     let mut length = u32::from_ne_bytes(setting(c"kern.argmax")?) as usize;
     let mut bytes = vec![0_u8; length];

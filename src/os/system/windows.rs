@@ -16,6 +16,12 @@ use windows_sys::{
         Foundation::{HANDLE, INVALID_HANDLE_VALUE, UNICODE_STRING, WAIT_TIMEOUT},
         Storage::FileSystem::GetDiskFreeSpaceExW,
         System::{
+            JobObjects::{
+                JOB_OBJECT_LIMIT_JOB_MEMORY, JOB_OBJECT_LIMIT_PROCESS_MEMORY,
+                JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JOBOBJECTINFOCLASS,
+                JobObjectBasicProcessIdList, JobObjectExtendedLimitInformation,
+                QueryInformationJobObject,
+            },
             ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS},
             SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX},
             Threading::{
@@ -26,8 +32,11 @@ use windows_sys::{
     },
 };
 
+use crate::os::memory::Container;
+
 /// The most characters in a path or a command line.
 const LONGEST_TEXT: usize = 1 << 15;
+const MOST_PROCESSES_IN_A_JOB: usize = 4096;
 
 /// # Safety
 /// `handle` is what a call that opens one has just returned.
@@ -52,13 +61,81 @@ pub(crate) fn is_alive(pid: u32) -> bool {
     }
 }
 
-pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
+fn memory_counters(pid: u32) -> Option<PROCESS_MEMORY_COUNTERS> {
     let (process, mut counters) = (open_process(pid)?, PROCESS_MEMORY_COUNTERS::default());
     let size = size_of_val(&counters) as u32;
     // SAFETY: the handle is open, and `counters` has `size` bytes.
     let succeeded =
         unsafe { K32GetProcessMemoryInfo(process.as_raw_handle(), &mut counters, size) };
-    (succeeded != 0).then_some(counters.WorkingSetSize as u64)
+    (succeeded != 0).then_some(counters)
+}
+
+pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
+    memory_counters(pid).map(|it| it.WorkingSetSize as u64)
+}
+
+/// What the working set has beyond the process's private commit counts as files.
+pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
+    let counters = memory_counters(pid)?;
+    let (resident, private) = (counters.WorkingSetSize, counters.PagefileUsage);
+    Some((resident as u64, resident.saturating_sub(private) as u64))
+}
+
+/// The limits of a job are on committed memory. Only its own processes can read them.
+pub(in crate::os) fn job_limits(pid: u32) -> Option<Vec<Container>> {
+    /// A `JOBOBJECT_BASIC_PROCESS_ID_LIST`, with room for its list.
+    #[repr(C)]
+    struct Members {
+        assigned: u32,
+        listed: u32,
+        ids: [usize; MOST_PROCESSES_IN_A_JOB],
+    }
+
+    // SAFETY: each class fills its type, and both are made of integers.
+    let (limits, members) = unsafe {
+        (
+            job_fact::<JOBOBJECT_EXTENDED_LIMIT_INFORMATION>(JobObjectExtendedLimitInformation)?,
+            job_fact::<Members>(JobObjectBasicProcessIdList)?,
+        )
+    };
+    let own = [pid as usize];
+    let members = members.ids.get(..members.listed as usize)?;
+    let committed = |&id: &usize| Some(memory_counters(id as u32)?.PagefileUsage as u64);
+    let limit = |flag: u32, bytes: usize, ids: &[usize]| {
+        (limits.BasicLimitInformation.LimitFlags & flag != 0).then(|| Container {
+            limit: bytes as u64,
+            used: ids.iter().filter_map(committed).sum(),
+        })
+    };
+    members.contains(&own[0]).then(|| {
+        let both = [
+            limit(JOB_OBJECT_LIMIT_JOB_MEMORY, limits.JobMemoryLimit, members),
+            limit(
+                JOB_OBJECT_LIMIT_PROCESS_MEMORY,
+                limits.ProcessMemoryLimit,
+                &own,
+            ),
+        ];
+        both.into_iter()
+            .flatten()
+            .filter(|it| it.limit > 0)
+            .collect()
+    })
+}
+
+/// Of this process's innermost job.
+///
+/// # Safety
+/// `T` is the C struct that `class` fills, and zeroes are valid for it.
+unsafe fn job_fact<T>(class: JOBOBJECTINFOCLASS) -> Option<T> {
+    // SAFETY: `fact` has the size that is given, and the job and the length may be null.
+    unsafe {
+        let (mut fact, size) = (std::mem::zeroed::<T>(), size_of::<T>() as u32);
+        let buffer = (&raw mut fact).cast();
+        let succeeded =
+            QueryInformationJobObject(ptr::null_mut(), class, buffer, size, ptr::null_mut());
+        (succeeded != 0).then_some(fact)
+    }
 }
 
 /// Only the program, where the system does not give the command line.

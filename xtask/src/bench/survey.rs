@@ -74,7 +74,7 @@ pub fn run(bench: &Bench) -> Result<Targets> {
                 .map(|it| it.0 / it.1);
             targets.check(
                 &format!("Wall time over a snapshot's: {name}"),
-                AtMost(1.0 / 3.0),
+                AtMost(0.333),
                 ratio,
             );
             let each = of_copy / f64::from(objects);

@@ -17,6 +17,10 @@ case_of() {
     shift 3
     mkdir $group /scratch
     echo 200M >$group/memory.max
+    if [ "$setting" = busy ]; then
+        echo 300M >$group/memory.max
+        set -- $(yes "$1" | head -n 20)
+    fi
     echo 1 >$group/memory.oom.group
     : >/scratch/log
     (
@@ -32,7 +36,7 @@ case_of() {
     app=$! seconds=0
     while ! grep -q '^done' /scratch/log && [ -e /proc/$app/fd/1 ] && [ $((seconds += 1)) -lt 900 ]; do sleep 1; done
     grep -v '^\[createdump' /scratch/log
-    if grep -q '^done' /scratch/log; then
+    if [ "$setting" != busy ] && grep -q '^done' /scratch/log; then
         for mode in snapshot walk; do
             outcome=$(/app/dotnet-introspect gcdump collect --timeout 300 -p $app --heap-capture $mode -o /scratch/outside.gcdump 2>&1) && outcome=ok
             echo "step outside $mode: $(echo "$outcome" | tail -n 1)"

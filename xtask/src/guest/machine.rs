@@ -28,7 +28,9 @@ impl Machine {
     pub fn x64() -> Result<Self> {
         Ok(Self {
             qemu: "qemu-system-x86_64",
-            flags: "-cpu Nehalem -smp 1 -m 1024 -vga none",
+            // Its clock counts instructions, a billion to the second. By ours, a GC that waits for a
+            // survey would meet a processor twenty times as slow as any real one.
+            flags: "-cpu Nehalem -smp 1 -m 1024 -vga none -icount shift=0,sleep=off",
             console: "ttyS0",
             tools: Packages::tools("qemu-system-x86")?,
             system: Packages::system("amd64")?,

@@ -19,6 +19,10 @@ const ALL_STEPS: &str = "walk snapshot profile dump watcher";
 /// The step that has no guard of ours. It must get its process killed, or the limit proves nothing.
 const CONTROL: &str = "unguarded";
 
+/// An app under load, whose default watcher is started anew for each of 20 tries.
+const BUSY: &str = "busy holder";
+const LEAST_RIGHT: usize = 19;
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only the cases that contain this, such as "array 50" or "arm64"
@@ -36,7 +40,7 @@ fn cases() -> Vec<(String, &'static [&'static str])> {
     let mut cases: Vec<(String, &[&str])> = vec![
         (format!("array 60 plain {CONTROL}"), &[]),
         ("bytes 60 plain walk".into(), &["%: ok", "outside walk: ok"]),
-        ("list 82 plain watcher".into(), &["OverBudget"]),
+        ("list 82 plain watcher".into(), &[".survey"]),
         ("small 20 cache walk".into(), &["%: ok", "outside walk: ok"]),
         (format!("small 65 cache {ALL_STEPS}"), &[]),
         ("small 20 pids12 walk profile".into(), &["pids.max"]),
@@ -45,6 +49,9 @@ fn cases() -> Vec<(String, &'static [&'static str])> {
         cases.extend(
             [50, 65, 80, 90].map(|it| (format!("{shape} {it} plain {ALL_STEPS}"), &[][..])),
         );
+    }
+    for holder in ["Pages", "Orders", "Accounts"] {
+        cases.extend([65, 80, 90].map(|it| (format!("{holder} {it} {BUSY}"), &[][..])));
     }
     // Last, since the third level cannot be taken back. A snapshot traces nothing.
     cases.push(("small 20 yama1 snapshot dump".into(), &["%: ok"]));
@@ -102,7 +109,8 @@ fn holds(console: &str, case: &str, words: &[&str]) -> bool {
         true => lines.contains("end dead") && !lines.contains("oom_kill 0"),
         false => lines.contains("end alive oom_kill 0 ") && !lines.contains(": Internal"),
     };
-    has_ended_well && words.iter().all(|word| lines.contains(word))
+    let has_named = !case.ends_with(BUSY) || lines.matches("%: right").count() >= LEAST_RIGHT;
+    has_ended_well && has_named && words.iter().all(|word| lines.contains(word))
 }
 
 fn copy_programs(solution: &Solution, cli: &Path, root: &Path) -> Result<()> {

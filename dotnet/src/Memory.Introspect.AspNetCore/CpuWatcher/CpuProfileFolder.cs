@@ -5,7 +5,7 @@ namespace Memory.Introspect.AspNetCore;
 /// <summary>The CPU watcher's files. Others in the same folder are neither counted nor touched.</summary>
 internal sealed class CpuProfileFolder(string root, long maxBytes)
 {
-    public string HistoryFile => Path.Combine(root, "cpu-watcher.state");
+    public string StatePath => Path.Combine(root, "cpu-watcher.state");
 
     public void Create() => Directory.CreateDirectory(root);
 
@@ -29,26 +29,10 @@ internal sealed class CpuProfileFolder(string root, long maxBytes)
         }
         finally
         {
-            DeletePastQuota(page, trace);
+            var own = new DirectoryInfo(root).EnumerateFiles("cpu-????????T?????????Z-*").Where(file => file.Extension is ".html" or ".nettrace");
+            _ = DiskQuota.Keep(own, Path.GetFileName(stem), maxBytes);
         }
 
         return File.Exists(page) && File.Exists(trace) ? page : throw new IOException($"The profile does not fit in DiskQuotaBytes ({maxBytes:N0}). Raise that, or lower SampleDuration.");
-    }
-
-    private void DeletePastQuota(string page, string trace)
-    {
-        FileInfo[] newest = [new(page), new(trace)];
-        IEnumerable<FileInfo> older = new DirectoryInfo(root).EnumerateFiles("cpu-????????T?????????Z-*")
-            .Where(file => file.Extension is ".html" or ".nettrace" && !Array.Exists(newest, it => it.Name == file.Name))
-            .OrderByDescending(file => file.Name, StringComparer.Ordinal);
-        long kept = 0;
-        foreach (FileInfo file in newest.Where(file => file.Exists).Concat(older))
-        {
-            // A file that could never fit does not push the others out.
-            if (file.Length > maxBytes || (kept += file.Length) > maxBytes)
-            {
-                file.Delete();
-            }
-        }
     }
 }

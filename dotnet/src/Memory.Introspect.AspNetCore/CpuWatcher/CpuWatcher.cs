@@ -16,14 +16,14 @@ internal sealed partial class CpuWatcher : WatcherThread
     private readonly IConfiguration _configuration;
     private readonly WatcherMonitor _monitor;
     private readonly ILogger _logger;
-    private readonly CpuCaptureHistory _history;
+    private readonly CaptureAllowance _allowance;
     private readonly CpuProfileFolder? _folder;
 
     public CpuWatcher(IOptions<CpuWatcherOptions> options, IConfiguration configuration, WatcherMonitor monitor, ILogger<CpuWatcher> logger)
         : base("mi-cpu-watcher")
     {
         (_options, _configuration, _monitor, _logger) = (options.Value, configuration, monitor, logger);
-        _history = new CpuCaptureHistory(_options);
+        _allowance = new CaptureAllowance(_options);
         _folder = string.IsNullOrWhiteSpace(_options.Directory) ? null : new CpuProfileFolder(_options.Directory, _options.DiskQuotaBytes);
     }
 
@@ -34,7 +34,7 @@ internal sealed partial class CpuWatcher : WatcherThread
         Guarded(() => Settings.Read<CpuWatcherOptions>(_configuration, CpuWatcherExtensions.Section).Log(_logger));
         if (_folder is not null)
         {
-            Try($"read {_folder.HistoryFile}, so its limits start afresh", () => _history.Load(_folder.HistoryFile, DateTimeOffset.UtcNow));
+            Try($"read {_folder.StatePath}, so its limits start afresh", () => _allowance.Add(CpuWatcherState.Read(_folder.StatePath)));
             Try($"write to {_options.Directory}", _folder.Probe);
         }
 
@@ -53,7 +53,7 @@ internal sealed partial class CpuWatcher : WatcherThread
             double cores = Math.Min(CpuQuota.Cores(), Environment.ProcessorCount);
             double share = (process.TotalProcessorTime - cpuAtStart) / elapsed / cores;
             busyFor = share >= _options.ThresholdShare ? busyFor + elapsed : TimeSpan.Zero;
-            if (busyFor > _options.SustainedFor && _history.Allows(DateTimeOffset.UtcNow))
+            if (busyFor > _options.SustainedFor && _allowance.ReasonToWait(DateTimeOffset.UtcNow) is null)
             {
                 Scarcity.RequireMemory();
                 busyFor = TimeSpan.Zero;
@@ -69,13 +69,13 @@ internal sealed partial class CpuWatcher : WatcherThread
     {
         // Recorded first, so that a capture counts even if the process dies in it.
         DateTimeOffset start = DateTimeOffset.UtcNow;
-        _history.Add(start);
+        _allowance.Add([start]);
         Exception? unwritable = Attempt(() =>
         {
             _folder?.Create();
             if (_folder is not null)
             {
-                _history.Save(_folder.HistoryFile);
+                CpuWatcherState.Write(_folder.StatePath, _allowance.Starts);
             }
         });
 

@@ -1,7 +1,7 @@
 namespace Memory.Introspect.AspNetCore;
 
 /// <summary>Settings for <see cref="CpuWatcherExtensions.AddCpuWatcher"/>, bound from the section <c>MemoryIntrospect:CpuWatcher</c>.</summary>
-public sealed class CpuWatcherOptions
+public sealed class CpuWatcherOptions : IWatcherOptions
 {
     /// <summary>The folder for profiles and for the record of captures, made if it is missing. With the default, null, the watcher only logs, and a restart resets its limits.</summary>
     public string? Directory { get; set; }
@@ -26,4 +26,12 @@ public sealed class CpuWatcherOptions
 
     /// <summary>The most that the watcher's profiles may take in <see cref="Directory"/>. The oldest are deleted first. The default is 256 MB.</summary>
     public long DiskQuotaBytes { get; set; } = 256L << 20;
+
+    (bool Holds, string Rule)[] IWatcherOptions.OwnRules() =>
+    [
+        (ThresholdShare is > 0 and <= 1, "ThresholdShare must be above 0 and at most 1"),
+        (CheckInterval.TotalMilliseconds >= 100 && CheckInterval.TotalHours <= 1, "CheckInterval must be from 100 ms to 1 hour"),
+        (SustainedFor >= TimeSpan.Zero, "SustainedFor must not be negative"),
+        (SampleDuration > TimeSpan.Zero && SampleDuration.TotalMinutes <= 10, "SampleDuration must be above zero and at most 10 minutes"),
+    ];
 }

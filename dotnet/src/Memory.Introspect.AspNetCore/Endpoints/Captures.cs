@@ -15,24 +15,25 @@ internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherM
 
     public PlannedCapture Heap(IQueryCollection parameters)
     {
-        string format = new CaptureQuery(parameters, "format").OneOf("format", "html", "json", "gcdump");
+        string format = new CaptureQuery(parameters, "format").OneOf("format", "html", "json", "gcdump", "survey");
+        HeapForm form = format switch
+        {
+            "gcdump" => HeapForm.Graph,
+            "survey" when options.HeapCapture is HeapCaptureMode.Walk => throw new BadHttpRequestException("A survey needs a snapshot, and HeapCapture is Walk."),
+            "survey" => HeapForm.Survey,
+            _ => HeapForm.WhicheverFits,
+        };
         return new("heap", UsualSeconds, cancellation =>
         {
-            using MemoryGraphResult result = Introspector.CollectMemoryGraphAsync(Environment.ProcessId, cancellation).GetAwaiter().GetResult();
+            using GraphOrSurveyResult result = Introspector.CollectOwnHeap(form, cancellation);
             Finish("heap", result, result.Pause);
-            MemoryGraph graph = result.Graph;
-            monitor.HeapMeasured(graph.Nodes.Count, graph.TotalSize);
+            HeapSnapshot heap = result.Heap!;
+            monitor.HeapMeasured(result.ObjectCount, heap.TotalSize);
             return format switch
             {
-                "html" => Reply.Html(graph.ToHtml(title: "Heap", cancellationToken: cancellation)),
-                "json" => Reply.Json(writer =>
-                {
-                    CopyFields(graph.Analysis("reportHeap", null), writer, cancellation);
-                    CopyFields(graph.Analysis("findLeaks", null), writer, cancellation, only: "suspects");
-                    writer.WriteString("heapCapture", result.HeapCapture is HeapCaptureMode.Snapshot ? "snapshot" : "walk");
-                    WriteWarnings(result, writer);
-                }),
-                _ => Reply.Download("heap", "gcdump", graph.SaveToDisk),
+                "html" => Reply.Html(heap.MakePage(null, null, null, "Heap", cancellation)),
+                "json" => Reply.Json(writer => WriteHeap(result, heap, writer, cancellation)),
+                _ => Reply.Download("heap", format, heap.Save),
             };
         });
     }
@@ -80,6 +81,27 @@ internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherM
         }
     }
 
+    private static void WriteHeap(GraphOrSurveyResult result, HeapSnapshot heap, Utf8JsonWriter writer, CancellationToken cancellation)
+    {
+        if (heap is HeapSurvey)
+        {
+            writer.WriteNumber("objects", result.ObjectCount);
+            writer.WriteNumber("bytes", heap.TotalSize);
+            writer.WriteStartArray("types");
+            var types = Jobs.Run(heap.Use("listTypes"), static outcome => outcome.Result.Field("types").ToList(static type => type), cancellation);
+            types.OrderByDescending(type => type.Number("bytes")).ToList().ForEach(type => Copy(type, writer));
+            writer.WriteEndArray();
+        }
+        else
+        {
+            CopyFields(heap.Analysis("reportHeap", null), writer, cancellation);
+        }
+
+        CopyFields(heap.Analysis("findLeaks", null), writer, cancellation, only: "suspects");
+        writer.WriteString("heapCapture", result.HeapCapture);
+        WriteWarnings(result, writer);
+    }
+
     /// <summary>The library's own JSON is passed on, so that it has the fields that the CLI prints.</summary>
     private static void CopyFields(Request request, Utf8JsonWriter writer, CancellationToken cancellation, string? only = null) => Jobs.Run(
         request,
@@ -87,15 +109,20 @@ internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherM
         {
             foreach ((string name, Json value) in outcome.Result.Fields().Where(field => only is null || field.Name == only))
             {
-                // Written anew, so that the writer escapes what a browser could take for markup.
-                using var parsed = JsonDocument.Parse(value.Raw.ToArray());
                 writer.WritePropertyName(name);
-                parsed.WriteTo(writer);
+                Copy(value, writer);
             }
 
             return writer;
         },
         cancellation);
+
+    /// <summary>Written anew, so that the writer escapes what a browser could take for markup.</summary>
+    private static void Copy(Json value, Utf8JsonWriter writer)
+    {
+        using var parsed = JsonDocument.Parse(value.Raw.ToArray());
+        parsed.WriteTo(writer);
+    }
 
     private static void WriteWarnings(CaptureResult result, Utf8JsonWriter writer)
     {

@@ -35,9 +35,9 @@ public static class EndpointExtensions
         }
 
         configure?.Invoke(options);
-        if (options.Problems().Any())
+        if (((IRuled)options).Problems(Section) is [_, ..] problems)
         {
-            throw new OptionsValidationException(Options.DefaultName, options.GetType(), options.Problems().Select(problem => $"{Section}:{problem}"));
+            throw new OptionsValidationException(Options.DefaultName, options.GetType(), problems);
         }
 
         Scarcity.RunStaticConstructors(typeof(Scarcity));

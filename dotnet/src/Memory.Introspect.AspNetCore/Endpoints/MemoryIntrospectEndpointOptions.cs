@@ -1,7 +1,7 @@
 namespace Memory.Introspect.AspNetCore;
 
 /// <summary>Settings for <see cref="EndpointExtensions.MapMemoryIntrospect"/>, bound from the section <c>MemoryIntrospect:Endpoints</c>.</summary>
-public sealed class MemoryIntrospectEndpointOptions
+public sealed class MemoryIntrospectEndpointOptions : IRuled
 {
     /// <summary>Whether process dumps can be downloaded. They hold every secret in memory, so the default is false.</summary>
     public bool AllowDumps { get; set; }
@@ -9,8 +9,8 @@ public sealed class MemoryIntrospectEndpointOptions
     /// <summary>The longest profile that a request may ask for, from 1 second to 1 hour. The default is 1 minute.</summary>
     public TimeSpan MaxProfileDuration { get; set; } = TimeSpan.FromMinutes(1);
 
-    /// <inheritdoc cref="MemoryIntrospectorOptions.HeapCapture"/>
-    public HeapCaptureMode HeapCapture { get; set; }
+    /// <summary>How the heap is captured. The default is <see cref="HeapCaptureMode.Auto"/>. Unless it is a walk, a survey stands in for a graph that would not fit.</summary>
+    public HeapCaptureMode HeapCapture { get; set; } = HeapCaptureMode.Auto;
 
     /// <inheritdoc cref="MemoryIntrospectorOptions.MemoryBudgetInMB"/>
     public int? MemoryBudgetInMB { get; set; }
@@ -19,21 +19,9 @@ public sealed class MemoryIntrospectEndpointOptions
 
     internal int DefaultSeconds => Math.Min(10, MaxSeconds);
 
-    internal IEnumerable<string> Problems()
-    {
-        if (MaxProfileDuration.TotalSeconds is < 1 or > 3600)
-        {
-            yield return $"{nameof(MaxProfileDuration)} must be from 1 second to 1 hour.";
-        }
-
-        if (!Enum.IsDefined(HeapCapture))
-        {
-            yield return $"{nameof(HeapCapture)} must be Walk, Snapshot or Auto.";
-        }
-
-        if (MemoryBudgetInMB <= 0)
-        {
-            yield return $"{nameof(MemoryBudgetInMB)} must be above zero.";
-        }
-    }
+    IEnumerable<(bool Holds, string Rule)> IRuled.Rules() =>
+    [
+        (MaxProfileDuration.TotalSeconds is >= 1 and <= 3600, "MaxProfileDuration must be from 1 second to 1 hour"),
+        .. IRuled.OfHeapCaptures(HeapCapture, MemoryBudgetInMB),
+    ];
 }

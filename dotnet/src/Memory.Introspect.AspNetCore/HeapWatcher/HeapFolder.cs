@@ -88,26 +88,13 @@ internal sealed class HeapFolder(string directory, long quotaBytes, WatcherMonit
 
     private void KeepQuota(Capture latest)
     {
-        long kept = 0;
-        var captures = new DirectoryInfo(directory).EnumerateFiles($"{_name}-*").Where(IsOwn).GroupBy(file => Path.GetFileNameWithoutExtension(file.Name));
-        foreach (var capture in captures.OrderByDescending(files => files.Key == latest.Stem).ThenByDescending(files => files.Key, StringComparer.Ordinal).ToArray())
+        if (DiskQuota.Keep(new DirectoryInfo(directory).EnumerateFiles($"{_name}-*").Where(IsOwn), latest.Stem, quotaBytes) is { } bytes)
         {
-            long bytes = capture.Sum(file => file.Length);
-            if (kept + bytes <= quotaBytes)
-            {
-                kept += bytes;
-                continue;
-            }
-
-            capture.ToList().ForEach(file => file.Delete());
-            if (capture.Key == latest.Stem)
-            {
-                logger.OverQuota(HeapLog.Size(bytes), HeapLog.Size(quotaBytes));
-            }
+            logger.OverQuota(HeapLog.Size(bytes), HeapLog.Size(quotaBytes));
         }
     }
 
-    private bool IsOwn(FileInfo file) => file.Extension is ".gcdump" or ".html" or ".nettrace" && DateTime.TryParseExact(
+    private bool IsOwn(FileInfo file) => file.Extension is ".gcdump" or ".survey" or ".html" or ".nettrace" && DateTime.TryParseExact(
         Path.GetFileNameWithoutExtension(file.Name)[(_name.Length + 1)..], TimeFormat, CultureInfo.InvariantCulture, DateTimeStyles.None, out _);
 
     /// <summary>The files of one capture, which share a name.</summary>

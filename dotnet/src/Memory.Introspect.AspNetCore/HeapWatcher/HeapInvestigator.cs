@@ -2,112 +2,89 @@ using Microsoft.Extensions.Logging;
 
 namespace Memory.Introspect.AspNetCore;
 
-/// <summary>Takes one capture, in the best form that fits in memory, and reports it.</summary>
-internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatcherOptions options, HeapFolder folder, HeapJournal journal, WatcherMonitor monitor, ILogger logger) : IDisposable
+/// <summary>Takes an alarm's capture, in the best form that fits in memory: a graph, a survey or a streamed walk.</summary>
+internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatcherOptions options, HeapFolder folder, HeapJournal journal, HeapHistory history, HeapFindings findings, WatcherMonitor monitor, ILogger logger) : IDisposable
 {
     private const string Kind = "heap";
-    private const int KeptSummaries = 3;
-    private const int LoggedTypes = 5;
 
-    private readonly TimeSpan _hookLimit = TimeSpan.FromMinutes(5);
-    private readonly List<HeapSummary> _earlier = [];
-    private readonly LeakOptions _leakOptions = new() { IgnoredIds = options.IgnoredSuspectIds };
-
-    /// <summary>Set while the latest capture is a streamed one.</summary>
+    /// <summary>Set while the latest alarm's capture is a streamed one.</summary>
     private HeapWalkResult? _lastWalk;
 
     /// <summary>The use at which a graph did not fit. Trying again above it would only cost a second pause.</summary>
     private long _tooFullAt = long.MaxValue;
 
-    public void Investigate(MemoryUsageResult reading, CancellationToken stopping)
+    public void Investigate(MemoryUsageResult reading, TimeSpan now, CancellationToken stopping)
     {
         HeapFolder.Capture files = folder.BeginCapture();
-        if (options.HeapCapture is HeapCaptureMode.Snapshot)
+        if (WhyNothingFits(reading, now, files, stopping) is { } why)
         {
             // Streaming would cost the long pause that this mode was chosen to avoid.
-            if (!TryGraph(files, stopping))
+            if (options.HeapCapture is HeapCaptureMode.Snapshot)
             {
-                GiveUp("A snapshot does not fit, and the mode Snapshot allows no heap walk.", reading);
+                GiveUp($"{why} The mode Snapshot allows no heap walk.", reading);
             }
-        }
-        else if (reading.ResidentBytes >= _tooFullAt || !TryGraph(files, stopping))
-        {
-            _tooFullAt = Math.Min(_tooFullAt, reading.ResidentBytes);
-            Stream(files, reading, stopping);
+            else
+            {
+                if (why.Length > 0)
+                {
+                    logger.GraphDoesNotFit(why);
+                }
+
+                Stream(files, reading, stopping);
+            }
         }
 
         if (files.Saved.Count > 0)
         {
             logger.FilesSaved(string.Join(", ", files.Saved));
-            Ship(files.Saved, stopping);
+            if (options.OnFilesSaved is { } hook)
+            {
+                SavedFilesHook.Run(hook, files.Saved, logger, stopping);
+            }
         }
 
         folder.EndCapture(files);
     }
 
-    public void Dispose()
+    public void Dispose() => _lastWalk?.Dispose();
+
+    /// <summary>Null once a graph or a survey is reported, and empty if neither was worth a try.</summary>
+    private string? WhyNothingFits(MemoryUsageResult reading, TimeSpan now, HeapFolder.Capture files, CancellationToken stopping)
     {
-        _earlier.ForEach(summary => summary.Dispose());
-        _lastWalk?.Dispose();
+        string? why = reading.ResidentBytes < _tooFullAt ? TryForm(HeapForm.WhicheverFits, now, files, stopping) : "";
+        if (why is null)
+        {
+            return null;
+        }
+
+        _tooFullAt = Math.Min(_tooFullAt, reading.ResidentBytes);
+        return options.HeapCapture is HeapCaptureMode.Walk ? why : TryForm(HeapForm.Survey, now, files, stopping) is { } ofSurvey ? $"{why} {ofSurvey}".Trim() : null;
     }
 
-    /// <summary>False if the graph or its analysis does not fit.</summary>
-    private bool TryGraph(HeapFolder.Capture files, CancellationToken stopping)
+    /// <summary>Returns why the capture or its analysis does not fit, or null.</summary>
+    private string? TryForm(HeapForm form, TimeSpan now, HeapFolder.Capture files, CancellationToken stopping)
     {
-        using MemoryGraphResult result = introspector.CollectMemoryGraphAsync(Environment.ProcessId, stopping).GetAwaiter().GetResult();
+        using GraphOrSurveyResult result = introspector.CollectOwnHeap(form, stopping);
         monitor.CaptureFinished(Kind, result.Success, result.Pause);
         try
         {
-            Analyze(result.Success ? result.Graph : throw result.Exception, files, stopping);
-            return true;
+            HeapSnapshot heap = result.Heap ?? throw result.Exception!;
+            monitor.HeapMeasured(result.ObjectCount, heap.TotalSize);
+            findings.Report(heap, now, files, stopping);
+            _lastWalk?.Dispose();
+            _lastWalk = null;
+            return null;
         }
-        catch (MemoryIntrospectionException error) when (error is { InnerException: null, Kind: MemoryIntrospectionErrorKind.OverBudget or MemoryIntrospectionErrorKind.EventsLost or MemoryIntrospectionErrorKind.TooLarge })
+        catch (MemoryIntrospectionException error) when (error is { InnerException: null, Kind: not MemoryIntrospectionErrorKind.Cancelled }
+            && (form is HeapForm.Survey || error.Kind is MemoryIntrospectionErrorKind.OverBudget or MemoryIntrospectionErrorKind.EventsLost or MemoryIntrospectionErrorKind.TooLarge))
         {
-            logger.GraphDoesNotFit(error.Message);
-            return false;
-        }
-    }
-
-    private void Analyze(MemoryGraph graph, HeapFolder.Capture files, CancellationToken stopping)
-    {
-        Verdict verdict = graph.DrawVerdict(_earlier, _leakOptions, stopping);
-        bool isRecent = verdict.Recent.Count > 0;
-        IReadOnlyList<LeakSuspect> suspects = isRecent ? verdict.Recent : verdict.Leaks;
-        List<HeapSummary> series = isRecent ? [_earlier[^1]] : [.. _earlier];
-        HeapSummary summary = graph.Summarize(stopping);
-        _earlier.Add(summary);
-        _lastWalk?.Dispose();
-        _lastWalk = null;
-        monitor.HeapMeasured(graph.Nodes.Count, graph.TotalSize);
-        monitor.SuspectsFound(suspects);
-        Warn(verdict.Leaks.Warnings);
-        foreach (LeakSuspect note in verdict.Leaks.Notes)
-        {
-            logger.CaptureWarned(HeapLog.Describe(note));
-        }
-
-        if (suspects is [var top, ..])
-        {
-            string description = HeapLog.Describe(top);
-            journal.NoteSuspect(description);
-            logger.Suspect(description, top.Id, top.Advice ?? "");
-        }
-        else
-        {
-            logger.NoSuspect(HeapLog.Size(graph.TotalSize), series.Count);
-        }
-
-        _ = files.TrySave(".gcdump", graph.SaveToDisk) && files.TrySave(".html", path => graph.SaveHtml(path, series, _leakOptions, null, stopping));
-        if (_earlier.Count > KeptSummaries)
-        {
-            _earlier[0].Dispose();
-            _earlier.RemoveAt(0);
+            return error.Message;
         }
     }
 
     private void Stream(HeapFolder.Capture files, MemoryUsageResult reading, CancellationToken stopping)
     {
-        HeapSnapshot? baseline = _lastWalk?.Totals ?? _earlier.LastOrDefault();
+        HeapSnapshot? baseline = _lastWalk?.Totals ?? (history.Count > 0 ? history.Latest.Summary : null);
         HeapWalkResult? walk = null;
         string why = "The folder cannot be written.";
         _ = files.TrySave(".nettrace", path =>
@@ -129,9 +106,9 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
         }
 
         monitor.HeapMeasured(walk.ObjectCount, totals.TotalSize);
-        Warn(walk.Warnings);
-        TypeChange[] grown = [.. walk.Types.Where(type => type.BytesDelta > 0).Take(LoggedTypes)];
-        IEnumerable<TypeChange> shown = grown.Length > 0 ? grown : walk.Types.OrderByDescending(type => type.TotalSize).Take(LoggedTypes);
+        walk.Warnings.Select(it => it.Message).ToList().ForEach(logger.CaptureWarned);
+        TypeChange[] grown = [.. walk.Types.Where(type => type.BytesDelta > 0).Take(HeapLog.MostLines)];
+        IEnumerable<TypeChange> shown = grown.Length > 0 ? grown : walk.Types.OrderByDescending(type => type.TotalSize).Take(HeapLog.MostLines);
         logger.TypesOfWalk(grown.Length > 0 ? "The types that grew" : "The largest types", string.Join("; ", shown.Select(HeapLog.Describe)));
         _lastWalk?.Dispose();
         _lastWalk = walk;
@@ -141,62 +118,5 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
     {
         monitor.Failed(why);
         logger.NothingFits(why, HeapLog.Figures(reading), journal.LastSuspect);
-    }
-
-    private void Warn(IEnumerable<CaptureWarning> warnings)
-    {
-        foreach (CaptureWarning warning in warnings)
-        {
-            logger.CaptureWarned(warning.Message);
-        }
-    }
-
-    private void Ship(IReadOnlyList<string> paths, CancellationToken stopping)
-    {
-        if (options.OnFilesSaved is not { } hook)
-        {
-            return;
-        }
-
-        using var limit = CancellationTokenSource.CreateLinkedTokenSource(stopping);
-        CancellationToken token = limit.Token;
-        (Task? shipping, Exception? thrown) = (null, null);
-
-        // On another thread, so that a hook that blocks cannot hold the watcher for good. A task that fails takes memory to say so.
-        Task calling = Task.Factory.StartNew(
-            () =>
-            {
-                try
-                {
-                    shipping = hook([.. paths], token);
-                }
-                catch (Exception error)
-                {
-                    thrown = error;
-                }
-            },
-            CancellationToken.None,
-            TaskCreationOptions.LongRunning,
-            TaskScheduler.Default);
-        try
-        {
-            long start = Environment.TickCount64;
-            int Left() => (int)Math.Max(0, _hookLimit.TotalMilliseconds - (Environment.TickCount64 - start));
-            if (!calling.Wait(Left(), stopping) || shipping?.Wait(Left(), stopping) == false)
-            {
-                limit.Cancel();
-                logger.HookFailed($"It did not end within {_hookLimit}.", null);
-                return;
-            }
-        }
-        catch (AggregateException error)
-        {
-            thrown = error.GetBaseException();
-        }
-
-        if (thrown is not null && !stopping.IsCancellationRequested)
-        {
-            logger.HookFailed(thrown.Message, thrown);
-        }
     }
 }

@@ -9,20 +9,20 @@ internal sealed class HeapJournal : IDisposable
     private const long NotableChangeBytes = 1 << 20;
 
     private readonly HeapFolder _folder;
-    private readonly HeapWatcherOptions _options;
+    private readonly CaptureAllowance _allowance;
     private readonly ILogger _logger;
-    private HeapWatcherState _state = new();
+    private readonly HeapWatcherState _state = new();
     private bool _isLoaded;
     private int _retrySeconds;
     private long _notedBytes = -NotableChangeBytes;
 
     public HeapJournal(HeapFolder folder, HeapWatcherOptions options, ILogger logger)
     {
-        (_folder, _options, _logger) = (folder, options, logger);
+        (_folder, _allowance, _logger) = (folder, new(options), logger);
         Save(state => state.Running = true);
     }
 
-    private static TimeSpan Day => TimeSpan.FromDays(1);
+    public bool HasReachedDailyLimit => _allowance.IsSpent(DateTimeOffset.UtcNow);
 
     public string LastSuspect => _state.LastSuspect ?? "none";
 
@@ -37,25 +37,14 @@ internal sealed class HeapJournal : IDisposable
     }
 
     /// <summary>Called before the capture, so that one which ends in a kill counts too.</summary>
-    public void NoteCapture() => Save(state => state.Captures.Add(DateTimeOffset.UtcNow), isDurable: true);
+    public void NoteCapture() => Save(_ => _allowance.Add([DateTimeOffset.UtcNow]), isDurable: true);
 
     /// <summary>After a capture that ran out of memory the next may come soon, and twice as late after each more.</summary>
     public void NoteOutcome(bool hasRunOut) => _retrySeconds = hasRunOut ? Math.Clamp(2 * _retrySeconds, 2, 3600) : 0;
 
     public void NoteSuspect(string description) => Save(state => state.LastSuspect = description);
 
-    public string? ReasonToWait()
-    {
-        DateTimeOffset now = DateTimeOffset.UtcNow;
-        List<DateTimeOffset> captures = _state.Captures;
-        captures.RemoveAll(time => now - time >= Day && now - time >= _options.Cooldown);
-        // A clock that was set back must not silence the watcher until it catches up.
-        _state.Captures = captures = captures.ConvertAll(time => time > now ? now : time);
-        TimeSpan cooldown = _retrySeconds == 0 ? _options.Cooldown : TimeSpan.FromSeconds(_retrySeconds);
-        return captures.Count(time => now - time < Day) >= _options.MaxCapturesPerDay ? $"the limit of {_options.MaxCapturesPerDay} captures a day is reached"
-            : captures.Exists(time => now - time < cooldown) ? $"the cooldown of {cooldown} has not passed"
-            : null;
-    }
+    public string? ReasonToWait() => _allowance.ReasonToWait(DateTimeOffset.UtcNow, _retrySeconds == 0 ? null : TimeSpan.FromSeconds(_retrySeconds));
 
     public void Dispose() => Save(state => state.Running = false);
 
@@ -69,6 +58,7 @@ internal sealed class HeapJournal : IDisposable
         }
 
         change(_state);
+        _state.Captures = _allowance.Starts;
         _ = path is not null && _folder.Try(() => _state.Write(path, isDurable));
     }
 
@@ -77,8 +67,8 @@ internal sealed class HeapJournal : IDisposable
     {
         try
         {
-            HeapWatcherState stored = File.Exists(path) ? HeapWatcherState.Read(path) : new();
-            _state.Captures.AddRange(stored.Captures);
+            HeapWatcherState stored = HeapWatcherState.Read(path);
+            _allowance.Add(stored.Captures);
             _state.LastSuspect ??= stored.LastSuspect;
             if (stored.Running)
             {

@@ -6,13 +6,16 @@ namespace Memory.Introspect.AspNetCore;
 /// <summary>Every line that the heap watcher logs. Event ids stay for good, since alerts match on them.</summary>
 internal static partial class HeapLog
 {
+    /// <summary>Of one kind, for one capture.</summary>
+    public const int MostLines = 5;
+
+    private const int LongestStep = 100;
+    private const int LongestPath = 240;
+
     [LoggerMessage(100, LogLevel.Information, "{Reason}, so the heap is being captured. {Figures}.")]
     public static partial void Capturing(this ILogger logger, string reason, string figures);
 
-    [LoggerMessage(101, LogLevel.Warning, "Leak suspect: {Suspect} (id {SuspectId}). {Advice}")]
-    public static partial void Suspect(this ILogger logger, string suspect, string suspectId, string advice);
-
-    [LoggerMessage(102, LogLevel.Information, "Nothing stands out in {LiveSize} of live objects. Earlier snapshots compared: {Snapshots}.")]
+    [LoggerMessage(102, LogLevel.Information, "Nothing stands out in {LiveSize} of live objects. Earlier captures compared: {Snapshots}.")]
     public static partial void NoSuspect(this ILogger logger, string liveSize, int snapshots);
 
     [LoggerMessage(103, LogLevel.Warning, "{Reason}, and the growth is outside the GC heap. Look at native libraries, undisposed handles and threads. {Figures}.")]
@@ -54,6 +57,21 @@ internal static partial class HeapLog
     [LoggerMessage(115, LogLevel.Information, "About this capture: {Detail}")]
     public static partial void CaptureWarned(this ILogger logger, string detail);
 
+    [LoggerMessage(118, LogLevel.Information, "{TypeName} (id {SuspectId}) has stopped growing, so its suspicion lapses.")]
+    public static partial void SuspectLapsed(this ILogger logger, string typeName, string suspectId);
+
+    [LoggerMessage(119, LogLevel.Debug, "A baseline {Outcome}.")]
+    public static partial void Baseline(this ILogger logger, string outcome);
+
+    // The fields that a text lacks are for structured logs.
+#pragma warning disable SYSLIB1015
+    [LoggerMessage(101, LogLevel.Warning, "Leak suspect: {Suspect} (id {SuspectId}). {Advice}")]
+    public static partial void Suspect(this ILogger logger, string suspect, string suspectId, string advice, int Rank, string TypeName, long Count, long RetainedBytes, long? BytesDelta, string Path);
+
+    [LoggerMessage(EventId = 117, Message = "Largest holders, {Rank}: {Holder} (id {HolderId}).")]
+    public static partial void LargestHolder(this ILogger logger, LogLevel level, int rank, string holder, string holderId, string TypeName, long Count, long RetainedBytes, string Path);
+#pragma warning restore SYSLIB1015
+
     public static string Size(long bytes) => bytes < 1 << 20 ? Invariant($"{bytes / 1024.0:0.#} KB") : Invariant($"{bytes / 1048576.0:#,0.#} MB");
 
     public static string Figures(MemoryUsageResult reading) =>
@@ -62,10 +80,26 @@ internal static partial class HeapLog
         + (MemoryLimit.OfGc(reading) is { } gc ? $", GC hard limit {Size(gc.LimitBytes)}" : "");
 
     public static string Describe(LeakSuspect suspect) => Printable(
-        Invariant($"{suspect.Count:N0} x {suspect.DisplayName} retain {Size(suspect.RetainedBytes)}{Growth(suspect.CountDelta, suspect.BytesDelta)}, held by {suspect}{(suspect.Detail is { } detail ? $". {detail.TrimEnd('.')}" : "")}"));
+        Invariant($"{suspect.Count:N0} x {Short(suspect.DisplayName)} retain {Size(suspect.RetainedBytes)}{Growth(suspect.CountDelta, suspect.BytesDelta)}, held by {Short(suspect.Outline)}{(suspect.Detail is { } detail ? $". {detail.TrimEnd('.')}" : "")}"));
 
     public static string Describe(TypeChange type) => Printable(
-        Invariant($"{type.Count:N0} x {type.DisplayName} take {Size(type.TotalSize)}{Growth(type.CountDelta, type.BytesDelta)}"));
+        Invariant($"{type.Count:N0} x {Short(type.DisplayName)} take {Size(type.TotalSize)}{Growth(type.CountDelta, type.BytesDelta)}"));
+
+    /// <summary>A step's end has its field.</summary>
+    public static string Short(string step) => Printable(step.Length <= LongestStep ? step : $"{step[..(LongestStep / 2)]}...{step[^((LongestStep / 2) - 3)..]}");
+
+    /// <summary>The root, and as many of the last steps as fit. The last three always do.</summary>
+    public static string Short(IReadOnlyList<string> path)
+    {
+        List<string> steps = [.. path.Select(Short)];
+        bool isCut = false;
+        for (; steps.Count > 4 && steps.Sum(step => step.Length + " -> ".Length) > LongestPath; isCut = true)
+        {
+            steps.RemoveAt(1);
+        }
+
+        return string.Join(" -> ", isCut ? [steps[0], "...", .. steps[1..]] : steps);
+    }
 
     private static string Growth(long? count, long? bytes) => bytes > 0 ? Invariant($" ({count:+#,0;-#,0} objects, +{Size(bytes.Value)})") : "";
 

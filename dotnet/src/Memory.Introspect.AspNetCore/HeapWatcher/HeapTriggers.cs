@@ -10,21 +10,17 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
     private readonly TimeSpan _shareRest = TimeSpan.FromDays(1);
     private readonly IReadOnlyList<double> _shares = options.LimitShares ?? [0.5, 0.65, 0.8];
     private readonly Dictionary<double, TimeSpan> _sharesFiredAt = [];
-
-    /// <summary>The lowest use in each slice of the window. Garbage moves the peaks, but only a leak lifts these.</summary>
-    private readonly List<long> _floors = [];
-    private long _floor = long.MaxValue;
-    private TimeSpan _sliceStart;
+    private readonly Floors _floors = new(options.GrowthWindow / Slices, Slices);
     private long? _threshold = options.ThresholdBytes;
-    private MemoryUsageResult? _baseline;
+    private MemoryUsageResult? _start;
 
     /// <summary>The watcher itself has met an <see cref="OutOfMemoryException"/>.</summary>
     public bool HasRunOut { get; set; }
 
     public HeapTrigger? Check(MemoryUsageResult reading, TimeSpan now, CancellationToken stopping)
     {
-        _baseline ??= reading;
-        NoteFloor(reading.GcHeapBytes + reading.OtherNativeBytes, now);
+        _start ??= reading;
+        _floors.Note(reading.GcHeapBytes + reading.OtherNativeBytes, now);
         if (HasRunOut)
         {
             return new HeapTrigger("The process ran out of memory or of threads", IsOutsideGcHeap: false, WantsCapture: true);
@@ -38,7 +34,7 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
         }
 
         bool isAtGcLimit = MemoryLimit.Nearest(reading) is { IsOfGc: true } && DueShares(reading, now).Any();
-        bool isOutside = !isAtGcLimit && Verdict.IsOutsideGcHeap(_baseline, reading, stopping);
+        bool isOutside = !isAtGcLimit && Verdict.IsOutsideGcHeap(_start, reading, stopping);
         return new HeapTrigger(reason, isOutside, isOverThreshold || !isOutside);
     }
 
@@ -56,12 +52,12 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
         }
 
         HasRunOut = false;
-        _floors.Clear();
-        (_floor, _sliceStart, _baseline) = (long.MaxValue, now, reading);
+        _floors.Restart(now);
+        _start = reading;
     }
 
     /// <summary>A capture collects garbage, so what follows it is the truer start.</summary>
-    public void MeasureGrowthFrom(MemoryUsageResult reading) => _baseline = reading;
+    public void MeasureGrowthFrom(MemoryUsageResult reading) => _start = reading;
 
     private IEnumerable<double> DueShares(MemoryUsageResult reading, TimeSpan now) => _shares.Where(share =>
         MemoryLimit.Nearest(reading)?.Share >= share && !(_sharesFiredAt.TryGetValue(share, out TimeSpan at) && now - at < _shareRest));
@@ -70,28 +66,18 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
         ? FormattableString.Invariant($"Memory passed {share * 100:0.#}% of {MemoryLimit.Nearest(reading)?.Name}")
         : null;
 
-    private void NoteFloor(long used, TimeSpan now)
-    {
-        _floor = Math.Min(_floor, used);
-        if (now - _sliceStart >= options.GrowthWindow / Slices)
-        {
-            _floors.Add(_floor);
-            _floors.RemoveRange(0, Math.Max(0, _floors.Count - Slices));
-            (_floor, _sliceStart) = (long.MaxValue, now);
-        }
-    }
-
     private string? GrowthReason()
     {
-        if (_floors.Count < Slices || !(_floors[^1] - _floors[0] >= options.GrowthBytes))
+        IReadOnlyList<long> floors = _floors.Ended;
+        if (floors.Count < Slices || !(floors[^1] - floors[0] >= options.GrowthBytes))
         {
             return null;
         }
 
         // One jump with a creep around it is a warm-up, so every slice has to bring a part of the rise.
         long leastStep = Math.Max(1, options.GrowthBytes.Value / (4 * Slices));
-        return _floors.Zip(_floors.Skip(1)).All(pair => pair.Second - pair.First >= leastStep)
-            ? $"Memory grew steadily, by {HeapLog.Size(_floors[^1] - _floors[0])} in {options.GrowthWindow}"
+        return floors.Zip(floors.Skip(1)).All(pair => pair.Second - pair.First >= leastStep)
+            ? $"Memory grew steadily, by {HeapLog.Size(floors[^1] - floors[0])} in {options.GrowthWindow}"
             : null;
     }
 }

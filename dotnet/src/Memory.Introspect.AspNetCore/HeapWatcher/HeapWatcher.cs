@@ -28,7 +28,11 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IConfig
         string? directory = string.IsNullOrWhiteSpace(options.Directory) ? null : options.Directory;
         using var folder = new HeapFolder(directory ?? Path.Combine(Path.GetTempPath(), $"{environment.ApplicationName}-heap"), options.DiskQuotaBytes, monitor, logger);
         using var journal = new HeapJournal(folder, options, logger);
-        using var investigator = new HeapInvestigator(introspector, options, folder, journal, monitor, logger);
+        using var history = new HeapHistory();
+        var suspects = new StandingSuspects(options.WarmUp / 2, monitor, logger);
+        var baselines = new HeapBaselines(introspector, options, history, suspects, monitor, logger);
+        var findings = new HeapFindings(options, history, suspects, journal, logger);
+        using var investigator = new HeapInvestigator(introspector, options, folder, journal, history, findings, monitor, logger);
         var triggers = new HeapTriggers(options);
         var clock = Stopwatch.StartNew();
         Action check = Check;
@@ -50,11 +54,17 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IConfig
             MemoryLimit? limit = MemoryLimit.Nearest(reading);
             monitor.MemoryRead(limit?.UsedBytes ?? reading.ResidentBytes, limit?.LimitBytes);
             journal.NoteReading(reading);
-            if (triggers.Check(reading, clock.Elapsed, stopping) is not { } trigger)
+            suspects.NoteReading(reading, clock.Elapsed);
+            if (triggers.Check(reading, clock.Elapsed, stopping) is { } trigger)
             {
-                return;
+                Answer(trigger, reading);
             }
 
+            baselines.Check(reading, clock.Elapsed, mayCapture: !journal.HasReachedDailyLimit, stopping);
+        }
+
+        void Answer(HeapTrigger trigger, MemoryUsageResult reading)
+        {
             Scarcity.RequireMemory();
             string? wait = !trigger.WantsCapture ? null : journal.ReasonToWait()
                 ?? (options.HeapCapture is not HeapCaptureMode.Snapshot && GCSettings.LatencyMode is GCLatencyMode.NoGCRegion ? "a walk would end the app's NoGCRegion" : null);
@@ -90,7 +100,8 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IConfig
             try
             {
                 journal.NoteCapture();
-                investigator.Investigate(reading, stopping);
+                baselines.NoteCapture(clock.Elapsed);
+                investigator.Investigate(reading, clock.Elapsed, stopping);
                 journal.NoteOutcome(hasRunOut: false);
             }
             catch (Exception error) when (Scarcity.IsOutOfMemory(error))

@@ -1,7 +1,7 @@
 namespace Memory.Introspect.AspNetCore;
 
 /// <summary>Settings for <see cref="HeapWatcherExtensions.AddHeapWatcher"/>. They bind from the section <c>MemoryIntrospect:HeapWatcher</c>.</summary>
-public sealed class HeapWatcherOptions
+public sealed class HeapWatcherOptions : IWatcherOptions
 {
     /// <summary>Where captures and the watcher's state go. The default is a folder named after the app, under the temporary folder.</summary>
     public string? Directory { get; set; }
@@ -30,8 +30,8 @@ public sealed class HeapWatcherOptions
     /// <summary>The most that the watcher's captures keep on disk. The oldest go first. The default is 2 GB.</summary>
     public long DiskQuotaBytes { get; set; } = 2L << 30;
 
-    /// <inheritdoc cref="MemoryIntrospectorOptions.HeapCapture"/>
-    public HeapCaptureMode HeapCapture { get; set; }
+    /// <summary>How the heap is captured. The default is <see cref="HeapCaptureMode.Auto"/>. Unless it is a walk, a survey stands in for a graph that would not fit.</summary>
+    public HeapCaptureMode HeapCapture { get; set; } = HeapCaptureMode.Auto;
 
     /// <inheritdoc cref="MemoryIntrospectorOptions.MemoryBudgetInMB"/>
     public int? MemoryBudgetInMB { get; set; }
@@ -44,4 +44,18 @@ public sealed class HeapWatcherOptions
     /// Its token is cancelled at shutdown and after 5 minutes, and what it throws is logged.
     /// </summary>
     public Func<IReadOnlyList<string>, CancellationToken, Task>? OnFilesSaved { get; set; }
+
+    /// <summary>The time until the first baseline: five minutes, unless the other times are changed.</summary>
+    internal TimeSpan WarmUp => TimeSpan.FromTicks(Math.Min(30 * CheckInterval.Ticks, GrowthWindow.Ticks / 6));
+
+    (bool Holds, string Rule)[] IWatcherOptions.OwnRules() =>
+    [
+        (ThresholdBytes is null or > 0, "ThresholdBytes must be above zero"),
+        (LimitShares?.All(share => share is > 0 and < 1) ?? true, "LimitShares must each be between 0 and 1, such as 0.8"),
+        (GrowthWindow > TimeSpan.Zero, "GrowthWindow must be above zero"),
+        (GrowthBytes is null or > 0, "GrowthBytes must be above zero"),
+        (CheckInterval.TotalMilliseconds is >= 1 and <= 86_400_000, "CheckInterval must be from 1 ms to a day"),
+        (IgnoredSuspectIds?.All(id => !string.IsNullOrWhiteSpace(id)) ?? true, "IgnoredSuspectIds must not hold a blank id"),
+        .. IRuled.OfHeapCaptures(HeapCapture, MemoryBudgetInMB),
+    ];
 }

@@ -1,3 +1,4 @@
+using System.Buffers;
 using System.Text.Json;
 
 namespace Memory.Introspect.AspNetCore;
@@ -6,12 +7,11 @@ namespace Memory.Introspect.AspNetCore;
 internal sealed class HeapWatcherState
 {
     private const int Version = 1;
-    private const long LargestFileBytes = 16 << 20;
 
     /// <summary>Still true in the file after a run that ended without shutdown.</summary>
     public bool Running { get; set; }
 
-    public List<DateTimeOffset> Captures { get; set; } = [];
+    public IReadOnlyList<DateTimeOffset> Captures { get; set; } = [];
 
     public string? LastReading { get; set; }
 
@@ -19,8 +19,12 @@ internal sealed class HeapWatcherState
 
     public static HeapWatcherState Read(string path)
     {
-        using FileStream file = File.OpenRead(path);
-        using JsonDocument document = file.Length <= LargestFileBytes ? JsonDocument.Parse(file) : throw new FormatException("It is too large.");
+        if (StateFile.Read(path) is not { } text)
+        {
+            return new();
+        }
+
+        using var document = JsonDocument.Parse(text);
         JsonElement root = document.RootElement;
         int version = root.GetProperty("version").GetInt32();
         return version != Version ? throw new FormatException($"It has version {version}, and this release reads version {Version}.") : new()
@@ -32,27 +36,22 @@ internal sealed class HeapWatcherState
         };
     }
 
-    /// <summary>Replaces the file in one step. Only a durable write waits for the disk.</summary>
     public void Write(string path, bool isDurable)
     {
-        string temporary = $"{path}.new";
-        File.Delete(temporary);
-        using (var file = new FileStream(temporary, FileMode.CreateNew, FileAccess.Write))
+        var content = new ArrayBufferWriter<byte>();
+        using (var json = new Utf8JsonWriter(content, new() { Indented = true }))
         {
-            using var json = new Utf8JsonWriter(file, new() { Indented = true });
             json.WriteStartObject();
             json.WriteNumber("version", Version);
             json.WriteBoolean("running", Running);
             json.WriteStartArray("captures");
-            Captures.ForEach(json.WriteStringValue);
+            Captures.ToList().ForEach(json.WriteStringValue);
             json.WriteEndArray();
             json.WriteString("lastReading", LastReading);
             json.WriteString("lastSuspect", LastSuspect);
             json.WriteEndObject();
-            json.Flush();
-            file.Flush(isDurable);
         }
 
-        File.Move(temporary, path, overwrite: true);
+        StateFile.Write(path, content.WrittenSpan, isDurable);
     }
 }

@@ -35,6 +35,9 @@ internal sealed class WatcherMonitor
         _metrics?.CountCapture(kind, success, pause);
     }
 
+    /// <summary>It writes no file, so it says nothing about a failure to do that.</summary>
+    public void BaselineTaken(TimeSpan pause) => _metrics?.CountCapture("heap", success: true, pause);
+
     public void HeapMeasured(long objects, long bytes) => _heap = new HeapTotals(objects, bytes);
 
     /// <summary>Replaces the suspects, which come largest first. An empty list means that there are none.</summary>

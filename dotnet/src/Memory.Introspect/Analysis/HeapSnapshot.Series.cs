@@ -20,14 +20,18 @@ public abstract partial class HeapSnapshot
         }, inputs);
     }
 
-    private protected LeakReport FindLeaks(IEnumerable<HeapSnapshot>? earlier, LeakOptions? options, CancellationToken cancellationToken) =>
+    internal LeakReport FindLeaks(IEnumerable<HeapSnapshot>? earlier, LeakOptions? options, CancellationToken cancellationToken) =>
         AnalyzeSeries("findLeaks", earlier, writer => options?.Write(writer), outcome => new LeakReport(outcome), cancellationToken);
 
     /// <summary>The verdict on this heap and earlier ones.</summary>
     internal Verdict DrawVerdict(IEnumerable<HeapSnapshot> earlier, LeakOptions options, CancellationToken cancellationToken) =>
         AnalyzeSeries("drawVerdict", earlier, options.Write, outcome => new Verdict(outcome), cancellationToken);
 
-    private protected string MakePage(string? path, IEnumerable<HeapSnapshot>? earlier, LeakOptions? options, string? title, CancellationToken cancellationToken)
+    internal HeapSummary MakeSummary(CancellationToken cancellationToken) =>
+        Jobs.Run(Analysis("summarizeGraph", null), outcome => new HeapSummary(outcome), cancellationToken);
+
+    /// <summary>Returns the page where there is no path.</summary>
+    internal virtual string MakePage(string? path, IEnumerable<HeapSnapshot>? earlier, LeakOptions? options, string? title, CancellationToken cancellationToken)
     {
         return AnalyzeSeries("saveHeapPage", earlier, WriteFields, outcome => outcome.ReadText(), cancellationToken);
 

@@ -30,4 +30,17 @@ public abstract partial class HeapSnapshot : IDisposable
         Job.Dispose();
         GC.SuppressFinalize(this);
     }
+
+    /// <summary>A request about this one alone, which takes no budget.</summary>
+    internal Request Use(string name, Action<Request>? writeFields = null)
+    {
+        Job.ThrowIfDisposed();
+        return new Request(name, writeFields, Job);
+    }
+
+    internal void Save(string path)
+    {
+        string fullPath = Arguments.FullPath(path);
+        _ = Jobs.Run(Use("saveGraph", writer => writer.WriteString("path", fullPath)), static outcome => outcome.Warnings, CancellationToken.None);
+    }
 }

@@ -13,6 +13,7 @@ public sealed class LeakSuspect
         Count = suspect.Number("count");
         RetainedBytes = suspect.Number("retainedBytes");
         Path = suspect.Texts("path");
+        Outline = suspect.Texts("outline");
         AlsoHeldBy = suspect.Field("alsoHeldBy").ToList(static path => path.ToList(static step => step.AsText()));
         Detail = suspect.Optional("detail")?.AsText();
         NoteKind = suspect.Optional("kind")?.AsText();
@@ -68,6 +69,9 @@ public sealed class LeakSuspect
 
     /// <summary>For one of <see cref="LeakReport.Notes"/>: <c>pool</c>, <c>filling</c>, <c>slowing</c>, <c>resized</c> or <c>finalizable</c>. Later versions may add more.</summary>
     public string? NoteKind { get; }
+
+    /// <summary><see cref="Path"/> without long runs of the framework's objects.</summary>
+    internal IReadOnlyList<string> Outline { get; }
 
     /// <inheritdoc cref="RootPath.ToString"/>
     public override string ToString() => string.Join(" -> ", Path);

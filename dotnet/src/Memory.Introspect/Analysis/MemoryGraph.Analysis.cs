@@ -30,8 +30,7 @@ public sealed partial class MemoryGraph
 
     /// <summary>Keeps the little that a later graph is compared with, so that this one can be disposed.</summary>
     /// <inheritdoc cref="GetRetainedSizes" path="/param|/exception"/>
-    public HeapSummary Summarize(CancellationToken cancellationToken = default) =>
-        Jobs.Run(Analysis("summarizeGraph", null), outcome => new HeapSummary(outcome), cancellationToken);
+    public HeapSummary Summarize(CancellationToken cancellationToken = default) => MakeSummary(cancellationToken);
 
     internal static ArgumentException OfAnotherGraph(string name) => new($"The {name} is not of this graph.", name);
 

@@ -19,7 +19,7 @@ public sealed partial class MemoryGraph
     /// <exception cref="MemoryIntrospectionException">The file cannot be written, or the analysis needs more memory than the graph's budget.</exception>
     /// <exception cref="ObjectDisposedException">A snapshot has been disposed.</exception>
     public void SaveHtml(string path, IEnumerable<HeapSnapshot>? earlier = null, LeakOptions? options = null, string? title = null, CancellationToken cancellationToken = default) =>
-        _ = MakePreparedPage(Arguments.FullPath(path), earlier, options, title, cancellationToken);
+        _ = MakePage(Arguments.FullPath(path), earlier, options, title, cancellationToken);
 
     /// <summary>Returns the page that <see cref="SaveHtml"/> writes.</summary>
     /// <param name="earlier">Graphs, summaries or surveys of the same process, the oldest first.</param>
@@ -28,11 +28,11 @@ public sealed partial class MemoryGraph
     /// <param name="cancellationToken">Ends the analysis with an <see cref="OperationCanceledException"/>.</param>
     /// <inheritdoc cref="GetRetainedSizes" path="/exception"/>
     public string ToHtml(IEnumerable<HeapSnapshot>? earlier = null, LeakOptions? options = null, string? title = null, CancellationToken cancellationToken = default) =>
-        MakePreparedPage(null, earlier, options, title, cancellationToken);
+        MakePage(null, earlier, options, title, cancellationToken);
 
-    private string MakePreparedPage(string? path, IEnumerable<HeapSnapshot>? earlier, LeakOptions? options, string? title, CancellationToken cancellationToken)
+    internal override string MakePage(string? path, IEnumerable<HeapSnapshot>? earlier, LeakOptions? options, string? title, CancellationToken cancellationToken)
     {
         _ = Prepare(cancellationToken);
-        return MakePage(path, earlier, options, title, cancellationToken);
+        return base.MakePage(path, earlier, options, title, cancellationToken);
     }
 }

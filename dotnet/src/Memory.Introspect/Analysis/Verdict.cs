@@ -13,7 +13,7 @@ internal sealed class Verdict
 
     internal LeakReport Leaks { get; }
 
-    /// <summary>Where nothing grew through the whole series, what grew in its last interval.</summary>
+    /// <summary>What grew in the last interval alone, where <see cref="Leaks"/> explain less than half of that.</summary>
     internal IReadOnlyList<LeakSuspect> Recent { get; }
 
     /// <summary>Whether two readings alone show that what grows, or takes the room, is not in the GC heap.</summary>

@@ -15,7 +15,7 @@ public sealed class HeapSurvey : HeapSnapshot
     /// <summary>Lists the types, each with its exact count and size.</summary>
     /// <exception cref="ObjectDisposedException">The survey has been disposed.</exception>
     public IReadOnlyList<HeapType> GetTypes() => Jobs.Run(
-        Use("listTypes", null), static outcome => outcome.Result.Field("types").ToList(static type => new HeapType(type)), CancellationToken.None);
+        Use("listTypes"), static outcome => outcome.Result.Field("types").ToList(static type => new HeapType(type)), CancellationToken.None);
 
     /// <inheritdoc cref="MemoryGraph.FindLeakSuspects"/>
     public LeakReport FindLeakSuspects(IEnumerable<HeapSnapshot>? earlier = null, LeakOptions? options = null, CancellationToken cancellationToken = default) =>
@@ -29,15 +29,5 @@ public sealed class HeapSurvey : HeapSnapshot
     /// <param name="path">The file, in a folder that exists. Its usual extension is <c>.survey</c>.</param>
     /// <exception cref="MemoryIntrospectionException">The file cannot be written.</exception>
     /// <exception cref="ObjectDisposedException">The survey has been disposed.</exception>
-    public void SaveToDisk(string path)
-    {
-        string fullPath = Arguments.FullPath(path);
-        _ = Jobs.Run(Use("saveGraph", writer => writer.WriteString("path", fullPath)), static outcome => outcome.Warnings, CancellationToken.None);
-    }
-
-    private Request Use(string name, Action<Request>? writeFields)
-    {
-        Job.ThrowIfDisposed();
-        return new Request(name, writeFields, Job);
-    }
+    public void SaveToDisk(string path) => Save(path);
 }

@@ -69,12 +69,7 @@ public sealed partial class MemoryGraph : HeapSnapshot
     /// <param name="path">The file, in a folder that exists. A relative path starts at the current directory.</param>
     /// <exception cref="MemoryIntrospectionException">The file cannot be written, or the graph is too large for the format.</exception>
     /// <exception cref="ObjectDisposedException">The graph has been disposed.</exception>
-    public void SaveToDisk(string path)
-    {
-        string fullPath = Arguments.FullPath(path);
-        Job.ThrowIfDisposed();
-        _ = Jobs.Run(new Request("saveGraph", writer => writer.WriteString("path", fullPath), Job), outcome => outcome.Result.Number("bytes"));
-    }
+    public void SaveToDisk(string path) => Save(path);
 
     internal ulong AddressOf(int node) => _addresses[node];
 

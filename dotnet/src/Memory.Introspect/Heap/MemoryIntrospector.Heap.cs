@@ -19,24 +19,8 @@ public sealed partial class MemoryIntrospector
     /// If it throws, the capture goes on without it and the result has a warning.
     /// </param>
     /// <param name="cancellationToken">Ends the capture with <see cref="CaptureResult.Cancelled"/>.</param>
-    public Task<MemoryGraphResult> CollectMemoryGraphAsync(int processId, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken = default)
-    {
-        Request Collect(bool areAssembliesKept) => ProcessRequest("collectGraph", processId, writer =>
-        {
-            writer.WriteNumber("maxNodes", _options.MaxNodeCount);
-            writer.WriteBoolean("expectLargeGraph", _options.ExpectLargeGraph);
-            writer.WriteNumber("bufferMb", _options.CircularBufferSizeInMB);
-            writer.WriteOptional("budgetMb", _options.MemoryBudgetInMB);
-            writer.WriteString("heapCapture", _options.HeapCapture switch { HeapCaptureMode.Snapshot => "snapshot", HeapCaptureMode.Auto => "auto", _ => "walk" });
-            writer.WriteBoolean("duplicateStrings", _options.FindDuplicateStrings);
-            writer.WriteBoolean("assembliesKept", areAssembliesKept);
-        });
-        bool isOfThisProcess = IsThisProcess(processId);
-        MemoryGraphResult Map(JobOutcome outcome) => new(outcome, _options, isOfThisProcess);
-        return isOfThisProcess && _options.HeapCapture is not HeapCaptureMode.Snapshot
-            ? Jobs.RunOwnWalkAsync(Collect, Map, progress, cancellationToken)
-            : Jobs.RunAsync(Collect(false), Map, progress, cancellationToken);
-    }
+    public Task<MemoryGraphResult> CollectMemoryGraphAsync(int processId, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken = default) =>
+        CollectAsync(processId, HeapForm.Graph, outcome => new MemoryGraphResult(outcome, _options, IsThisProcess(processId)), progress, cancellationToken);
 
     /// <summary>
     /// Finds a heap's totals by type and its holders in little memory, where a graph would not fit. It needs what
@@ -44,13 +28,29 @@ public sealed partial class MemoryIntrospector
     /// </summary>
     /// <inheritdoc cref="CollectMemoryGraphAsync(int, CancellationToken)" path="/param|/exception"/>
     /// <returns>The survey, or the reason why there is none. The task completes without the thread pool.</returns>
-    public Task<HeapSurveyResult> SurveyHeapAsync(int processId, CancellationToken cancellationToken = default)
+    public Task<HeapSurveyResult> SurveyHeapAsync(int processId, CancellationToken cancellationToken = default) =>
+        CollectAsync(processId, HeapForm.Survey, outcome => new HeapSurveyResult(outcome, _options.MemoryBudgetInMB), null, cancellationToken);
+
+    /// <summary>Captures this process, and waits on the calling thread.</summary>
+    internal GraphOrSurveyResult CollectOwnHeap(HeapForm form, CancellationToken cancellationToken) =>
+        CollectAsync(Environment.ProcessId, form, outcome => new GraphOrSurveyResult(outcome, _options.MemoryBudgetInMB), null, cancellationToken).GetAwaiter().GetResult();
+
+    private Task<T> CollectAsync<T>(int processId, HeapForm form, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken)
     {
-        Request request = ProcessRequest("collectGraph", processId, writer =>
+        string mode = form is HeapForm.Survey ? "survey" : _options.HeapCapture switch { HeapCaptureMode.Snapshot => "snapshot", HeapCaptureMode.Auto => "auto", _ => "walk" };
+        Request Collect(bool areAssembliesKept) => ProcessRequest("collectGraph", processId, writer =>
         {
+            writer.WriteNumber("maxNodes", _options.MaxNodeCount);
+            writer.WriteBoolean("expectLargeGraph", _options.ExpectLargeGraph);
+            writer.WriteNumber("bufferMb", _options.CircularBufferSizeInMB);
             writer.WriteOptional("budgetMb", _options.MemoryBudgetInMB);
-            writer.WriteString("heapCapture", "survey");
+            writer.WriteString("heapCapture", mode);
+            writer.WriteBoolean("allowSurvey", form is HeapForm.WhicheverFits);
+            writer.WriteBoolean("duplicateStrings", _options.FindDuplicateStrings && form is HeapForm.Graph);
+            writer.WriteBoolean("assembliesKept", areAssembliesKept);
         });
-        return Jobs.RunAsync(request, outcome => new HeapSurveyResult(outcome, _options.MemoryBudgetInMB), null, cancellationToken);
+        return IsThisProcess(processId) && mode is "walk" or "auto"
+            ? Jobs.RunOwnWalkAsync(Collect, map, progress, cancellationToken)
+            : Jobs.RunAsync(Collect(false), map, progress, cancellationToken);
     }
 }

@@ -35,7 +35,7 @@ public sealed class MemoryUsageResult : CaptureResult
     /// <summary>Mapped files, such as assemblies. The system can drop these pages.</summary>
     public long FileBytes { get; }
 
-    /// <summary>The tightest cgroup limit on the process, or null if there is none.</summary>
+    /// <summary>The tightest limit of the process's cgroups or, on Windows, of its job; or null if there is none.</summary>
     public long? ContainerLimitBytes { get; }
 
     /// <summary>What counts against that limit, without the file cache that the system drops first. Null if there is no limit.</summary>

@@ -86,9 +86,9 @@ internal static class CpuWatcherTests
         var second = new DateTimeOffset(2026, 1, 5, 11, 30, 15, 250, TimeSpan.Zero);
         bool Allows(int capturesADay, TimeSpan later)
         {
-            var history = new CpuCaptureHistory(new() { Cooldown = TimeSpan.FromHours(1), MaxCapturesPerDay = capturesADay });
-            history.Load(Path.Combine(AppContext.BaseDirectory, "cpu-watcher-v1.state"), second + later);
-            return history.Allows(second + later);
+            var allowance = new CaptureAllowance(new CpuWatcherOptions { Cooldown = TimeSpan.FromHours(1), MaxCapturesPerDay = capturesADay });
+            allowance.Add(CpuWatcherState.Read(Path.Combine(AppContext.BaseDirectory, "cpu-watcher-v1.state")));
+            return allowance.ReasonToWait(second + later) is null;
         }
 
         Assert.Equal("False True False", $"{Allows(3, TimeSpan.FromMinutes(59.999))} {Allows(3, TimeSpan.FromHours(1))} {Allows(2, TimeSpan.FromHours(1))}");

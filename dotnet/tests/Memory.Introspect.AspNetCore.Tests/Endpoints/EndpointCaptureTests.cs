@@ -29,13 +29,33 @@ internal static class EndpointCaptureTests
     }
 
     [Test]
-    public static async Task The_configured_snapshot_mode_names_the_holders_class()
+    public static async Task The_default_is_a_snapshot_and_a_walk_can_be_chosen()
     {
         Parcels.AddRange(Enumerable.Range(0, 321).Select(_ => new Parcel(new byte[50_000])));
-        using var app = DiagApp.Open("--MemoryIntrospect:Endpoints:HeapCapture=Snapshot");
+        using DiagApp usual = DiagApp.Open(), walking = DiagApp.Open("--MemoryIntrospect:Endpoints:HeapCapture=Walk");
+        foreach ((DiagApp app, string mode, string holder) in new[] { (usual, "snapshot", "EndpointCaptureTests.Parcels"), (walking, "walk", "static Parcels") })
+        {
+            JsonNode report = JsonNode.Parse(await app.FetchAsync("POST /diag/heap?format=json"))!;
+            Assert.Equal(mode, (string)report["heapCapture"]!);
+            Assert.Contains(holder, report["suspects"]![0]!["path"]!.ToJsonString());
+        }
+
+        await walking.ExpectAsync(BadRequest, "POST /diag/heap?format=survey");
+    }
+
+    [Test]
+    public static async Task A_survey_stands_in_for_a_graph_that_would_not_fit_but_never_for_a_gcdump()
+    {
+        Parcels.AddRange(Enumerable.Range(0, 2_000_000).Select(_ => new Parcel([])));
+        using var app = DiagApp.Open("--MemoryIntrospect:Endpoints:MemoryBudgetInMB=48");
         JsonNode report = JsonNode.Parse(await app.FetchAsync("POST /diag/heap?format=json"))!;
-        Assert.Equal("snapshot", (string)report["heapCapture"]!);
-        Assert.Contains("EndpointCaptureTests.Parcels", report["suspects"]![0]!["path"]!.ToJsonString());
+        Assert.Equal(("survey", 2_000_000), ((string)report["heapCapture"]!, (int)report["types"]![0]!["count"]!));
+        Assert.True((long)report["objects"]! > 2_000_000 && (long)report["bytes"]! > 48_000_000);
+        Assert.Contains("Parcels", report["suspects"]![0]!["path"]!.ToJsonString());
+        Assert.Contains("surveyed", report["warnings"]!.ToJsonString());
+        Assert.Contains("Parcels", Encoding.UTF8.GetString(await app.FetchAsync("POST /diag/heap")));
+        Assert.Equal(1, (int)JsonNode.Parse(await app.FetchAsync("POST /diag/heap?format=survey"))!["version"]!);
+        await app.ExpectAsync(ServiceUnavailable, "POST /diag/heap?format=gcdump");
     }
 
     [Test]

@@ -22,23 +22,38 @@ internal static class HeapFindingTests
         }
 
         app.Get("/");
-        string[] findings = app.Lines("Leak suspect");
-        Assert.True(findings.Length >= 2, app.Log);
-        Array.ForEach(findings, finding => Assert.Contains("static Receipts", finding));
-        Assert.Contains("objects, +", findings[1]);
+        string finding = app.Lines("Leak suspect")[0];
+        Assert.Contains("WatchedApp.Receipts", finding);
+        Assert.Contains("objects, +", finding);
         Assert.Contains("Receipts", File.ReadAllText(Directory.GetFiles(folder.Root, "*.html")[0]));
         using MemoryGraph saved = MemoryGraph.Load(Directory.GetFiles(folder.Root, "*.gcdump")[0]);
         Assert.Contains("Receipts", saved.FindLeakSuspects()[0].ToString());
     }
 
     [Test]
-    public static void A_watcher_that_takes_snapshots_logs_the_holders_class()
+    public static void One_capture_gives_the_largest_holders_in_each_mode_and_no_suspect()
     {
-        using var folder = new TempFolder();
         WatchedApp.Leak(20_000);
-        using var app = new WatchedApp(folder.Root, options => (options.ThresholdBytes, options.HeapCapture) = (1 << 20, HeapCaptureMode.Snapshot));
-        Assert.Eventually(() => app.Lines("Leak suspect").Length > 0 ? null : app.Log);
-        Assert.Contains("WatchedApp.Receipts", app.Lines("Leak suspect")[0]);
+        foreach ((string mode, string holder) in new[] { ("Walk", "static Receipts"), ("Snapshot", "WatchedApp.Receipts"), ("Auto", "WatchedApp.Receipts") })
+        {
+            using var host = new Hosted("HeapWatcher:ThresholdBytes=1", $"HeapWatcher:HeapCapture={mode}");
+            host.Log.Await("FilesSaved");
+            Assert.Contains(holder, host.Log["LargestHolder"].Single());
+            Assert.Equal(0, host.Log["Suspect"].Length + host.Services.GetWatcherMonitor().Suspects.Count);
+        }
+    }
+
+    [Test(AllRuntimes = true)]
+    public static void Where_a_graph_would_not_fit_a_survey_names_the_holder_and_is_saved()
+    {
+        Grow(2_000_000);
+        using var host = new Hosted("HeapWatcher:ThresholdBytes=1", "HeapWatcher:MemoryBudgetInMB=40");
+        string[] files = host.Log.Await("FilesSaved")["Saved ".Length..].Split(", ");
+        Assert.Contains("2,000,000 x", host.Log["LargestHolder"].Single());
+        Assert.Contains("HeapFindingTests.Readings", host.Log["LargestHolder"].Single());
+        Assert.Equal(".survey .html", string.Join(' ', files.Select(Path.GetExtension)));
+        Assert.Contains("Readings", File.ReadAllText(files[1]));
+        Assert.Equal(0, host.Log["GraphDoesNotFit"].Length);
     }
 
     [Test]
@@ -79,7 +94,7 @@ internal static class HeapFindingTests
             Thread.Sleep(20);
         }
 
-        Assert.Contains("static Receipts", app.Await(1, "Leak suspect"));
+        Assert.Contains("Receipts", app.Await(1, "Leak suspect"));
     }
 
     /// <summary>MEMORY_INTROSPECT_TEST_OBJECTS sets the size of the heap.</summary>
@@ -102,7 +117,7 @@ internal static class HeapFindingTests
             Console.WriteLine($"{shares[round - 1]}: resident {before >> 20} MB, peak {peak >> 20} MB, limit {limit >> 20} MB. {ending}");
             Assert.True(peak < limit, app.Log);
             Assert.Contains($"passed {shares[round - 1] * 100:0}%", app.Await(round, "being captured"));
-            Assert.Contains(ending.StartsWith("Saved", StringComparison.Ordinal) ? "Reading" : "Last suspect", app.Await(round, "Leak suspect", "types", "could not be streamed"));
+            Assert.Contains("Readings", app.Await(round, "Leak suspect", "Largest holders", "types", "could not be streamed"));
         }
 
         app.Get("/");
@@ -116,7 +131,7 @@ internal static class HeapFindingTests
         // reader is, and 24 MB in a graph, which is more than the half of the budget that it gets.
         var shared = new Reading(0, 0);
         Readings.AddRange(Enumerable.Range(0, 3000).Select(_ => Enumerable.Repeat(shared, 1000).ToArray()));
-        using var app = new WatchedApp(folder.Root, options => (options.ThresholdBytes, options.MemoryBudgetInMB) = (1, 46));
+        using var app = new WatchedApp(folder.Root, options => (options.ThresholdBytes, options.MemoryBudgetInMB, options.HeapCapture) = (1, 46, HeapCaptureMode.Walk));
         Assert.Contains(".nettrace", app.Await(1, "Saved", "could not be streamed"));
         Assert.Contains("3,000 x Reading[]", app.Await(1, "The largest types"));
         WatchedApp.Leak(15_000);

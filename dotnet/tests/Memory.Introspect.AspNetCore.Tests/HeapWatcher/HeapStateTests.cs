@@ -15,12 +15,12 @@ internal static class HeapStateTests
         string[] runs = [.. Enumerable.Range(0, 6).Select(_ => RunWorkerUntilItActs(folder))];
         Assert.Equal(2, runs.Count(log => log.Contains("being captured", StringComparison.Ordinal)));
         Assert.Equal(2, Directory.GetFiles(folder.Root, "*.gcdump").Length);
-        Assert.Contains("static SentInvoices", runs[0]);
+        Assert.Contains("SentInvoices", runs[0]);
         Assert.True(!runs[0].Contains("without shutdown", StringComparison.Ordinal), runs[0]);
         Assert.Contains("limit of 2 captures a day", runs[5]);
         string lastWords = runs[1].Split('\n').Single(line => line.Contains("without shutdown", StringComparison.Ordinal));
         Assert.Contains("GC heap", lastWords);
-        Assert.Contains("static SentInvoices", lastWords);
+        Assert.Contains("SentInvoices", lastWords);
     }
 
     [Test]
@@ -89,13 +89,13 @@ internal static class HeapStateTests
     }
 
     [Test]
-    public static void An_unwritable_folder_is_one_line_and_the_suspect_is_still_logged()
+    public static void An_unwritable_folder_is_one_line_and_the_holder_is_still_logged()
     {
         using var folder = new TempFolder();
         File.WriteAllText(folder["file"], "");
         WatchedApp.Leak(20_000);
         using var app = new WatchedApp(folder["file/diag"], FireAtOnce);
-        Assert.Contains("static Receipts", app.Await(1, "Leak suspect"));
+        Assert.Contains("Receipts", app.Await(1, "Largest holders"));
         RunsOnWithOneError(app, $"cannot write to {folder["file/diag"]}");
     }
 

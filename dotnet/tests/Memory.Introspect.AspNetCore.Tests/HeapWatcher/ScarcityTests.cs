@@ -19,7 +19,7 @@ internal static class ScarcityTests
         string line = host.Log.Await("Capturing");
         Assert.Contains("50% of the GC's hard limit", line);
         Assert.Contains("GC hard limit 64 MB", line);
-        Assert.Contains("static Receipts", host.Log.Await("Suspect"));
+        Assert.Contains("Receipts", host.Log.AwaitHolder());
     }
 
     [Test(AllRuntimes = true, Environment = HardLimit)]
@@ -30,7 +30,7 @@ internal static class ScarcityTests
         WatchedApp.Leak(20_000);
         Thread.Sleep(300);
         RunOut(3000);
-        Assert.Contains("static Receipts", host.Log.Await("Suspect"));
+        Assert.Contains("Receipts", host.Log.AwaitHolder());
         Assert.Contains("ran out of memory", host.Log["Capturing"][^1]);
         int profiles = host.Log["HotMethods"].Length;
         using var spinner = new Spinner();
@@ -53,6 +53,15 @@ internal static class ScarcityTests
         Assert.True(result.Success || result.Exception.Kind is MemoryIntrospectionErrorKind.OverBudget, result.Exception);
         await request;
         Assert.True(context.Response.StatusCode is StatusCodes.Status503ServiceUnavailable || context.Response.ContentLength > 0, context.Response.StatusCode);
+    }
+
+    [Test(AllRuntimes = true)]
+    public static void A_baseline_leaves_a_NoGCRegion_alone()
+    {
+        Assert.True(GC.TryStartNoGCRegion(200 << 20));
+        using var host = new Hosted(Often);
+        Assert.Contains("taken by a survey", host.Log.Await("Baseline"));
+        GC.EndNoGCRegion();
     }
 
     [Test(AllRuntimes = true)]

@@ -65,7 +65,7 @@ internal static class MonitoringTests
     }
 
     private static LeakSuspect Suspect(int number) => new(new Interop.Json(JsonSerializer.SerializeToUtf8Bytes(
-        new { id = $"id{number}", type = "T", displayName = $"Type{number}", count = 1, retainedBytes = 100, path = new List<string> { "root" }, alsoHeldBy = Array.Empty<string>(), share = 1 })));
+        new { id = $"id{number}", type = "T", displayName = $"Type{number}", count = 1, retainedBytes = 100, path = new List<string> { "root" }, outline = Array.Empty<string>(), alsoHeldBy = Array.Empty<string>(), share = 1 })));
 
     /// <summary>The latest value of each series, by its name and label values.</summary>
     private sealed class Readings : IDisposable

@@ -15,9 +15,7 @@ internal sealed class Hosted : IDisposable
     public Hosted(params string[] settings)
     {
         HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(new());
-        builder.Configuration.AddInMemoryCollection([new("MemoryIntrospect:HeapWatcher:Directory", _folder.Root)]);
-        builder.Configuration.AddInMemoryCollection(settings.Select(it => it.Split('=', 2)).Select(it => KeyValuePair.Create<string, string?>($"MemoryIntrospect:{it[0]}", it[1])));
-        builder.Logging.AddProvider(Log);
+        Configure(builder, _folder, Log, settings);
         builder.Services.AddHeapWatcher().AddCpuWatcher();
         _host = builder.Build();
         _host.Start();
@@ -32,6 +30,13 @@ internal sealed class Hosted : IDisposable
     public CpuWatcherOptions Cpu => Services.GetRequiredService<IOptions<CpuWatcherOptions>>().Value;
 
     public bool IsStopping => Services.GetRequiredService<IHostApplicationLifetime>().ApplicationStopping.IsCancellationRequested;
+
+    public static void Configure(IHostApplicationBuilder builder, TempFolder folder, RecordedLog log, string[] settings)
+    {
+        builder.Configuration.AddInMemoryCollection([new("MemoryIntrospect:HeapWatcher:Directory", folder.Root)]);
+        builder.Configuration.AddInMemoryCollection(settings.Select(it => it.Split('=', 2)).Select(it => KeyValuePair.Create<string, string?>($"MemoryIntrospect:{it[0]}", it[1])));
+        builder.Logging.AddProvider(log).AddFilter("Microsoft", LogLevel.Warning).AddFilter("Memory.Introspect", LogLevel.Debug);
+    }
 
     public void Dispose()
     {

@@ -1,0 +1,44 @@
+using Microsoft.Extensions.Logging;
+
+namespace Memory.Introspect.AspNetCore;
+
+/// <summary>The suspects that fail the health check, and whether the readings still show their growth.</summary>
+internal sealed class StandingSuspects(TimeSpan slice, WatcherMonitor monitor, ILogger logger)
+{
+    private const int FlatSlices = 3;
+
+    /// <summary>An idle app makes some garbage too, and may not collect it for hours.</summary>
+    private const double IdleGainBytes = 1 << 20;
+
+    private readonly Floors _floors = new(slice, FlatSlices);
+
+    /// <summary>A quarter of what they gained in as long as a slice.</summary>
+    private double _leastGain;
+
+    public bool Exist => monitor.Suspects.Count > 0;
+
+    /// <summary>Garbage alone can make it seem so.</summary>
+    public bool MayHaveStopped => Exist && _floors.Ended is [.., var before, var last] && last - before < _leastGain;
+
+    public bool IsHeapFlat => Exist && _floors.Ended.Count == FlatSlices && _floors.Ended.Max() - _floors.Ended.Min() < _leastGain;
+
+    public void NoteReading(MemoryUsageResult reading, TimeSpan now) => _floors.Note(reading.GcHeapBytes, now);
+
+    /// <summary>They grew from <paramref name="since"/> until <paramref name="now"/>.</summary>
+    public void Replace(IReadOnlyList<LeakSuspect> suspects, TimeSpan since, TimeSpan now)
+    {
+        monitor.SuspectsFound(suspects);
+        _leastGain = Math.Max(IdleGainBytes, suspects.Sum(it => it.BytesDelta ?? 0) * (slice / (now - since)) / 4);
+        _floors.Restart(now);
+    }
+
+    public void KeepOnly(IEnumerable<LeakSuspect> growing)
+    {
+        ILookup<bool, LeakSuspect> byGrowth = monitor.Suspects.ToLookup(suspect => growing.Any(it => it.Id == suspect.Id));
+        monitor.SuspectsFound([.. byGrowth[true]]);
+        foreach (LeakSuspect lapsed in byGrowth[false].Take(HeapLog.MostLines))
+        {
+            logger.SuspectLapsed(HeapLog.Short(lapsed.DisplayName), lapsed.Id);
+        }
+    }
+}
