@@ -222,7 +222,7 @@ impl Graph {
         }
     }
 
-    /// For how many references an array's edge to `node` counts, or a root of it: 1, but in a survey.
+    /// For how many references an edge to `node` counts, as in [`Fold::references`]: 1, but in a survey.
     #[inline]
     pub fn references_to(&self, node: u32) -> u64 {
         match self.origin.is_survey {

@@ -22,8 +22,8 @@ pub(crate) struct Shape {
 pub(crate) struct Fold {
     pub objects: u64,
     pub bytes: u64,
-    /// For how many an edge to it counts, if that is from an array or a root. Their objects may be
-    /// counted in other nodes.
+    /// For how many an edge to it counts, if that is from an array, a root or its own type. Their
+    /// objects may be counted in other nodes.
     pub references: u64,
     /// 1 if the way to it from its parent was not kept.
     pub is_far: u64,

@@ -2,6 +2,8 @@ namespace Memory.Introspect.Tests;
 
 internal static class SurveyTests
 {
+    private static CancellationTokenSource? _stopping;
+
     [Test(AllRuntimes = true)]
     public static void A_survey_of_this_process_ends_a_series_of_graphs_and_begins_one()
     {
@@ -29,6 +31,28 @@ internal static class SurveyTests
         Assert.Equal(MemoryIntrospectionErrorKind.Unsupported, Assert.Throws<MemoryIntrospectionException>(() => MemoryGraph.Load(folder["heap.survey"])).Kind);
         result.Dispose();
         Assert.Throws<ObjectDisposedException>(() => survey.FindLeakSuspects());
+    }
+
+    /// <summary>Below two linked sources, a survey counts the third's list of callbacks in one node with the lone callback of each of its items.</summary>
+    [Test]
+    public static void A_list_that_starts_among_lone_objects_grows_in_any_mixture_of_surveys_and_graphs()
+    {
+        var introspector = MemoryIntrospector.Create(new() { HeapCapture = HeapCaptureMode.Snapshot });
+        _stopping = new();
+        CancellationToken inner = LinkTo(LinkTo(_stopping.Token));
+        var captures = Enumerable.Range(0, 3).Select(_ =>
+        {
+            Enumerable.Range(0, 2000).ToList().ForEach(number => LinkTo(inner).Register(() => Console.WriteLine(number)));
+            return new HeapSnapshot[] { introspector.CollectMemoryGraphAsync(Environment.ProcessId).Result.Graph, introspector.SurveyHeapAsync(Environment.ProcessId).Result.Survey };
+        }).ToArray();
+        for (int surveyed = 0; surveyed < 8; surveyed++)
+        {
+            HeapSnapshot[] series = [.. captures.Select((both, index) => both[(surveyed >> index) & 1])];
+            LeakReport report = series[2].FindLeaks(series.Take(2), null, default);
+            Assert.True(report.Count > 0 && report[0] is { Pattern: LeakPattern.Cancellation, CountDelta: > 3900 and < 4100 }, $"{surveyed}: {report}");
+        }
+
+        static CancellationToken LinkTo(CancellationToken token) => CancellationTokenSource.CreateLinkedTokenSource(token).Token;
     }
 
     [Test]

@@ -100,18 +100,22 @@ impl Holders<'_> {
             charge: work.budget.charge(),
         };
         self.add_arrays(&mut tally, work)?;
-        // The top of a nest is its owner, and no item.
-        for (form, links, owners) in [(Form::Chain, &self.chains, 0), (Form::Nest, &self.nests, 1)]
-        {
+        for (form, links) in [(Form::Chain, &self.chains), (Form::Nest, &self.nests)] {
             for (step, set) in links.sets.iter().enumerate() {
                 work.cancel.check_at(step)?;
                 if form == Form::Chain && tally.counted_in[step] != 0 {
                     continue;
                 }
                 let family = self.families.id(set.entry);
-                let alike = self.graph.objects_in(set.entry);
-                let items =
-                    self.families[family].scaled(links.objects_in(step as u32) - owners * alike);
+                let heads = self.graph.objects_in(set.entry);
+                let (alike, no_items) = match form {
+                    Form::Chain => self
+                        .chains_from(set.entry)
+                        .map_or((heads, 0), |it| (it, heads - it)),
+                    // The top of a nest is its owner, and no item.
+                    _ => (heads, heads),
+                };
+                let items = self.families[family].scaled(links.objects_in(step as u32) - no_items);
                 let place = Place {
                     node: set.entry,
                     owner: None,
@@ -156,6 +160,17 @@ impl Holders<'_> {
             }
         }
         Ok(rows)
+    }
+
+    /// How many of the objects in a survey's node start a chain. One long list may start among many
+    /// lone objects, and must not be averaged with them.
+    fn chains_from(&self, heads: u32) -> Option<u64> {
+        let (graph, count) = (self.graph, self.graph.objects_in(heads));
+        let is_link =
+            |&&it: &&u32| it != heads && self.chains.index(it) == self.chains.index(heads);
+        let links = (count > 1).then(|| graph.references(heads).iter().filter(is_link))?;
+        let entered = links.map(|&it| graph.references_to(it)).max();
+        entered.filter(|entered| (1..count).contains(entered))
     }
 
     fn add_arrays(&self, tally: &mut Tally, work: Work<'_>) -> Result<()> {

@@ -128,7 +128,9 @@ impl Sketch {
         for (index, node) in (0..).zip(self.nodes.iter().map(node)) {
             let (place, is_far) = (node.step & Step::PLACE, node.step == Step::FAR);
             let is_counted = node.parent >= Node::ROOTS || place == Step::ELEMENT;
-            let mut references = node.references * u64::from(is_counted && !is_far);
+            let above = self.nodes.get(node.parent as usize).map(self::node);
+            let is_link = above.is_some_and(|it| it.method_table == node.method_table);
+            let mut references = node.references * u64::from((is_counted || is_link) && !is_far);
             // A link to one object of many would make all of them look held by it.
             if node.count == 1 && !is_far {
                 singles.insert(node.address, index);

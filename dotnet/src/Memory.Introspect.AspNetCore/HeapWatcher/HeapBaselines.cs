@@ -23,7 +23,7 @@ internal sealed class HeapBaselines(MemoryIntrospector introspector, HeapWatcher
     public void Check(MemoryUsageResult reading, TimeSpan now, bool mayCapture, CancellationToken stopping)
     {
         bool isOld = now >= options.WarmUp && !(now < 2 * _lastCapture);
-        if (mayCapture && (isOld || suspects.MayHaveStopped) && !(now - _lastCapture < options.Cooldown))
+        if (mayCapture && (isOld || (suspects.MayHaveStopped && now - _lastCapture >= options.Cooldown)))
         {
             NoteCapture(now);
             _canJudge = _canSurvey && TryTake(HeapForm.Survey, now, stopping);

@@ -8,21 +8,28 @@ internal sealed class HeapFindings(HeapWatcherOptions options, HeapHistory histo
     /// <summary>Caches and pools waver by less, in any one interval.</summary>
     private const long LeastRecentBytes = 1 << 20;
 
+    /// <summary>Growth that may be a cache's filling counts only from this size, or this part of the heap.</summary>
+    private const long UnconfirmedBytes = 16 << 20, UnconfirmedDivisor = 8;
+
     private readonly LeakOptions _leakOptions = new() { IgnoredIds = options.IgnoredSuspectIds };
 
     public void Report(HeapSnapshot heap, TimeSpan now, HeapFolder.Capture files, CancellationToken stopping)
     {
         var earlier = history.SeriesFor(now);
         Verdict verdict = heap.DrawVerdict(earlier.Select(it => it.Summary), _leakOptions, stopping);
-        LeakSuspect[] recent = [.. verdict.Recent.Where(it => it.BytesDelta >= LeastRecentBytes)];
-        LeakSuspect[] suspects = earlier.Length == 0 ? [] : [.. recent.Concat(verdict.Leaks).OrderByDescending(it => it.BytesDelta)];
+        LeakSuspect[] IfLarge(IEnumerable<LeakSuspect> grown) => grown.Sum(it => it.BytesDelta) >= Math.Min(UnconfirmedBytes, heap.TotalSize / UnconfirmedDivisor) ? [.. grown] : [];
+        LeakSuspect[] recent = IfLarge(verdict.Recent.Where(it => it.BytesDelta >= LeastRecentBytes));
+        bool isConfirmed = earlier is [var oldest, _] && oldest.At >= options.WarmUp;
+        LeakSuspect[] suspects = earlier.Length == 0 ? [] : [.. recent.Concat(isConfirmed ? verdict.Leaks : IfLarge(verdict.Leaks)).OrderByDescending(it => it.BytesDelta)];
+        LeakSuspect[] doubtful = [.. verdict.Recent.Concat(verdict.Leaks).Where(it => it.BytesDelta is not null).Except(suspects)];
         IReadOnlyList<LeakSuspect> largest = earlier.Length == 0 ? verdict.Leaks : suspects.Length == 0 ? heap.FindLeaks(null, _leakOptions, stopping) : [];
         earlier = recent.Length > 0 ? earlier[^1..] : earlier;
         HeapSummary summary = heap.MakeSummary(stopping);
         try
         {
             standing.Replace(suspects, earlier is [var first, ..] ? first.At : TimeSpan.Zero, now);
-            Log(heap, verdict.Leaks, suspects, largest, earlier.Length);
+            LogRemarks(heap, verdict.Leaks, doubtful);
+            LogAnswer(heap, suspects, largest, earlier.Length);
             HeapSummary[] series = Array.ConvertAll(earlier, it => it.Summary);
             _ = files.TrySave(heap is HeapSurvey ? ".survey" : ".gcdump", heap.Save) && files.TrySave(".html", path => heap.MakePage(path, series, _leakOptions, null, stopping));
         }
@@ -33,11 +40,16 @@ internal sealed class HeapFindings(HeapWatcherOptions options, HeapHistory histo
         }
     }
 
-    private void Log(HeapSnapshot heap, LeakReport report, LeakSuspect[] suspects, IReadOnlyList<LeakSuspect> largest, int compared)
+    private void LogRemarks(HeapSnapshot heap, LeakReport report, LeakSuspect[] doubtful)
     {
         // That an earlier capture was a survey is the rule, and no news.
         var warnings = report.Warnings.Where(it => it.Kind != "surveyed" || heap is HeapSurvey).Select(it => it.Message).Distinct();
-        warnings.Concat(report.Notes.Take(HeapLog.MostLines).Select(HeapLog.Describe)).ToList().ForEach(logger.CaptureWarned);
+        var notes = doubtful.Select(it => $"{HeapLog.Describe(it)}. It is too early to tell whether that goes on").Concat(report.Notes.Select(HeapLog.Describe));
+        warnings.Concat(notes.Take(HeapLog.MostLines)).ToList().ForEach(logger.CaptureWarned);
+    }
+
+    private void LogAnswer(HeapSnapshot heap, LeakSuspect[] suspects, IReadOnlyList<LeakSuspect> largest, int compared)
+    {
         if (suspects.Length > 0)
         {
             journal.NoteSuspect(HeapLog.Describe(suspects[0]));

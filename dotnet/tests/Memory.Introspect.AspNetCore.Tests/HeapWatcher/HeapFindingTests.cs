@@ -14,7 +14,7 @@ internal static class HeapFindingTests
         using var folder = new TempFolder();
         using var app = new WatchedApp(folder.Root, options => options.ThresholdBytes = 30 << 20);
         WatchedApp.Leak(10_000);
-        for (int request = 0; app.Lines("Saved").Length < 2; request++)
+        for (int request = 0; app.Lines("Saved").Length < 2 || app.Lines("Leak suspect").Length == 0; request++)
         {
             Assert.True(request < 2_000_000 && app.Errors.Length == 0, app.Log);
             // A slow capture must not let the leak fill the machine.

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Runtime.CompilerServices;
 using Gallery;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.Extensions.DependencyInjection;
@@ -60,6 +61,18 @@ internal static class HeapSeriesTests
     }
 
     [Test]
+    public static void A_little_growth_in_the_warm_up_is_only_a_note()
+    {
+        AddTo(Slow, 200_000);
+        using var host = new Hosted("HeapWatcher:CheckInterval=2s", "HeapWatcher:Cooldown=0", "HeapWatcher:ThresholdBytes=1");
+        host.Log.Await("FilesSaved");
+        AddTo(Slow, 10_000);
+        RaiseAlarm(host.Log, 2);
+        Assert.Equal("", string.Join('\n', host.Log["Suspect"]));
+        Assert.True(host.Log["CaptureWarned"].Any(line => line.Contains("+10,000 objects") && line.Contains("too early")));
+    }
+
+    [Test]
     public static void With_walks_a_small_heap_gets_a_baseline_and_a_flat_one_ends_the_suspicion()
     {
         using var host = new Hosted([.. Clock, "HeapWatcher:HeapCapture=Walk"]);
@@ -107,17 +120,17 @@ internal static class HeapSeriesTests
     private static HealthStatus HealthOf(WebApplication app) => app.Services.GetRequiredService<HealthCheckService>().CheckHealthAsync().Result.Status;
 
     /// <summary>With garbage that is never touched, so that the moment is the test's to choose.</summary>
-    private static void RaiseAlarm(RecordedLog log)
+    private static void RaiseAlarm(RecordedLog log, int number = 1)
     {
-        while (log["Capturing"].Length == 0)
+        while (log["Capturing"].Length < number)
         {
             MakeGarbage();
             Thread.Sleep(300);
         }
 
-        log.Await("FilesSaved");
+        log.Await("FilesSaved", number);
 
-        [System.Runtime.CompilerServices.MethodImpl(System.Runtime.CompilerServices.MethodImplOptions.NoInlining)]
+        [MethodImpl(MethodImplOptions.NoInlining)]
         static void MakeGarbage() => GC.KeepAlive(GC.GetTotalMemory(false) < AlarmBytes ? GC.AllocateUninitializedArray<byte>(AlarmBytes) : null);
     }
 
