@@ -9,8 +9,6 @@ internal sealed class Findings : ILoggerProvider, ILogger
 
     public string? Holder { get; private set; }
 
-    public string WhyNone { get; private set; } = "";
-
     public ILogger CreateLogger(string categoryName) => this;
 
     public bool IsEnabled(LogLevel logLevel) => true;
@@ -21,8 +19,12 @@ internal sealed class Findings : ILoggerProvider, ILogger
     public void Log<TState>(LogLevel logLevel, EventId eventId, TState state, Exception? exception, Func<TState, Exception?, string> formatter)
     {
         string line = formatter(state, exception);
+        if (eventId.Id is 120)
+        {
+            Console.WriteLine(line);
+        }
+
         Holder ??= eventId.Id is 101 or 117 ? line : null;
-        WhyNone = eventId.Id is 104 ? line : WhyNone;
         string? outcome = eventId.Id switch
         {
             107 => "ok",

@@ -27,7 +27,7 @@ if (isBusy)
 }
 
 List<object> kept = [];
-for (long missing; (missing = Missing()) > 1 << 20;)
+for (long missing; (missing = isBusy ? MissingAtPeak() : Missing()) > 1 << 20;)
 {
     if (isBusy)
     {
@@ -45,6 +45,7 @@ for (long missing; (missing = Missing()) > 1 << 20;)
     });
 }
 
+Console.WriteLine("filled");
 foreach (string step in args[3..])
 {
     MemoryUsageResult before = Measure();
@@ -71,6 +72,13 @@ long Missing() => Measure() is { ContainerLimitBytes: { } limit, ContainerUsedBy
     ? (long)(share * limit) - used
     : throw new InvalidOperationException("There is no memory limit.");
 
+// A busy app's use goes up and down with its collections.
+long MissingAtPeak() => Enumerable.Range(0, 15).Min(_ =>
+{
+    Thread.Sleep(100);
+    return Missing();
+});
+
 static object[] Filled(object[] array, bool distinct = false)
 {
     for (int i = 0; i < array.Length; i++)
@@ -96,7 +104,7 @@ static string Outcome(CaptureResult result)
 IHost Watched(Findings findings, long? thresholdBytes)
 {
     HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(new());
-    builder.Logging.AddProvider(findings);
+    builder.Logging.AddProvider(findings).AddFilter("Microsoft", LogLevel.None).SetMinimumLevel(LogLevel.Debug);
     builder.Services.AddHeapWatcher(options => (options.Directory, options.ThresholdBytes) = (Path.Combine(folder, Path.GetRandomFileName()), thresholdBytes));
     return builder.Build();
 }
@@ -113,7 +121,7 @@ Findings Watch(long? thresholdBytes)
 
 string Judge(Findings findings) => findings.Holder?.Contains($"static Patient.Store.{shape} ", StringComparison.Ordinal) == true
     ? $"right, after {GC.CollectionCount(0)} collections and {GC.CollectionCount(2)} full ones"
-    : $"{findings.First.Task.Result.Split(' ')[0]}, wrong: {findings.Holder} {findings.WhyNone} {findings.First.Task.Result}";
+    : $"{findings.First.Task.Result} Named: {findings.Holder}";
 
 // As a tool does that knows nothing of the limit.
 string WalkUnguarded()

@@ -9,7 +9,7 @@ internal static class Store
     private static readonly List<Order[]> Pages = [];
     private static readonly List<Order> Orders = [];
     private static readonly Dictionary<int, Order> Accounts = [];
-    private static readonly Order[]?[] Sessions = new Order[]?[2000];
+    private static readonly Order[]?[] Sessions = new Order[]?[200];
 
     /// <summary>Adds about half of what is missing to the static of that name.</summary>
     public static void Grow(string holder, long missingBytes)
@@ -40,14 +40,19 @@ internal static class Store
         }
     }
 
-    /// <summary>Allocates about 20 MB a second. A tenth of that lives for a few seconds, so that every generation is collected.</summary>
+    /// <summary>Allocates about 15 MB a second, of which some lives long enough to need the full collection that comes every few seconds.</summary>
     public static void Serve()
     {
-        for (int request = 0; ; request++)
+        for (int request = 1; ; request++)
         {
             for (int page = 0; page < 10; page++)
             {
-                Sessions[request % Sessions.Length] = NewPage();
+                Sessions[request / 4 % Sessions.Length] = NewPage();
+            }
+
+            if (request % 1500 == 0)
+            {
+                GC.Collect(2, GCCollectionMode.Forced, blocking: false);
             }
 
             Thread.Sleep(2);

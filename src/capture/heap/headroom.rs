@@ -23,6 +23,9 @@ const FIXED_BYTES: u64 = 8 * MB;
 const MARGIN_DIVISOR: u64 = 8;
 /// With less for its buffer, even a new process loses events.
 const LEAST_ROOM: u64 = 4 * MB;
+/// A collection commits memory as it compacts, and a busy app is no smaller after it. It needs an
+/// eighth of the process, up to this.
+const MOST_COLLECTION_BYTES: u64 = 64 * MB;
 /// Holds the ranges of a heap of 100 GB.
 const RANGES_BUFFER_MB: u32 = 4;
 
@@ -49,15 +52,17 @@ impl Capture<'_> {
         let private = process::anonymous_bytes(pid).or_else(|| process::resident_bytes(pid));
         let mut copy = private.unwrap_or(0);
         let wanted = budget().min(headroom / 4 * 3).max(LEAST_ROOM);
-        if room(headroom, 0) < LEAST_ROOM {
-            copy = 0;
-        } else if room(headroom, copy) < wanted {
+        let for_collection = (copy / 8).min(MOST_COLLECTION_BYTES);
+        if room(headroom, 0) < LEAST_ROOM || headroom < for_collection {
+            return Err(refusal(pid, headroom, (0, for_collection)));
+        }
+        if room(headroom, copy) < wanted {
             copy = copy.min(self.largest_copy(pid).await?);
             headroom = memory::headroom(pid);
         }
         let buffer = room(headroom, copy);
         if buffer < LEAST_ROOM {
-            return Err(refusal(pid, headroom, copy));
+            return Err(refusal(pid, headroom, (copy, for_collection)));
         }
         let budget = match cgroup::is_shared_with(pid) {
             true => budget().min(buffer),
@@ -89,7 +94,7 @@ impl Capture<'_> {
     }
 }
 
-fn refusal(pid: u32, headroom: u64, copy: u64) -> Error {
+fn refusal(pid: u32, headroom: u64, (copy, for_collection): (u64, u64)) -> Error {
     let limit = memory::container(pid).map(|it| format!(" of its limit of {} MB", it.limit / MB));
     let array = (copy >= MB).then(|| {
         format!(
@@ -104,7 +109,7 @@ fn refusal(pid: u32, headroom: u64, copy: u64) -> Error {
          and a walk needs at least {} MB there.{} Capture earlier, or raise the limit.",
         headroom / MB,
         limit.unwrap_or_default(),
-        needed.div_ceil(MB),
+        needed.max(for_collection).div_ceil(MB),
         array.unwrap_or_default(),
     );
     Error::new(ErrorKind::OverBudget, message)

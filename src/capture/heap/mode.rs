@@ -52,21 +52,23 @@ pub(crate) fn collect_graph(
             reason: why.to_owned(),
         })
     };
-    let copy = |reading| take_snapshot(options, (reading, inspect), context);
-    let copied = match mode {
+    let mut reading = match mode {
         HeapCapture::Walk => return walk("The mode is Walk."),
-        HeapCapture::Survey => copy(Reading::Survey),
-        _ if allows_survey => copy(Reading::WhicheverFits),
-        _ => copy(Reading::Graph),
+        HeapCapture::Survey => Reading::Survey,
+        _ if allows_survey => Reading::WhicheverFits,
+        _ => Reading::Graph,
     };
-    let is_final = |kind| {
-        matches!(
-            kind,
-            ErrorKind::Cancelled | ErrorKind::NodeLimit | ErrorKind::ProcessExited
-        )
+    let copied = take_snapshot(options, (&mut reading, inspect), context);
+    let may_walk = |kind| match kind {
+        ErrorKind::Cancelled | ErrorKind::NodeLimit | ErrorKind::ProcessExited => false,
+        ErrorKind::Unsupported => true,
+        // A small budget may hold a small heap's graph, and no helper.
+        ErrorKind::OverBudget if options.budget_bytes.is_some() => true,
+        // A survey was chosen since a graph would not fit, so a walk's pause would be for nothing.
+        _ => reading != Reading::Survey,
     };
     let graph = match copied {
-        Err(error) if mode == HeapCapture::Auto && !is_final(error.kind()) => {
+        Err(error) if mode == HeapCapture::Auto && may_walk(error.kind()) => {
             return walk(&error.to_string());
         }
         copied => copied?,
@@ -88,7 +90,7 @@ pub(crate) fn collect_graph(
 use crate::capture::snapshot::take as take_snapshot;
 
 #[cfg(not(can_fork))]
-fn take_snapshot(_: &HeapOptions, _: (Reading, Inspector<'_>), _: &Context) -> Result<Graph> {
+fn take_snapshot(_: &HeapOptions, _: (&mut Reading, Inspector<'_>), _: &Context) -> Result<Graph> {
     let message = "A snapshot cannot be taken: it needs Linux, on x64 or Arm64.";
     Err(crate::Error::new(ErrorKind::Unsupported, message))
 }

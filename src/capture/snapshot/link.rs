@@ -29,7 +29,12 @@ use crate::{
     os::process::View,
 };
 
-const POLL_MICROSECONDS: u64 = 20_000;
+/// The agent's own looks at a large copy are too far apart for a container that is nearly full.
+const POLL_MICROSECONDS: u64 = 5000;
+
+type Message = (Report, [Option<File>; 4]);
+/// The copy's budget, and a check of its container that ends it by failing.
+type Limits<'a> = (&'a Budget, &'a (dyn Fn() -> Result<()> + Sync));
 
 pub(super) struct Link<'a> {
     socket: Socket,
@@ -64,9 +69,14 @@ impl<'a> Link<'a> {
     }
 
     /// `None` if the agent has closed the connection.
-    fn next(&self, phase: &str) -> Result<Option<(Report, [Option<File>; 4])>> {
+    fn next(&self, phase: &str) -> Result<Option<Message>> {
+        self.next_while(phase, || ())
+    }
+
+    fn next_while(&self, phase: &str, mut look: impl FnMut()) -> Result<Option<Message>> {
         let (socket, asked) = (self.socket.as_raw_fd(), Instant::now());
         while channel::wait([socket], POLL_MICROSECONDS) == [false] {
+            look();
             self.context.cancel.check()?;
             if asked.elapsed() > self.peer.timeout {
                 return Err(self.peer.timed_out(phase));
@@ -161,14 +171,18 @@ impl<'a> Link<'a> {
         let _ = self.socket.shutdown(Shutdown::Write);
     }
 
-    /// Charges what the copy takes to `budget`, and ends it after `work`. Reading a copy that has
+    /// Charges what the copy takes to the budget, and ends it after `work`. Reading a copy that has
     /// ended early gives no error, only nothing, so the reason for such an end comes first.
-    pub fn watch_during<T>(&self, budget: &Budget, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn watch_during<T>(
+        &self,
+        limits: Limits<'_>,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         thread::scope(|scope| {
             let builder = thread::Builder::new().name("mi-growth".to_owned());
             let watcher = builder.spawn_scoped(scope, || {
                 let mut doubled = 0;
-                let watched = self.watch(budget, &mut doubled);
+                let watched = self.watch(limits, &mut doubled);
                 self.end_copy();
                 (doubled, watched)
             });
@@ -198,10 +212,16 @@ impl<'a> Link<'a> {
         })
     }
 
-    fn watch(&self, budget: &Budget, most_doubled: &mut u64) -> Result<()> {
+    fn watch(&self, (budget, require_margin): Limits<'_>, most_doubled: &mut u64) -> Result<()> {
         let (mut charge, mut charged) = (budget.charge(), Ok(()));
         loop {
-            match self.next("its snapshot was read")? {
+            let look = || {
+                if let (Ok(()), short @ Err(_)) = (&charged, require_margin()) {
+                    charged = short;
+                    self.end_copy();
+                }
+            };
+            match self.next_while("its snapshot was read", look)? {
                 Some((Report::Grown { doubled, helper }, _)) => {
                     *most_doubled = doubled;
                     charged =

@@ -34,9 +34,10 @@ const ATTEMPTS: usize = 6;
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(20);
 
 /// `inspect` sees the copy's memory beside the graph, before both are known to be sound.
+/// `reading` becomes `Survey` once one is chosen.
 pub(crate) fn take(
     options: &HeapOptions,
-    (mut reading, inspect): (Reading, Inspector<'_>),
+    (reading, inspect): (&mut Reading, Inspector<'_>),
     context: &Context,
 ) -> Result<Graph> {
     context.enter(Phase::Connecting);
@@ -59,7 +60,7 @@ pub(crate) fn take(
         match read_a_copy(
             (&patient, &door, &program),
             options,
-            (&mut reading, inspect),
+            (reading, inspect),
             context,
         ) {
             Err(error) if error.kind() == ErrorKind::ProcessExited => {
@@ -68,9 +69,9 @@ pub(crate) fn take(
             }
             // The guess that a graph would fit was wrong.
             Err(error)
-                if error.kind() == ErrorKind::OverBudget && reading == Reading::WhicheverFits =>
+                if error.kind() == ErrorKind::OverBudget && *reading == Reading::WhicheverFits =>
             {
-                reading = Reading::Survey;
+                *reading = Reading::Survey;
                 continue;
             }
             Err(error) if error.kind() == ErrorKind::Inconsistent => faults.push(error.to_string()),
@@ -99,7 +100,6 @@ pub(crate) fn take(
     Ok(graph)
 }
 
-/// `reading` becomes `Survey` once one is chosen.
 fn read_a_copy(
     (patient, door, program): (&Patient, &Door<'_>, &HelperProgram),
     options: &HeapOptions,
@@ -127,7 +127,7 @@ fn read_a_copy(
         link.freeze((&words, sealed.as_ref()), allowance, hold)?,
         &room.budget,
     );
-    let read = link.watch_during(&room.in_target, || {
+    let read = link.watch_during((&room.in_target, &|| room.require_margin(&view)), || {
         let work = Work { budget, cancel };
         let helper = Helper::greet(frozen.helper, program, options.timeout, work)?;
         let image = Image {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     budget::{Budget, Charge, MB},
     capture::heap::{HeapOptions, Reading},
-    error::Result,
+    error::{Error, ErrorKind, Result},
     os::{
         memory,
         process::{self, View},
@@ -14,7 +14,9 @@ use crate::{
 
 /// Of a reserve, what stands for the helper until that runs and can be measured.
 const SNAPSHOT_HELPER_BYTES: u64 = 24 * MB;
-const SURVEY_HELPER_BYTES: u64 = 10 * MB;
+/// The same, with the copy's tables and the first pages that the app rewrites. They come faster than a
+/// copy can be ended. Of the helper's 11 MB, 8 are the DAC's hash table and its copy of CoreLib's metadata.
+const SURVEY_START_BYTES: u64 = 18 * MB;
 /// A survey of ten million objects needs the heap for well under a second.
 const LONGEST_HOLD: Duration = Duration::from_secs(2);
 
@@ -26,7 +28,7 @@ fn snapshot_reserve(resident_bytes: u64) -> u64 {
 
 /// Less, since the collections that rewrite most have to wait.
 fn survey_reserve(resident_bytes: u64) -> u64 {
-    SURVEY_HELPER_BYTES + MB + resident_bytes / 256
+    SURVEY_START_BYTES + MB + resident_bytes / 256
 }
 
 fn usual_budget(headroom: u64, is_for_survey: bool) -> u64 {
@@ -56,6 +58,8 @@ pub(super) struct Room {
     pub in_target: Budget,
     reserve: Charge,
     resident_bytes: u64,
+    /// What must stay free under the target's limit, if it has one.
+    margin: Option<u64>,
 }
 
 impl Room {
@@ -71,6 +75,7 @@ impl Room {
                 in_target,
                 reserve,
                 resident_bytes,
+                margin: memory::container(target).map(|it| 2 * MB + it.headroom() / 16),
             })
         };
         // A graph and its analysis take up to 50 bytes an object, and an object at least 24.
@@ -87,10 +92,25 @@ impl Room {
         }
     }
 
+    /// The budget was set before the fork, and the app has gone on taking memory since.
+    pub fn require_margin(&self, target: &View) -> Result<()> {
+        let is_short = |margin| memory::container(target).filter(|it| it.headroom() < margin);
+        let Some(container) = self.margin.and_then(is_short) else {
+            return Ok(());
+        };
+        let message = format!(
+            "The copy was ended, as its container had only {} MB left of {} MB. Capture earlier, or \
+             raise the limit.",
+            container.headroom() / MB,
+            container.limit / MB
+        );
+        Err(Error::new(ErrorKind::OverBudget, message))
+    }
+
     /// What the copy and its helper may take, and how long a collection may be held for them.
     pub fn allowance_and_hold(&mut self) -> (u64, Duration) {
         self.reserve.shrink(match self.is_for_survey {
-            true => SURVEY_HELPER_BYTES,
+            true => SURVEY_START_BYTES,
             false => SNAPSHOT_HELPER_BYTES,
         });
         let allowance = self.in_target.limit() - self.in_target.used();

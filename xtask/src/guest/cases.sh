@@ -17,10 +17,10 @@ case_of() {
     shift 3
     mkdir $group /scratch
     echo 200M >$group/memory.max
-    if [ "$setting" = busy ]; then
-        echo 300M >$group/memory.max
-        set -- $(yes "$1" | head -n 20)
-    fi
+    tries=
+    case $setting in
+    busy*) echo "${setting#busy}M" >$group/memory.max && tries=$(yes "$1" | head -n 19) ;;
+    esac
     echo 1 >$group/memory.oom.group
     : >/scratch/log
     (
@@ -31,12 +31,12 @@ case_of() {
         yama*) echo "${setting#yama}" >/proc/sys/kernel/yama/ptrace_scope ;;
         pids*) echo "${setting#pids}" >$group/pids.max ;;
         esac
-        exec /dotnet/dotnet /app/Patient.dll "$shape" "$percent" /scratch "$@" >/scratch/log 2>&1
+        exec /dotnet/dotnet /app/Patient.dll "$shape" "$percent" /scratch "$@" $tries >/scratch/log 2>&1
     ) &
     app=$! seconds=0
     while ! grep -q '^done' /scratch/log && [ -e /proc/$app/fd/1 ] && [ $((seconds += 1)) -lt 900 ]; do sleep 1; done
     grep -v '^\[createdump' /scratch/log
-    if [ "$setting" != busy ] && grep -q '^done' /scratch/log; then
+    if [ -z "$tries" ] && grep -q '^done' /scratch/log; then
         for mode in snapshot walk; do
             outcome=$(/app/dotnet-introspect gcdump collect --timeout 300 -p $app --heap-capture $mode -o /scratch/outside.gcdump 2>&1) && outcome=ok
             echo "step outside $mode: $(echo "$outcome" | tail -n 1)"

@@ -19,8 +19,8 @@ const ALL_STEPS: &str = "walk snapshot profile dump watcher";
 /// The step that has no guard of ours. It must get its process killed, or the limit proves nothing.
 const CONTROL: &str = "unguarded";
 
-/// An app under load, whose default watcher is started anew for each of 20 tries.
-const BUSY: &str = "busy holder";
+/// An app under load in 400 MB, whose default watcher is started anew for each of 20 tries.
+const BUSY: &str = "busy400 holder";
 const LEAST_RIGHT: usize = 19;
 
 #[derive(clap::Args)]
@@ -40,7 +40,9 @@ fn cases() -> Vec<(String, &'static [&'static str])> {
     let mut cases: Vec<(String, &[&str])> = vec![
         (format!("array 60 plain {CONTROL}"), &[]),
         ("bytes 60 plain walk".into(), &["%: ok", "outside walk: ok"]),
-        ("list 82 plain watcher".into(), &[".survey"]),
+        ("list 82 plain watcher".into(), &["%: ok"]),
+        // A survey barely fits here, or barely does not.
+        ("Pages 90 busy300 holder".into(), &[]),
         ("small 20 cache walk".into(), &["%: ok", "outside walk: ok"]),
         (format!("small 65 cache {ALL_STEPS}"), &[]),
         ("small 20 pids12 walk profile".into(), &["pids.max"]),

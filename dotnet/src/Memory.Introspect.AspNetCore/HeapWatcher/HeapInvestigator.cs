@@ -7,6 +7,9 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
 {
     private const string Kind = "heap";
 
+    /// <summary>A collection can spoil a survey, and is soon over.</summary>
+    private const int MoreSurveys = 3, SurveyRestMs = 1000;
+
     /// <summary>Set while the latest alarm's capture is a streamed one.</summary>
     private HeapWalkResult? _lastWalk;
 
@@ -51,18 +54,36 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
     /// <summary>Null once a graph or a survey is reported, and empty if neither was worth a try.</summary>
     private string? WhyNothingFits(MemoryUsageResult reading, TimeSpan now, HeapFolder.Capture files, CancellationToken stopping)
     {
-        string? why = reading.ResidentBytes < _tooFullAt ? TryForm(HeapForm.WhicheverFits, now, files, stopping) : "";
-        if (why is null)
+        bool wasTooFull = reading.ResidentBytes >= _tooFullAt;
+        MemoryIntrospectionException? failure = wasTooFull ? null : TryForm(HeapForm.WhicheverFits, now, files, stopping);
+        if (!wasTooFull && failure is null)
         {
             return null;
         }
 
-        _tooFullAt = Math.Min(_tooFullAt, reading.ResidentBytes);
-        return options.HeapCapture is HeapCaptureMode.Walk ? why : TryForm(HeapForm.Survey, now, files, stopping) is { } ofSurvey ? $"{why} {ofSurvey}".Trim() : null;
+        _tooFullAt = failure?.Kind is MemoryIntrospectionErrorKind.Timeout or MemoryIntrospectionErrorKind.Inconsistent ? _tooFullAt : Math.Min(_tooFullAt, reading.ResidentBytes);
+        for (int survey = 0; survey < MoreSurveys && options.HeapCapture is not HeapCaptureMode.Walk; survey++)
+        {
+            _ = stopping.WaitHandle.WaitOne(survey * SurveyRestMs);
+            MemoryIntrospectionException? next = TryForm(HeapForm.Survey, now, files, stopping);
+            if (next is null)
+            {
+                return null;
+            }
+
+            if (next.Kind is MemoryIntrospectionErrorKind.Unsupported)
+            {
+                break;
+            }
+
+            failure = next;
+        }
+
+        return failure?.Message ?? "";
     }
 
-    /// <summary>Returns why the capture or its analysis does not fit, or null.</summary>
-    private string? TryForm(HeapForm form, TimeSpan now, HeapFolder.Capture files, CancellationToken stopping)
+    /// <summary>Returns a failure after which another form may do, or null.</summary>
+    private MemoryIntrospectionException? TryForm(HeapForm form, TimeSpan now, HeapFolder.Capture files, CancellationToken stopping)
     {
         using GraphOrSurveyResult result = introspector.CollectOwnHeap(form, stopping);
         monitor.CaptureFinished(Kind, result.Success, result.Pause);
@@ -75,10 +96,16 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
             _lastWalk = null;
             return null;
         }
-        catch (MemoryIntrospectionException error) when (error is { InnerException: null, Kind: not MemoryIntrospectionErrorKind.Cancelled }
-            && (form is HeapForm.Survey || error.Kind is MemoryIntrospectionErrorKind.OverBudget or MemoryIntrospectionErrorKind.EventsLost or MemoryIntrospectionErrorKind.TooLarge))
+        catch (MemoryIntrospectionException error) when (error.InnerException is null && error.Kind switch
         {
-            return error.Message;
+            MemoryIntrospectionErrorKind.OverBudget or MemoryIntrospectionErrorKind.EventsLost or MemoryIntrospectionErrorKind.TooLarge => true,
+            MemoryIntrospectionErrorKind.Timeout or MemoryIntrospectionErrorKind.Inconsistent => options.HeapCapture is not HeapCaptureMode.Walk,
+            MemoryIntrospectionErrorKind.Unsupported => form is HeapForm.Survey,
+            _ => false,
+        })
+        {
+            logger.TryFailed(error.Message);
+            return error;
         }
     }
 

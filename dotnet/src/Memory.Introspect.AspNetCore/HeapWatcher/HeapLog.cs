@@ -63,6 +63,9 @@ internal static partial class HeapLog
     [LoggerMessage(119, LogLevel.Debug, "A baseline {Outcome}.")]
     public static partial void Baseline(this ILogger logger, string outcome);
 
+    [LoggerMessage(120, LogLevel.Debug, "One way to capture the heap failed. {Detail}")]
+    public static partial void TryFailed(this ILogger logger, string detail);
+
     // The fields that a text lacks are for structured logs.
 #pragma warning disable SYSLIB1015
     [LoggerMessage(101, LogLevel.Warning, "Leak suspect: {Suspect} (id {SuspectId}). {Advice}")]
