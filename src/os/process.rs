@@ -99,14 +99,22 @@ pub(crate) fn is_stopped(pid: u32) -> bool {
     matches!(stat_field(pid, 3).as_deref(), Some("T" | "t"))
 }
 
+/// One file of each thread.
+fn thread_texts(process: impl Process, file: &str) -> impl Iterator<Item = String> {
+    let threads = (process.proc_path("task")).and_then(|folder| fs::read_dir(folder).ok());
+    let threads = threads.into_iter().flatten().flatten();
+    threads.filter_map(move |thread| fs::read_to_string(thread.path().join(file)).ok())
+}
+
 pub(crate) fn has_thread_named(pid: u32, ending: &str) -> bool {
-    let threads = pid
-        .proc_path("task")
-        .and_then(|folder| fs::read_dir(folder).ok());
-    threads.into_iter().flatten().flatten().any(|thread| {
-        let name = fs::read_to_string(thread.path().join("comm"));
-        name.is_ok_and(|name| name.trim_end().ends_with(ending))
-    })
+    thread_texts(pid, "comm").any(|name| name.trim_end().ends_with(ending))
+}
+
+/// Whether a thread of that `name` has a processor, or waits for one.
+#[cfg(can_fork)]
+pub(crate) fn runs_thread(process: impl Process, name: &str) -> bool {
+    let running = format!("({name}) R ");
+    thread_texts(process, "stat").any(|stat| stat.contains(&running))
 }
 
 /// The first mapping of the file with that `name`.

@@ -23,7 +23,9 @@ bool isBusy = char.IsUpper(shape[0]);
 if (isBusy)
 {
     new Thread(Store.Serve) { IsBackground = true }.Start();
-    Thread.Sleep(5000);
+
+    // As its baselines would have, this loads the watcher's code. That then counts towards the share.
+    Watch(thresholdBytes: 1);
 }
 
 List<object> kept = [];

@@ -3,6 +3,7 @@
 //! The runtime is suspended only for the fork. `docs/snapshots.md` has the costs and the limits.
 
 mod attach;
+mod background_gc;
 mod link;
 mod patient;
 pub(super) mod readiness;
@@ -107,6 +108,11 @@ fn read_a_copy(
     context: &Context,
 ) -> Result<Graph> {
     let cancel = &context.cancel;
+    if let Some(pid) = patient.peer.endpoint.pid
+        && *reading != Reading::Graph
+    {
+        background_gc::outwait(pid, cancel)?;
+    }
     let (link, view) = door.enter(context)?;
     let runtime = readiness::runtime_of(&view)?;
     require_room_for_sessions(&view, &patient.peer.endpoint)?;
@@ -123,11 +129,18 @@ fn read_a_copy(
         ),
     };
     let (allowance, hold) = room.allowance_and_hold();
+    let require_no_collection = || match hold.is_zero() {
+        true => Ok(()),
+        false => background_gc::require_none(&view),
+    };
+    require_no_collection()?;
     let (frozen, budget) = (
         link.freeze((&words, sealed.as_ref()), allowance, hold)?,
         &room.budget,
     );
     let read = link.watch_during((&room.in_target, &|| room.require_margin(&view)), || {
+        // From here on, the agent holds any that begins.
+        require_no_collection()?;
         let work = Work { budget, cancel };
         let helper = Helper::greet(frozen.helper, program, options.timeout, work)?;
         let image = Image {

@@ -14,9 +14,9 @@ use crate::{
 
 /// Of a reserve, what stands for the helper until that runs and can be measured.
 const SNAPSHOT_HELPER_BYTES: u64 = 24 * MB;
-/// The same, with the copy's tables and the first pages that the app rewrites. They come faster than a
-/// copy can be ended. Of the helper's 11 MB, 8 are the DAC's hash table and its copy of CoreLib's metadata.
-const SURVEY_START_BYTES: u64 = 18 * MB;
+/// The same, with the copy's own tables, since both come faster than a copy can be ended.
+/// Of the helper's 11 MB, 8 are the DAC's hash table and its copy of CoreLib's metadata.
+const SURVEY_START_BYTES: u64 = 15 * MB;
 /// A survey of ten million objects needs the heap for well under a second.
 const LONGEST_HOLD: Duration = Duration::from_secs(2);
 
