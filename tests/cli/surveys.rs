@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::{
     snapshots::visited,
-    support::{command, counts, request, rows, run, signal, wait_until, warning_kinds},
+    support::{Ran, command, counts, request, rows, run, signal, wait_until, warning_kinds},
 };
 
 pub fn load(file: &Path) -> Job {
@@ -122,12 +122,18 @@ fn leaks_surveys_only_where_a_graph_would_not_fit_and_names_the_same_holder() {
 }
 
 /// A survey with no room for a second heap, whose collector is stopped before it has read the first.
+/// The folder stands in for its cgroup.
 fn stalled_survey(fixture: FixtureBuilder, folder: &Path) -> (Visited, Child) {
     let app = visited(fixture.args(["--objects", "1500000"]));
     let (pid, file) = (app.fixture.pid(), folder.join("heap.survey"));
     let words = "gcdump collect --survey --json --budget-mb 64 -p {} -o {}";
     let mut collector = command(words, &[&pid.to_string(), &file]);
-    let collector = collector.stdout(Stdio::piped()).spawn().unwrap();
+    fs::write(folder.join("memory.max"), "1000000000").unwrap();
+    let collector = collector
+        .env("MEMORY_INTROSPECT_CGROUP", folder)
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     wait_until("a copy", || !children(pid).is_empty());
     signal(collector.id(), libc::SIGSTOP);
     // Collections wait only once the agent has stopped the sampler, and watches the copy.
@@ -189,6 +195,43 @@ fn outwait(fixture: FixtureBuilder) {
         counts(&types_of(app.fixture.pid()), "Fixture.CacheEntry"),
         [1000]
     );
+}
+
+#[test]
+fn a_copy_is_ended_once_its_container_is_nearly_full() {
+    let folder = tempfile::tempdir().unwrap();
+    let (app, collector) = stalled_survey(Fixture::builder("heap"), folder.path());
+    fs::write(folder.path().join("memory.current"), "999000000").unwrap();
+    let report = go_on(collector);
+    assert_eq!(report["error"]["kind"], "overBudget", "{report}");
+    assert!(
+        report.to_string().contains("had only 0 MB left"),
+        "{report}"
+    );
+    assert_eq!(app.leftovers(), [""; 0]);
+}
+
+#[test]
+fn with_no_room_for_a_survey_or_for_a_collection_there_is_no_walk() {
+    let fixture = Fixture::builder("heap")
+        .args(["--objects", "6000000"])
+        .start();
+    let cgroup = tempfile::tempdir().unwrap();
+    fs::write(cgroup.path().join("memory.max"), (300 << 20).to_string()).unwrap();
+    fs::write(
+        cgroup.path().join("memory.current"),
+        (284 << 20).to_string(),
+    )
+    .unwrap();
+    let leaks = |mode: &str| {
+        let mut leaks = command(
+            "leaks --json -p {} --heap-capture {}",
+            &[&fixture.pid().to_string(), &mode],
+        );
+        Ran::of(leaks.env("MEMORY_INTROSPECT_CGROUP", cgroup.path()))
+    };
+    leaks("auto").fails("overBudget", &["the budget allows 14 MB"]);
+    leaks("walk").fails("overBudget", &["was not walked", "16 MB left"]);
 }
 
 #[test]

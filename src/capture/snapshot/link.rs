@@ -75,6 +75,7 @@ impl<'a> Link<'a> {
 
     fn next_while(&self, phase: &str, mut look: impl FnMut()) -> Result<Option<Message>> {
         let (socket, asked) = (self.socket.as_raw_fd(), Instant::now());
+        look();
         while channel::wait([socket], POLL_MICROSECONDS) == [false] {
             look();
             self.context.cancel.check()?;
