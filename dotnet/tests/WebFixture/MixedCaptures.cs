@@ -87,8 +87,9 @@ internal sealed class MixedCaptures(int seed, string? onlyKind, int orderCount)
 
     private Kind[] Kinds() =>
     [
-        new("walk", 22, 300, (_, token) => CaptureHeap(Walker, token)),
-        new("snapshot", 22, 300, (_, token) => CaptureHeap(Snapshotter, token)),
+        new("walk", 17, 300, (_, token) => CaptureHeap(Walker, token)),
+        new("snapshot", 17, 300, (_, token) => CaptureHeap(Snapshotter, token)),
+        new("survey", 10, 300, (_, token) => ExpectOrders(Successful(Walker.SurveyHeapAsync(Self, token)).Survey!.GetTypes())),
         new("analysis", 15, 50, Analyze),
         new("profile", 15, 500, (_, token) =>
             Expect(Successful(Walker.CollectSamplingProfileAsync(Self, Briefly, token)).Profile!.WallTime.TotalSampleCount, count => count > 0, "samples")),
@@ -106,9 +107,12 @@ internal sealed class MixedCaptures(int seed, string? onlyKind, int orderCount)
     private MemoryGraph CaptureHeap(MemoryIntrospector introspector, CancellationToken token)
     {
         MemoryGraph graph = Successful(introspector.CollectMemoryGraphAsync(Self, token)).Graph!;
-        Expect(graph.Types.Where(type => type.Name == typeof(Order).FullName).Sum(type => type.Count), count => count == orderCount, "orders");
+        ExpectOrders(graph.Types);
         return _latest = graph;
     }
+
+    private void ExpectOrders(IReadOnlyList<HeapType> types) =>
+        Expect(types.Where(type => type.Name == typeof(Order).FullName).Sum(type => type.Count), count => count == orderCount, "orders");
 
     private void Analyze(string file, CancellationToken token)
     {

@@ -28,10 +28,11 @@ const GAUGES: [(&str, &str, f64); 7] = [
 ];
 
 /// The documented failures that a healthy, busy app can cause.
-const LISTED_FAILURES: [(&str, &str); 3] = [
+const LISTED_FAILURES: [(&str, &str); 4] = [
     // Every try met a collection.
     ("walk", "Inconsistent"),
     ("snapshot", "Inconsistent"),
+    ("survey", "Inconsistent"),
     // Each time, a thread ended while createdump attached.
     ("dump", "Io"),
 ];
