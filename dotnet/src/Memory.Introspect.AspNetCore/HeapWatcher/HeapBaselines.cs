@@ -1,4 +1,5 @@
 using System.Runtime;
+using Memory.Introspect.Interop;
 using Microsoft.Extensions.Logging;
 
 namespace Memory.Introspect.AspNetCore;
@@ -25,6 +26,7 @@ internal sealed class HeapBaselines(MemoryIntrospector introspector, HeapWatcher
         bool isOld = now >= options.WarmUp && !(now < 2 * _lastCapture);
         if (mayCapture && (isOld || (suspects.MayHaveStopped && now - _lastCapture >= options.Cooldown)))
         {
+            Scarcity.RequireMemory();
             NoteCapture(now);
             _canJudge = _canSurvey && TryTake(HeapForm.Survey, now, stopping);
             if (!_canSurvey && isOld && MayWalk(reading))
