@@ -21,6 +21,8 @@ const SHORTEST_REST: u64 = 10_000;
 /// A look walks the copy's page tables, so a large one is looked at less often.
 const REST_PER_LOOK: u64 = 4;
 const END_PATIENCE: u64 = 5_000_000;
+/// With a smaller allowance, what one young collection rewrites between two looks may be too much.
+const ROOM_FOR_YOUNG_COLLECTIONS: u64 = 40 << 20;
 
 type End = (Ending, u64);
 
@@ -100,6 +102,9 @@ impl FrozenCopy {
     fn watch(&mut self, order: &Order<'_>, collector: c_int) -> Result<(), End> {
         let (mut files, mut asked_at, mut doubled) = (None, None, 0);
         let mut next_look = sys::now() + SHORTEST_REST;
+        if order.allowance < ROOM_FOR_YOUNG_COLLECTIONS {
+            hold::include_young_collections();
+        }
         loop {
             let rest = next_look.saturating_sub(sys::now());
             let [has_news, has_answer] = channel::wait([self.leash.0, collector], rest);

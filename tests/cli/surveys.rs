@@ -230,7 +230,7 @@ fn with_no_room_for_a_survey_or_for_a_collection_there_is_no_walk() {
         );
         Ran::of(leaks.env("MEMORY_INTROSPECT_CGROUP", cgroup.path()))
     };
-    leaks("auto").fails("overBudget", &["the budget allows 14 MB"]);
+    leaks("auto").fails("overBudget", &["the budget allows 11 MB"]);
     leaks("walk").fails("overBudget", &["was not walked", "16 MB left"]);
 }
 

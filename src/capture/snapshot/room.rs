@@ -31,9 +31,14 @@ fn survey_reserve(resident_bytes: u64) -> u64 {
     SURVEY_START_BYTES + MB + resident_bytes / 256
 }
 
+/// What a copy leaves free in its container, for what is taken before it can be ended.
+fn margin(headroom: u64) -> u64 {
+    4 * MB + headroom / 16
+}
+
 fn usual_budget(headroom: u64, is_for_survey: bool) -> u64 {
     match is_for_survey {
-        true => headroom / 8 * 7,
+        true => headroom.saturating_sub(margin(headroom).max(headroom / 8)),
         false => headroom / 2,
     }
 }
@@ -75,7 +80,7 @@ impl Room {
                 in_target,
                 reserve,
                 resident_bytes,
-                margin: memory::container(target).map(|it| 2 * MB + it.headroom() / 16),
+                margin: memory::container(target).map(|it| margin(it.headroom())),
             })
         };
         // A graph and its analysis take up to 50 bytes an object, and an object at least 24.
