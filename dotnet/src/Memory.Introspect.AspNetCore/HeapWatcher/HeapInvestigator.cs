@@ -19,18 +19,18 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
     public void Investigate(MemoryUsageResult reading, TimeSpan now, CancellationToken stopping)
     {
         HeapFolder.Capture files = folder.BeginCapture();
-        if (WhyNothingFits(reading, now, files, stopping) is { } why)
+        if (!TryGraphOrSurvey(reading, now, files, stopping, out MemoryIntrospectionException? failure))
         {
             // Streaming would cost the long pause that this mode was chosen to avoid.
             if (options.HeapCapture is HeapCaptureMode.Snapshot)
             {
-                GiveUp($"{why} The mode Snapshot allows no heap walk.", reading);
+                GiveUp($"{failure?.Message} The mode Snapshot allows no heap walk.".TrimStart(), reading);
             }
             else
             {
-                if (why.Length > 0)
+                if (failure is not null)
                 {
-                    logger.GraphDoesNotFit(why);
+                    logger.GraphDoesNotFit(failure.Message);
                 }
 
                 Stream(files, reading, stopping);
@@ -51,14 +51,14 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
 
     public void Dispose() => _lastWalk?.Dispose();
 
-    /// <summary>Null once a graph or a survey is reported, and empty if neither was worth a try.</summary>
-    private string? WhyNothingFits(MemoryUsageResult reading, TimeSpan now, HeapFolder.Capture files, CancellationToken stopping)
+    /// <summary>Whether one was reported. There is no failure if neither was worth a try.</summary>
+    private bool TryGraphOrSurvey(MemoryUsageResult reading, TimeSpan now, HeapFolder.Capture files, CancellationToken stopping, out MemoryIntrospectionException? failure)
     {
         bool wasTooFull = reading.ResidentBytes >= _tooFullAt;
-        MemoryIntrospectionException? failure = wasTooFull ? null : TryForm(HeapForm.WhicheverFits, now, files, stopping);
+        failure = wasTooFull ? null : TryForm(HeapForm.WhicheverFits, now, files, stopping);
         if (!wasTooFull && failure is null)
         {
-            return null;
+            return true;
         }
 
         _tooFullAt = failure?.Kind is MemoryIntrospectionErrorKind.Timeout or MemoryIntrospectionErrorKind.Inconsistent ? _tooFullAt : Math.Min(_tooFullAt, reading.ResidentBytes);
@@ -68,7 +68,7 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
             MemoryIntrospectionException? next = TryForm(HeapForm.Survey, now, files, stopping);
             if (next is null)
             {
-                return null;
+                return true;
             }
 
             if (next.Kind is MemoryIntrospectionErrorKind.Unsupported)
@@ -79,7 +79,7 @@ internal sealed class HeapInvestigator(MemoryIntrospector introspector, HeapWatc
             failure = next;
         }
 
-        return failure?.Message ?? "";
+        return false;
     }
 
     /// <summary>Returns a failure after which another form may do, or null.</summary>
