@@ -218,20 +218,18 @@ fn with_no_room_for_a_survey_or_for_a_collection_there_is_no_walk() {
         .start();
     let cgroup = tempfile::tempdir().unwrap();
     fs::write(cgroup.path().join("memory.max"), (300 << 20).to_string()).unwrap();
-    fs::write(
-        cgroup.path().join("memory.current"),
-        (284 << 20).to_string(),
-    )
-    .unwrap();
-    let leaks = |mode: &str| {
+    let leaks = |mode: &str, used_mb: u32| {
+        let used = (used_mb << 20).to_string();
+        fs::write(cgroup.path().join("memory.current"), used).unwrap();
         let mut leaks = command(
             "leaks --json -p {} --heap-capture {}",
             &[&fixture.pid().to_string(), &mode],
         );
         Ran::of(leaks.env("MEMORY_INTROSPECT_CGROUP", cgroup.path()))
     };
-    leaks("auto").fails("overBudget", &["the budget allows 11 MB"]);
-    leaks("walk").fails("overBudget", &["was not walked", "16 MB left"]);
+    leaks("auto", 284).fails("overBudget", &["the budget allows 11 MB"]);
+    // A sixth of the process, which the collection alone may take.
+    leaks("walk", 264).fails("overBudget", &["was not walked", "36 MB left"]);
 }
 
 #[test]

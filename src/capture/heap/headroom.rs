@@ -23,9 +23,8 @@ const FIXED_BYTES: u64 = 8 * MB;
 const MARGIN_DIVISOR: u64 = 8;
 /// With less for its buffer, even a new process loses events.
 const LEAST_ROOM: u64 = 4 * MB;
-/// A collection commits memory as it compacts, and a busy app is no smaller after it. It needs an
-/// eighth of the process, up to this.
-const MOST_COLLECTION_BYTES: u64 = 64 * MB;
+/// Of the process, for what a collection commits as it compacts the items of a large array.
+const COLLECTION_DIVISOR: u64 = 4;
 /// Holds the ranges of a heap of 100 GB.
 const RANGES_BUFFER_MB: u32 = 4;
 
@@ -52,7 +51,7 @@ impl Capture<'_> {
         let private = process::anonymous_bytes(pid).or_else(|| process::resident_bytes(pid));
         let mut copy = private.unwrap_or(0);
         let wanted = budget().min(headroom / 4 * 3).max(LEAST_ROOM);
-        let for_collection = (copy / 8).min(MOST_COLLECTION_BYTES);
+        let for_collection = copy / COLLECTION_DIVISOR;
         if room(headroom, 0) < LEAST_ROOM || headroom < for_collection {
             return Err(refusal(pid, headroom, (0, for_collection)));
         }
