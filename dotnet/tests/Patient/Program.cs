@@ -3,6 +3,7 @@
 // A shape with a capital is a static of `Store`, in an app that is busy.
 using System.Diagnostics.Tracing;
 using System.Globalization;
+using System.IO.MemoryMappedFiles;
 using System.Runtime.InteropServices;
 using Memory.Introspect;
 using Memory.Introspect.AspNetCore;
@@ -28,6 +29,8 @@ if (isBusy)
     Watch(thresholdBytes: 1);
 }
 
+// Each try leaves a little memory behind, so the next would be at a higher share than was asked for.
+var ballast = new Stack<MemoryMappedViewAccessor>(Enumerable.Range(0, isBusy ? 16 : 0).Select(_ => TouchedMegabyte()));
 List<object> kept = [];
 for (long missing; (missing = isBusy ? MissingAtPeak() : Missing()) > 1 << 20;)
 {
@@ -50,6 +53,11 @@ for (long missing; (missing = isBusy ? MissingAtPeak() : Missing()) > 1 << 20;)
 Console.WriteLine("filled");
 foreach (string step in args[3..])
 {
+    while (ballast.Count > 0 && Missing() < -4 << 20)
+    {
+        ballast.Pop().Dispose();
+    }
+
     MemoryUsageResult before = Measure();
     Console.WriteLine($"step {step} at {100 * before.ContainerUsedBytes / before.ContainerLimitBytes}%: " + step switch
     {
@@ -95,6 +103,18 @@ static byte[] Touched(byte[] bytes)
 {
     Array.Fill(bytes, (byte)1);
     return bytes;
+}
+
+static MemoryMappedViewAccessor TouchedMegabyte()
+{
+    using var memory = MemoryMappedFile.CreateNew(null, 1 << 20);
+    MemoryMappedViewAccessor view = memory.CreateViewAccessor();
+    for (long page = 0; page < view.Capacity; page += Environment.SystemPageSize)
+    {
+        view.Write(page, 1);
+    }
+
+    return view;
 }
 
 static string Outcome(CaptureResult result)
