@@ -135,7 +135,7 @@ fn a_port_that_speaks_another_protocol_is_named() {
 #[test]
 fn a_container_with_little_room_is_a_failure_with_the_figures() {
     let (mut fixture, cgroup) = (big_heap(), tempfile::tempdir().unwrap());
-    fs::write(cgroup.path().join("memory.max"), (1016 << 20).to_string()).unwrap();
+    fs::write(cgroup.path().join("memory.max"), (1040 << 20).to_string()).unwrap();
     fs::write(
         cgroup.path().join("memory.current"),
         (1000 << 20).to_string(),
@@ -143,7 +143,7 @@ fn a_container_with_little_room_is_a_failure_with_the_figures() {
     .unwrap();
     let mut report = command("gcdump report --json -p {}", &[&fixture.pid().to_string()]);
     Ran::of(report.env("MEMORY_INTROSPECT_CGROUP", cgroup.path()))
-        .fails("overBudget", &["This needs", "but the budget allows 5 MB"]);
+        .fails("overBudget", &["This needs", "but the budget allows 20 MB"]);
     assert!(fixture.ask("gcs").parse::<u32>().is_ok());
 }
 
