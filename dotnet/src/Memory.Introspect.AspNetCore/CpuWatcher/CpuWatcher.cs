@@ -53,11 +53,14 @@ internal sealed partial class CpuWatcher : WatcherThread
             double cores = Math.Min(CpuQuota.Cores(), Environment.ProcessorCount);
             double share = (process.TotalProcessorTime - cpuAtStart) / elapsed / cores;
             busyFor = share >= _options.ThresholdShare ? busyFor + elapsed : TimeSpan.Zero;
-            if (busyFor > _options.SustainedFor && _allowance.ReasonToWait(DateTimeOffset.UtcNow) is null)
+            if (busyFor > _options.SustainedFor)
             {
                 Scarcity.RequireMemory();
-                busyFor = TimeSpan.Zero;
-                Try("sample", () => Capture(share, cores, stopping));
+                if (_allowance.ReasonToWait(DateTimeOffset.UtcNow) is null)
+                {
+                    busyFor = TimeSpan.Zero;
+                    Try("sample", () => Capture(share, cores, stopping));
+                }
             }
 
             // Each interval starts here, so that the cost of sampling is never taken for load.

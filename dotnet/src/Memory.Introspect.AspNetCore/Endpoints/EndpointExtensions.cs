@@ -1,5 +1,4 @@
 using System.Diagnostics.CodeAnalysis;
-using Memory.Introspect.Interop;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.AspNetCore.Http;
 using Microsoft.AspNetCore.Routing;
@@ -40,8 +39,7 @@ public static class EndpointExtensions
             throw new OptionsValidationException(Options.DefaultName, options.GetType(), problems);
         }
 
-        Scarcity.RunStaticConstructors(typeof(Scarcity));
-        Scarcity.RunStaticConstructors(typeof(CaptureEndpoint));
+        Rehearsal.Run();
         var captures = new Captures(options, endpoints.ServiceProvider.GetWatcherMonitor());
         RouteGroupBuilder group = endpoints.MapGroup(pattern).ExcludeFromDescription();
         group.MapGet("/", new IndexPage(options).ServeAsync);

@@ -29,8 +29,7 @@ internal abstract class WatcherThread(string name) : BackgroundService
 
         void Begin()
         {
-            Scarcity.RunStaticConstructors(typeof(Scarcity));
-            Scarcity.RunStaticConstructors(typeof(WatcherThread));
+            Rehearsal.Run();
             Watch(stoppingToken);
         }
 

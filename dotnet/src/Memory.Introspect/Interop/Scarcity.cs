@@ -11,16 +11,19 @@ internal static class Scarcity
     /// <summary>Under the size of a large object, whose allocation could cause a full collection.</summary>
     private const int ProbeBytes = 64 << 10;
 
-    internal static bool IsOutOfMemory(Exception error) => error is OutOfMemoryException || error.InnerException is OutOfMemoryException;
+    /// <summary>Not a type that this has broken, since that does not pass.</summary>
+    internal static bool IsOutOfMemory(Exception error) => error is OutOfMemoryException or (not TypeInitializationException and { InnerException: OutOfMemoryException });
 
     /// <summary>Throws unless there is room for a little work.</summary>
     /// <exception cref="OutOfMemoryException">There is not.</exception>
     internal static void RequireMemory() => GC.KeepAlive((new byte[ProbeBytes], new byte[ProbeBytes]));
 
-    /// <summary>Runs those of an assembly now, and those behind an exception's message.</summary>
+    /// <summary>Runs those of an assembly now, and those behind an exception's message and a wait for a task.</summary>
     internal static void RunStaticConstructors(Type ofAssembly)
     {
         GC.KeepAlive(new InvalidOperationException().Message);
+        RuntimeHelpers.RunClassConstructor(typeof(ManualResetEventSlim).TypeHandle);
+        _ = new TaskCompletionSource().Task.Wait(1);
         foreach (Type type in ofAssembly.Assembly.GetTypes().Where(type => !type.ContainsGenericParameters))
         {
             RuntimeHelpers.RunClassConstructor(type.TypeHandle);

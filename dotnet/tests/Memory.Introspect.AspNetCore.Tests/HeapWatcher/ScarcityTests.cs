@@ -25,8 +25,8 @@ internal static class ScarcityTests
     [Test(AllRuntimes = true, Environment = HardLimit)]
     public static void Both_watchers_outlive_three_seconds_with_no_memory_and_the_heap_is_captured()
     {
-        // With no share, only running out can cause the capture.
-        using var host = new Hosted(Often, "HeapWatcher:LimitShares:0=0.9999", "CpuWatcher:CheckInterval=100ms", "CpuWatcher:SustainedFor=0", "CpuWatcher:ThresholdShare=0.1", "CpuWatcher:SampleDuration=200ms", "CpuWatcher:Cooldown=0", "CpuWatcher:MaxCapturesPerDay=1000");
+        // With no share, only running out can cause the capture. The first baseline comes later, as it could take all of those seconds.
+        using var host = new Hosted("HeapWatcher:CheckInterval=200ms", "HeapWatcher:LimitShares:0=0.9999", "CpuWatcher:CheckInterval=100ms", "CpuWatcher:SustainedFor=0", "CpuWatcher:ThresholdShare=0.1", "CpuWatcher:SampleDuration=200ms", "CpuWatcher:Cooldown=0", "CpuWatcher:MaxCapturesPerDay=1000");
         WatchedApp.Leak(20_000);
         Thread.Sleep(300);
         RunOut(3000);
@@ -36,6 +36,18 @@ internal static class ScarcityTests
         using var spinner = new Spinner();
         host.Log.Await("HotMethods", profiles + 1);
         Assert.True(!host.IsStopping);
+    }
+
+    [Test(AllRuntimes = true, Environment = HardLimit)]
+    public static void A_first_wait_and_a_first_log_line_with_no_memory_break_no_type()
+    {
+        var (log, never) = (new RecordedLog(), new TaskCompletionSource().Task);
+        Action[] steps = [() => never.Wait(20), () => log.Baseline("first"), () => log.Capturing("a", "b")];
+        log.NoSuspect("so that the log itself has run", 0);
+        Rehearsal.Run();
+        RunOut(0, steps);
+        Array.ForEach(steps, step => step());
+        Assert.Equal("A baseline first.", log["Baseline"][^1]);
     }
 
     [Test(AllRuntimes = true, Environment = HardLimit)]
@@ -76,8 +88,8 @@ internal static class ScarcityTests
         host.Log.Await("FilesSaved");
     }
 
-    /// <summary>Takes all memory, and whatever comes free, for so long. Then it lets go.</summary>
-    private static void RunOut(int milliseconds)
+    /// <summary>Takes all memory, and whatever comes free, for so long. Then it tries the steps, and lets go.</summary>
+    private static void RunOut(int milliseconds, params Action[] steps)
     {
         for (long end = long.MaxValue, length = 1000; Environment.TickCount64 < end;)
         {
@@ -91,6 +103,18 @@ internal static class ScarcityTests
             {
                 length = Math.Max(length / 10, 1);
                 end = length == 1 ? Math.Min(end, Environment.TickCount64 + milliseconds) : end;
+            }
+        }
+
+        foreach (Action step in steps)
+        {
+            try
+            {
+                step();
+            }
+            catch (Exception error) when (error is OutOfMemoryException or TypeInitializationException)
+            {
+                // Only what it does afterwards counts.
             }
         }
 

@@ -36,11 +36,14 @@ internal sealed class RecordedLog : ILoggerProvider, ILogger
 
     public void Log<TState>(LogLevel logLevel, EventId eventId, TState state, Exception? exception, Func<TState, Exception?, string> formatter)
     {
-        _fields.Enqueue((eventId.Name, (state as IEnumerable<KeyValuePair<string, object?>> ?? []).DistinctBy(it => it.Key).ToDictionary()));
+        _fields.Enqueue((eventId.Name, FieldsIn(state)));
         _lines.Enqueue((eventId.Name, formatter(state, exception)));
     }
 
     public void Dispose()
     {
     }
+
+    /// <summary>In the generic method, its lambda would have a static constructor for each shape of line, which a full heap could break.</summary>
+    private static Dictionary<string, object?> FieldsIn(object? state) => (state as IEnumerable<KeyValuePair<string, object?>> ?? []).DistinctBy(it => it.Key).ToDictionary();
 }
