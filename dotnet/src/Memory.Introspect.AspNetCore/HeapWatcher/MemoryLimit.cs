@@ -3,7 +3,8 @@ namespace Memory.Introspect.AspNetCore;
 /// <summary>A limit at which the process dies, and what counts against it.</summary>
 internal sealed record MemoryLimit(long UsedBytes, long LimitBytes, bool IsOfGc)
 {
-    private static bool? _hasHardLimit;
+    /// <summary>Read in the <see cref="Rehearsal"/>, since the runtime aborts if memory runs out inside this call.</summary>
+    private static readonly bool HasHardLimit = GC.GetConfigurationVariables().Any(it => it.Key.StartsWith("GCHeapHardLimit", StringComparison.Ordinal) && it.Value is long and > 0);
 
     public double Share => (double)UsedBytes / LimitBytes;
 
@@ -16,9 +17,6 @@ internal sealed record MemoryLimit(long UsedBytes, long LimitBytes, bool IsOfGc)
     }
 
     /// <summary>In a container the runtime sets one itself, at three quarters of the container's.</summary>
-    public static MemoryLimit? OfGc(MemoryUsageResult reading)
-    {
-        _hasHardLimit ??= GC.GetConfigurationVariables().Any(it => it.Key.StartsWith("GCHeapHardLimit", StringComparison.Ordinal) && it.Value is long and > 0);
-        return _hasHardLimit.Value ? new(reading.GcHeapBytes, GC.GetGCMemoryInfo().TotalAvailableMemoryBytes, IsOfGc: true) : null;
-    }
+    public static MemoryLimit? OfGc(MemoryUsageResult reading) =>
+        HasHardLimit ? new(reading.GcHeapBytes, GC.GetGCMemoryInfo().TotalAvailableMemoryBytes, IsOfGc: true) : null;
 }

@@ -15,23 +15,24 @@ internal abstract class WatcherThread(string name) : BackgroundService
     private Exception? _unreported;
     private string? _lastReported;
 
+    public sealed override Task StartAsync(CancellationToken cancellationToken)
+    {
+        // Before the app begins its work, which could take all memory while the thread sets itself up.
+        Guarded(Rehearsal.Run);
+        return base.StartAsync(cancellationToken);
+    }
+
     protected sealed override Task ExecuteAsync(CancellationToken stoppingToken)
     {
         var ended = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
         _stopped = stoppingToken.WaitHandle;
-        (Action watch, Action end) = (Begin, ended.SetResult);
+        (Action watch, Action end) = (() => Watch(stoppingToken), ended.SetResult);
         if (Guarded(() => new Thread(Run) { IsBackground = true, Name = name }.Start()) is not null)
         {
             end();
         }
 
         return ended.Task;
-
-        void Begin()
-        {
-            Rehearsal.Run();
-            Watch(stoppingToken);
-        }
 
         void Run()
         {
@@ -59,6 +60,12 @@ internal abstract class WatcherThread(string name) : BackgroundService
         catch (ObjectDisposedException)
         {
             return false;
+        }
+        catch (OutOfMemoryException)
+        {
+            // A thread's first wait takes memory, and sleeping does not.
+            Thread.Sleep(MemoryWait);
+            return true;
         }
     }
 
