@@ -21,6 +21,20 @@ internal sealed class Floors(TimeSpan slice, int count)
         }
     }
 
+    /// <summary>The rise over all slices, if it is that large and at least half of them brought a part. A jump or two is a warm-up.</summary>
+    public long? SteadyRise(long leastBytes)
+    {
+        if (_ended.Count < count)
+        {
+            return null;
+        }
+
+        // What a later collection freed was garbage: a slice can pass with none, or with only young ones.
+        long[] kept = [.. _ended.Select((_, index) => _ended.Skip(index).Min())];
+        long rise = kept[^1] - kept[0], leastStep = Math.Max(1, leastBytes / (2 * count));
+        return rise >= leastBytes && kept.Zip(kept.Skip(1)).Count(pair => pair.Second - pair.First >= leastStep) >= count / 2 ? rise : null;
+    }
+
     public void Restart(TimeSpan now)
     {
         _ended.Clear();

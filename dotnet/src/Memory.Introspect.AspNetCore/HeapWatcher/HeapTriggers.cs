@@ -66,18 +66,7 @@ internal sealed class HeapTriggers(HeapWatcherOptions options)
         ? FormattableString.Invariant($"Memory passed {share * 100:0.#}% of {MemoryLimit.Nearest(reading)?.Name}")
         : null;
 
-    private string? GrowthReason()
-    {
-        IReadOnlyList<long> floors = _floors.Ended;
-        if (floors.Count < Slices || !(floors[^1] - floors[0] >= options.GrowthBytes))
-        {
-            return null;
-        }
-
-        // One jump with a creep around it is a warm-up, so every slice has to bring a part of the rise.
-        long leastStep = Math.Max(1, options.GrowthBytes.Value / (4 * Slices));
-        return floors.Zip(floors.Skip(1)).All(pair => pair.Second - pair.First >= leastStep)
-            ? $"Memory grew steadily, by {HeapLog.Size(floors[^1] - floors[0])} in {options.GrowthWindow}"
-            : null;
-    }
+    private string? GrowthReason() => options.GrowthBytes is { } least && _floors.SteadyRise(least) is { } rise
+        ? $"Memory grew steadily, by {HeapLog.Size(rise)} in {options.GrowthWindow}"
+        : null;
 }

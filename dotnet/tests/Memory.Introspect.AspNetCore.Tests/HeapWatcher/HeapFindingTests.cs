@@ -97,6 +97,26 @@ internal static class HeapFindingTests
         Assert.Contains("Receipts", app.Await(1, "Leak suspect"));
     }
 
+    /// <summary>In megabytes. The first two are like a leaking web app whose collections are about a slice apart.</summary>
+    [Test]
+    public static void Garbage_that_lifts_some_floors_hides_no_steady_growth_and_makes_none()
+    {
+        Assert.Equal(81, RiseOf(233, 248, 249, 310, 274, 314));
+        Assert.Equal(76, RiseOf(192, 209, 212, 246, 242, 268));
+        Assert.Equal(100, RiseOf(100, 190, 130, 220, 160, 200));
+        Assert.Equal(null, RiseOf(100, 110, 120, 130, 140, 163));
+        Assert.Equal(null, RiseOf(100, 190, 100, 190, 100, 190));
+        Assert.Equal(null, RiseOf(10, 100, 103, 300, 304, 308));
+        Assert.Equal(null, RiseOf(100, 200, 300, 400, 500));
+
+        static long? RiseOf(params long[] megabytes)
+        {
+            var floors = new Floors(TimeSpan.Zero, 6);
+            Array.ForEach(megabytes, floor => floors.Note(floor << 20, TimeSpan.Zero));
+            return floors.SteadyRise(64 << 20) >> 20;
+        }
+    }
+
     /// <summary>MEMORY_INTROSPECT_TEST_OBJECTS sets the size of the heap.</summary>
     [Test]
     public static void The_peak_stays_under_the_limit_at_each_share_and_each_leaves_a_finding()
