@@ -55,6 +55,7 @@ internal sealed partial class CpuWatcher : WatcherThread
             busyFor = share >= _options.ThresholdShare ? busyFor + elapsed : TimeSpan.Zero;
             if (busyFor > _options.SustainedFor)
             {
+                // First, since the allowance too may run code for the first time.
                 Scarcity.RequireMemory();
                 if (_allowance.ReasonToWait(DateTimeOffset.UtcNow) is null)
                 {

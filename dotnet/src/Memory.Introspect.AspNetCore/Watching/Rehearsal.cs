@@ -1,4 +1,5 @@
 using System.Reflection;
+using System.Runtime.CompilerServices;
 using Memory.Introspect.Interop;
 using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Logging.Abstractions;
@@ -8,20 +9,35 @@ namespace Memory.Introspect.AspNetCore;
 /// <summary>Runs the static constructors that we would else first need when memory is <see cref="Scarcity">scarce</see>.</summary>
 internal static class Rehearsal
 {
+    private static bool _isDone;
+
     public static void Run()
     {
-        Scarcity.RunStaticConstructors(typeof(Scarcity));
-        Scarcity.RunStaticConstructors(typeof(Rehearsal));
+        if (_isDone)
+        {
+            return;
+        }
+
+        // Those behind an exception's message and a wait for a task.
+        GC.KeepAlive(new InvalidOperationException().Message);
+        RuntimeHelpers.RunClassConstructor(typeof(ManualResetEventSlim).TypeHandle);
+        _ = new TaskCompletionSource().Task.Wait(1);
+
+        Type[] ours = [.. typeof(Scarcity).Assembly.GetTypes().Concat(typeof(Rehearsal).Assembly.GetTypes()).Where(type => !type.ContainsGenericParameters)];
+        foreach (Type type in ours)
+        {
+            RuntimeHelpers.RunClassConstructor(type.TypeHandle);
+        }
 
         // Each shape of log line has a generic type of the framework's, which the app's own lines share.
-        var fields = typeof(Rehearsal).Assembly.GetTypes().Where(type => !type.ContainsGenericParameters)
-            .SelectMany(type => type.GetFields(BindingFlags.Static | BindingFlags.NonPublic));
-        foreach (FieldInfo field in fields)
+        foreach (FieldInfo field in ours.SelectMany(type => type.GetFields(BindingFlags.Static | BindingFlags.NonPublic)))
         {
             if (field.FieldType.GenericTypeArguments is [var first, .. var rest] && first == typeof(ILogger) && field.GetValue(null) is Delegate line)
             {
                 _ = line.DynamicInvoke([NullLogger.Instance, .. new object?[rest.Length]]);
             }
         }
+
+        _isDone = true;
     }
 }

@@ -1,5 +1,3 @@
-using System.Runtime.CompilerServices;
-
 namespace Memory.Introspect.Interop;
 
 /// <summary>
@@ -17,16 +15,4 @@ internal static class Scarcity
     /// <summary>Throws unless there is room for a little work.</summary>
     /// <exception cref="OutOfMemoryException">There is not.</exception>
     internal static void RequireMemory() => GC.KeepAlive((new byte[ProbeBytes], new byte[ProbeBytes]));
-
-    /// <summary>Runs those of an assembly now, and those behind an exception's message and a wait for a task.</summary>
-    internal static void RunStaticConstructors(Type ofAssembly)
-    {
-        GC.KeepAlive(new InvalidOperationException().Message);
-        RuntimeHelpers.RunClassConstructor(typeof(ManualResetEventSlim).TypeHandle);
-        _ = new TaskCompletionSource().Task.Wait(1);
-        foreach (Type type in ofAssembly.Assembly.GetTypes().Where(type => !type.ContainsGenericParameters))
-        {
-            RuntimeHelpers.RunClassConstructor(type.TypeHandle);
-        }
-    }
 }

@@ -51,6 +51,25 @@ internal static class ScarcityTests
     }
 
     [Test(AllRuntimes = true, Environment = HardLimit)]
+    public static void A_first_look_at_the_limit_with_no_memory_ends_no_host()
+    {
+        MemoryUsageResult reading = MemoryIntrospector.Create().MeasureMemoryAsync(Environment.ProcessId).Result;
+        Rehearsal.Run();
+        RunOut(0, () => MemoryLimit.OfGc(reading));
+        Assert.Equal(64L << 20, MemoryLimit.OfGc(reading)?.LimitBytes);
+    }
+
+    [Test(Environment = HardLimit)]
+    public static void Baselines_go_on_after_some_have_met_no_memory()
+    {
+        // They are due after 0.6 s, and at each doubling of that.
+        using var host = new Hosted(Often, "HeapWatcher:LimitShares:0=0.9999");
+        host.Log.Await("Baseline");
+        RunOut(2000);
+        Assert.Contains("was taken", host.Log.Await("Baseline", host.Log["Baseline"].Length + 1));
+    }
+
+    [Test(AllRuntimes = true, Environment = HardLimit)]
     public static async Task A_capture_and_a_request_that_end_with_no_memory_left_complete()
     {
         using var host = new Hosted();
