@@ -18,10 +18,18 @@ internal static class Rehearsal
             return;
         }
 
-        // Those behind an exception's message and a wait for a task.
         GC.KeepAlive(new InvalidOperationException().Message);
+
+        // Each part of a wait for a task. A short wait would not do: it blocks only if its spinning has left it time.
+        _ = new TaskCompletionSource().Task.Wait(0);
+        RuntimeHelpers.RunClassConstructor(typeof(SpinWait).TypeHandle);
         RuntimeHelpers.RunClassConstructor(typeof(ManualResetEventSlim).TypeHandle);
-        _ = new TaskCompletionSource().Task.Wait(1);
+        ThreadPool.GetMinThreads(out _, out _);
+        object gate = new();
+        lock (gate)
+        {
+            _ = Monitor.Wait(gate, 1);
+        }
 
         Type[] ours = [.. typeof(Scarcity).Assembly.GetTypes().Concat(typeof(Rehearsal).Assembly.GetTypes()).Where(type => !type.ContainsGenericParameters)];
         foreach (Type type in ours)
