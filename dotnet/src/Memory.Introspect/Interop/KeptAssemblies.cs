@@ -32,18 +32,19 @@ internal sealed class KeptAssemblies : IDisposable
 
     private KeptAssembly? _first;
 
+    internal KeptAssembly? First => _first;
+
     /// <summary>False if an assembly that died before may still wait for its finalizer.</summary>
     internal bool KeepAll(CancellationToken cancellationToken)
     {
-        AppDomain.CurrentDomain.AssemblyLoad += OnLoad;
-        Array.ForEach(AppDomain.CurrentDomain.GetAssemblies(), Keep);
+        CollectibleAssemblies.Follow(Keep);
         bool hasAny = _hasSeenAny |= _first is not null;
         if (_lateWaiter is { } late && !Ends(late, hasAny ? FinalizerPatienceMs : 0, cancellationToken))
         {
             return false;
         }
 
-        var waiter = new Thread(GC.WaitForPendingFinalizers) { IsBackground = true, Name = "mi-finalizers" };
+        var waiter = new Thread(AwaitFinalizers) { IsBackground = true, Name = "mi-finalizers" };
         waiter.UnsafeStart();
         _lateWaiter = Ends(waiter, hasAny ? UnloadingPatienceMs : FinalizerPatienceMs, cancellationToken) ? null : waiter;
         return !waiter.IsAlive;
@@ -60,8 +61,15 @@ internal sealed class KeptAssemblies : IDisposable
 
     public void Dispose()
     {
+        CollectibleAssemblies.Unfollow(Keep);
         _first = null;
-        AppDomain.CurrentDomain.AssemblyLoad -= OnLoad;
+    }
+
+    /// <summary>The first wait can end with a round of finalizers that had already found its queue empty.</summary>
+    private static void AwaitFinalizers()
+    {
+        GC.WaitForPendingFinalizers();
+        GC.WaitForPendingFinalizers();
     }
 
     private static bool Ends(Thread waiter, int patienceMs, CancellationToken cancellationToken)
@@ -75,15 +83,8 @@ internal sealed class KeptAssemblies : IDisposable
         return !waiter.IsAlive;
     }
 
-    private void OnLoad(object? sender, AssemblyLoadEventArgs loaded) => Keep(loaded.LoadedAssembly);
-
     private void Keep(Assembly assembly)
     {
-        if (!assembly.IsCollectible)
-        {
-            return;
-        }
-
         var kept = new KeptAssembly(assembly);
         do
         {
