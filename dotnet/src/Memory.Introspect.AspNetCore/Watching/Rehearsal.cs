@@ -31,7 +31,7 @@ internal static class Rehearsal
             _ = Monitor.Wait(gate, 1);
         }
 
-        Type[] ours = [.. typeof(Scarcity).Assembly.GetTypes().Concat(typeof(Rehearsal).Assembly.GetTypes()).Where(type => !type.ContainsGenericParameters)];
+        Type[] ours = [.. TypesBeside(typeof(Scarcity)).Concat(TypesBeside(typeof(Rehearsal))).Where(type => !type.ContainsGenericParameters)];
         foreach (Type type in ours)
         {
             RuntimeHelpers.RunClassConstructor(type.TypeHandle);
@@ -47,5 +47,18 @@ internal static class Rehearsal
         }
 
         _isDone = true;
+    }
+
+    private static IEnumerable<Type> TypesBeside(Type type)
+    {
+        try
+        {
+            return type.Assembly.GetTypes();
+        }
+        catch (ReflectionTypeLoadException error)
+        {
+            // A host such as F# Interactive has only the parts of ASP.NET Core that a watcher needs.
+            return error.Types.OfType<Type>();
+        }
     }
 }
