@@ -34,7 +34,10 @@ internal sealed class StandingSuspects(TimeSpan slice, WatcherMonitor monitor, I
 
     public void KeepOnly(IEnumerable<LeakSuspect> growing)
     {
-        ILookup<bool, LeakSuspect> byGrowth = monitor.Suspects.ToLookup(suspect => growing.Any(it => it.Id == suspect.Id));
+        // A survey can reach a suspect's objects through another holder, and so give them another id.
+        IReadOnlyList<LeakSuspect> standing = monitor.Suspects;
+        bool MayBe(LeakSuspect grown, LeakSuspect suspect) => grown.Id == suspect.Id || (grown.TypeName == suspect.TypeName && standing.All(it => it.Id != grown.Id));
+        ILookup<bool, LeakSuspect> byGrowth = standing.ToLookup(suspect => growing.Any(it => MayBe(it, suspect)));
         monitor.SuspectsFound([.. byGrowth[true]]);
         foreach (LeakSuspect lapsed in byGrowth[false].Take(HeapLog.MostLines))
         {

@@ -61,6 +61,28 @@ internal static class HeapSeriesTests
     }
 
     [Test]
+    public static void A_suspect_does_not_lapse_while_its_objects_grow_under_another_id()
+    {
+        (var monitor, var log) = (new WatcherMonitor(), new RecordedLog());
+        var suspects = new StandingSuspects(TimeSpan.FromSeconds(1), monitor, log);
+        (LeakSuspect first, LeakSuspect second) = (SuspectOf(Slow), SuspectOf(Fast));
+        Assert.True(first.Id != second.Id && first.TypeName == second.TypeName);
+        suspects.Replace([first], TimeSpan.Zero, TimeSpan.FromSeconds(1));
+        suspects.KeepOnly([second]);
+        Assert.Equal(first, monitor.Suspects.Single());
+        suspects.KeepOnly([]);
+        Assert.Contains(first.Id, log["SuspectLapsed"].Single());
+
+        static LeakSuspect SuspectOf(List<byte[]> holder)
+        {
+            AddTo(holder, 50_000);
+            using MemoryGraphResult result = MemoryIntrospector.Create().CollectMemoryGraphAsync(Environment.ProcessId).Result;
+            holder.Clear();
+            return result.Graph!.FindLeakSuspects()[0];
+        }
+    }
+
+    [Test]
     public static void A_little_growth_in_the_warm_up_is_only_a_note()
     {
         AddTo(Slow, 200_000);
