@@ -96,27 +96,14 @@ impl HelperProgram {
         let program = File::open(&self.0).map_err(failed)?;
         let length = loaded_bytes(&program).ok_or_else(|| self.cannot_start(&"it is damaged"))?;
         charge.grow(length)?;
-        let seal = || {
-            let (name, flags) = (
-                c"mi-helper".as_ptr(),
-                libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING,
-            );
-            // SAFETY: the name ends in a NUL, and a descriptor that the call gives is ours.
-            let mut copy = match unsafe { libc::syscall(libc::SYS_memfd_create, name, flags) } {
-                -1 => return Err(io::Error::last_os_error()),
-                // SAFETY: as above.
-                descriptor => unsafe { File::from_raw_fd(descriptor as i32) },
-            };
+        let make = || {
+            let mut copy = file_in_memory()?;
             (&program).rewind()?;
             io::copy(&mut (&program).take(length), &mut copy)?;
-            let seals = libc::F_SEAL_WRITE | libc::F_SEAL_GROW | libc::F_SEAL_SHRINK;
-            // SAFETY: the call touches no memory.
-            match unsafe { libc::fcntl(copy.as_raw_fd(), libc::F_ADD_SEALS, seals) } {
-                0 => Ok(copy),
-                _ => Err(io::Error::last_os_error()),
-            }
+            seal(&copy)?;
+            Ok(copy)
         };
-        seal().map_err(failed)
+        make().map_err(failed)
     }
 
     fn is_executable(&self) -> bool {
@@ -133,6 +120,30 @@ impl HelperProgram {
         );
         Error::new(ErrorKind::Unsupported, message)
     }
+}
+
+fn file_in_memory() -> io::Result<File> {
+    let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
+    // SAFETY: the name ends in a NUL.
+    match unsafe { libc::syscall(libc::SYS_memfd_create, c"mi-helper".as_ptr(), flags) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, and so ours.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor as i32) }),
+    }
+}
+
+fn seal(copy: &File) -> io::Result<()> {
+    let add = |against_writes: i32| {
+        let seals = against_writes | libc::F_SEAL_GROW | libc::F_SEAL_SHRINK;
+        // SAFETY: the call touches no memory.
+        match unsafe { libc::fcntl(copy.as_raw_fd(), libc::F_ADD_SEALS, seals) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    };
+    // The first is refused while the kernel refers to one of the pages. The second needs Linux 5.1,
+    // and is as strong, since nobody has the copy mapped.
+    add(libc::F_SEAL_WRITE).or_else(|_| add(libc::F_SEAL_FUTURE_WRITE))
 }
 
 /// Symbols come after these.
@@ -170,4 +181,25 @@ fn file_at(address: *const c_void) -> Option<PathBuf> {
         CStr::from_ptr(found.dli_fname)
     };
     std::path::absolute(OsStr::from_bytes(name.to_bytes())).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{io::Write, os::unix::fs::FileExt};
+
+    use super::*;
+
+    #[test]
+    fn a_copy_is_sealed_while_the_kernel_refers_to_one_of_its_pages() {
+        let mut copy = file_in_memory().unwrap();
+        copy.write_all(&[1; 8192]).unwrap();
+        let (_reader, pipe) = io::pipe().unwrap();
+        // SAFETY: the offset is a live local. The pipe then refers to the page itself.
+        let sent = unsafe { libc::sendfile(pipe.as_raw_fd(), copy.as_raw_fd(), &mut 0, 4096) };
+        assert_eq!(sent, 4096);
+        seal(&copy).unwrap();
+        for refused in [copy.write_all_at(&[2], 0), copy.set_len(1)] {
+            assert_eq!(refused.unwrap_err().kind(), io::ErrorKind::PermissionDenied);
+        }
+    }
 }
