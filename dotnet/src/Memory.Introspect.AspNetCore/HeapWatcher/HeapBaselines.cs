@@ -28,6 +28,9 @@ internal sealed class HeapBaselines(MemoryIntrospector introspector, HeapWatcher
         {
             Scarcity.RequireMemory();
             NoteCapture(now);
+
+            // What made surveys unsupported may have passed, and this is seldom enough to ask again.
+            _canSurvey |= isOld && options.HeapCapture is not HeapCaptureMode.Walk;
             _canJudge = _canSurvey && TryTake(HeapForm.Survey, now, stopping);
             if (!_canSurvey && isOld && MayWalk(reading))
             {

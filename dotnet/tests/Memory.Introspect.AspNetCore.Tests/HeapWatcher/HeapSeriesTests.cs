@@ -1,5 +1,6 @@
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using Gallery;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.Extensions.DependencyInjection;
@@ -105,6 +106,24 @@ internal static class HeapSeriesTests
         Assert.Contains("static Fast", host.Log["Suspect"][0]);
         host.Log.Await("SuspectLapsed");
         Assert.Equal(0, host.Services.GetWatcherMonitor().Suspects.Count);
+    }
+
+    [Test]
+    public static void A_survey_that_was_unsupported_is_tried_again_at_the_next_baseline()
+    {
+        using var folder = new TempFolder();
+        string Deploy(string file)
+        {
+            File.CreateSymbolicLink(folder[file], Path.Combine(AppContext.BaseDirectory, file));
+            return folder[file];
+        }
+
+        nint library = NativeLibrary.Load(Deploy("libmemory_introspect.so"));
+        NativeLibrary.SetDllImportResolver(typeof(MemoryIntrospector).Assembly, (_, _, _) => library);
+        using var host = new Hosted([.. Clock, "HeapWatcher:HeapCapture=Snapshot"]);
+        Assert.Contains("is missing", host.Log.Await("Baseline"));
+        _ = Deploy("memory-introspect-helper");
+        Assert.Contains("taken by a survey", host.Log.Await("Baseline", host.Log["Baseline"].Length + 1));
     }
 
     [Test]
