@@ -41,6 +41,9 @@ pub(crate) const HEAP_BYTES: u64 = 1 << 48;
 pub(crate) const GCDUMP_BYTES: u64 = i32::MAX as u64;
 /// The largest survey has 260,000 nodes and as many references, in about 20 MB.
 pub(crate) const SURVEY_FILE_BYTES: u64 = 64 << 20;
+/// A report repeats a frame's text for each stack that it is in.
+pub(crate) const SAMPLED_STACK_FRAMES: usize = 64;
+pub(crate) const SAMPLED_NAME_BYTES: usize = 4096;
 /// How many objects one object of a sampled heap may stand for.
 pub(crate) const SAMPLE_WEIGHT: f32 = 1e9;
 /// Method names that are kept in case a traced process dies. A large app has about 30 MB.

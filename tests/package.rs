@@ -61,10 +61,15 @@ fn assert_uses_all_packages(app: &mut Command, runtime: u32) {
         &format!("runtime: {runtime}"),
         "Walk: 1234 markers",
         &format!("{capture}: 1234 markers"),
+        "site: in Program.cs",
         "leak check: names Marker",
         "endpoint: names Marker",
     ];
-    assert_eq!(output.lines().collect::<Vec<_>>(), expected);
+    let expected = (expected.iter()).filter(|it| cfg!(can_fork) || !it.starts_with("site"));
+    assert_eq!(
+        Vec::from_iter(output.lines()),
+        Vec::from_iter(expected.copied())
+    );
 }
 
 #[test]

@@ -80,9 +80,18 @@ pub fn receive(socket: c_int, buffer: &mut [u8]) -> Option<(&[u8], Descriptors)>
 
 /// Which of the sockets have something to read, or have ended. A negative one is left out.
 pub fn wait<const N: usize>(sockets: [c_int; N], microseconds: u64) -> [bool; N] {
+    poll(sockets, sys::POLLIN, microseconds)
+}
+
+/// Whether a message can be sent, or the connection has ended.
+pub(crate) fn wait_for_room(socket: c_int, microseconds: u64) -> bool {
+    poll([socket], sys::POLLOUT, microseconds) == [true]
+}
+
+fn poll<const N: usize>(sockets: [c_int; N], events: i16, microseconds: u64) -> [bool; N] {
     let mut entries = sockets.map(|fd| pollfd {
         fd,
-        events: sys::POLLIN,
+        events,
         revents: 0,
     });
     let milliseconds = microseconds.div_ceil(1000).min(c_int::MAX as u64) as c_int;

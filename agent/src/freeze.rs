@@ -11,7 +11,7 @@ use crate::{
     copy::Plan,
     hold,
     protocol::{Ending, Order, Report},
-    runtime::{MONITOR_COLLECTIONS, MONITOR_MODULE_LOADS, MONITOR_SUSPENDS, Runtime},
+    runtime::{MONITOR_COLLECTIONS, MONITOR_MODULE_LOADS, MONITOR_SUSPENDS, Runtime, User},
     sys,
 };
 
@@ -72,7 +72,7 @@ pub fn freeze(
         } else {
             0
         };
-    (runtime.monitor(events | MONITOR_SUSPENDS)).map_err(refused)?;
+    (runtime.monitor(User::Snapshot, events | MONITOR_SUSPENDS)).map_err(refused)?;
     FORKED.store(0, SeqCst);
     PAUSE.store(0, SeqCst);
     SUSPENDER.store(0, SeqCst);
@@ -91,9 +91,9 @@ pub fn freeze(
         channel::wait([], LOOK_MICROSECONDS);
     }
     if let Ok(session) = session {
-        runtime.stop_sampler(session);
+        runtime.stop_session(session);
     }
-    let _ = runtime.monitor(events);
+    let _ = runtime.monitor(User::Snapshot, events);
     hold::wait_up_to(order.hold);
     if !is_taken {
         return Err(session.map_or_else(refused, |_| (Ending::NoSuspension, 0)));

@@ -1,4 +1,4 @@
-//! What runs in the target: a profiler that freezes a copy of it for a collector.
+//! What runs in the target: a profiler that freezes a copy of it for a collector, and tracks its allocations.
 //!
 //! It decides nothing and words no message. It never allocates, since it forks while suspended
 //! threads may hold any lock. It is built twice: into the library, for a process that copies itself,
@@ -13,6 +13,8 @@ mod copy;
 mod freeze;
 mod hold;
 mod iid;
+mod list;
+mod lock;
 pub mod profiler;
 pub mod protocol;
 mod runtime;
@@ -20,6 +22,7 @@ mod server;
 mod snapshot;
 pub mod survey;
 mod sys;
+pub mod tracking;
 
 pub use iid::Iid;
 

@@ -8,7 +8,7 @@ use crate::{
     Iid, freeze, hold,
     protocol::{self, FORBIDDEN},
     runtime::{OK, Runtime},
-    server, snapshot, sys,
+    server, snapshot, sys, tracking,
 };
 
 pub const CLASS: Iid = Iid(0x6d1f0c52_8f3e_4b7a_9d64_2e5a7c90b1d3);
@@ -44,6 +44,7 @@ const GARBAGE_COLLECTION_STARTED: usize = 73;
 const INITIALIZE_FOR_ATTACH: usize = 80;
 const PROFILER_ATTACH_COMPLETE: usize = 81;
 const PROFILER_DETACH_SUCCEEDED: usize = 82;
+const EVENT_PIPE_EVENT_DELIVERED: usize = 95;
 const LOAD_AS_NOTIFICATION_ONLY: usize = 97;
 
 type Methods = [*const (); LOAD_AS_NOTIFICATION_ONLY + 1];
@@ -76,7 +77,7 @@ static FACTORY: Object = Object {
 static PROFILER: Object = Object {
     methods: &methods(&[
         (SHUTDOWN, server::remove_socket as _),
-        (MODULE_UNLOAD_STARTED, snapshot::module_unload_started as _),
+        (MODULE_UNLOAD_STARTED, module_unload_started as _),
         (RUNTIME_SUSPEND_STARTED, freeze::suspend_started as _),
         (RUNTIME_SUSPEND_FINISHED, freeze::suspend_finished as _),
         (RUNTIME_RESUME_STARTED, freeze::resume_started as _),
@@ -84,6 +85,7 @@ static PROFILER: Object = Object {
         (INITIALIZE_FOR_ATTACH, initialize_for_attach as _),
         (PROFILER_ATTACH_COMPLETE, server::attach_complete as _),
         (PROFILER_DETACH_SUCCEEDED, server::detach_succeeded as _),
+        (EVENT_PIPE_EVENT_DELIVERED, tracking::delivered as _),
         (LOAD_AS_NOTIFICATION_ONLY, load_as_notification_only as _),
     ]),
     interfaces: &CALLBACKS,
@@ -131,6 +133,12 @@ extern "C" fn create_instance(
     found: &mut *const c_void,
 ) -> i32 {
     query_interface(&PROFILER, iid, found)
+}
+
+extern "C" fn module_unload_started(_: &Object, module: usize) -> i32 {
+    snapshot::module_unloads();
+    tracking::module_unloads(module);
+    OK
 }
 
 /// This leaves the place of the main profiler free.

@@ -1,4 +1,4 @@
-//! What a collector and the agent say. One connection is one snapshot:
+//! What a collector and the agent say. One connection is one request of [`crate::tracking`], or one snapshot:
 //!
 //! | Agent | Collector |
 //! |---|---|
@@ -85,6 +85,11 @@ pub enum Report {
         doubled: u64,
         helper: u64,
     },
+    /// With what follows, and the target's `mem` if it can open that.
+    Tracking {
+        samples: u64,
+        places: u64,
+    },
     /// Nothing of the copy is left.
     Ended(Ending, u64),
 }
@@ -118,6 +123,8 @@ endings! {
     NoSuspension,
     NoFork,
     NoHelper,
+    /// For a tracker: a thread, its tables, or one more owner.
+    NoRoom,
 }
 
 impl Report {
@@ -128,6 +135,7 @@ impl Report {
             Self::Frozen { helper } => [2, helper, 0],
             Self::Grown { doubled, helper } => [3, doubled, helper],
             Self::Ended(ending, figure) => [4, ending as u64, figure],
+            Self::Tracking { samples, places } => [5, samples, places],
         };
         channel::send(
             socket,
@@ -147,6 +155,7 @@ impl Report {
             [2, helper, _] => Self::Frozen { helper },
             [3, doubled, helper] => Self::Grown { doubled, helper },
             [4, ending, figure] => Self::Ended(*ENDINGS.get(ending as usize)?, figure),
+            [5, samples, places] => Self::Tracking { samples, places },
             _ => return None,
         };
         Some((report, descriptors))

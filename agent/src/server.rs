@@ -1,4 +1,4 @@
-//! The agent's socket and its one thread, which serves collectors in turn and leaves when none comes.
+//! The agent's socket and its thread, which serves collectors in turn and leaves when none comes.
 
 use core::{
     ffi::{CStr, c_int},
@@ -7,10 +7,11 @@ use core::{
 
 use crate::{
     channel,
-    protocol::{Ending, Report},
+    protocol::{Ending, ORDER_BYTES, Order, Report},
     runtime::Runtime,
     snapshot,
     sys::{self, Descriptor, sockaddr_un},
+    tracking::{Ask, Tracker},
 };
 
 /// Times are in microseconds. This one outlasts the rest between two tries at a snapshot.
@@ -116,7 +117,7 @@ extern "C" fn run(runtime: usize) -> usize {
     }
     // Each with the end of our patience for it.
     let mut peers: [Option<(Descriptor, u64)>; MOST_PEERS] = Default::default();
-    let mut idle_at = sys::now() + IDLE_TIME;
+    let (mut idle_at, mut tracker) = (sys::now() + IDLE_TIME, None);
     loop {
         let mut sockets = [listener.0; MOST_PEERS + 1];
         for (socket, peer) in sockets.iter_mut().zip(&peers) {
@@ -127,7 +128,7 @@ extern "C" fn run(runtime: usize) -> usize {
         let now = sys::now();
         for (peer, has_news) in peers.iter_mut().zip(news) {
             if let Some((connection, _)) = peer.take_if(|peer| has_news || peer.1 < now) {
-                has_news.then(|| snapshot::serve(runtime, connection.0));
+                has_news.then(|| serve(runtime, &mut tracker, connection.0));
                 idle_at = sys::now() + IDLE_TIME;
             }
         }
@@ -142,12 +143,24 @@ extern "C" fn run(runtime: usize) -> usize {
             }
         }
         let is_shut_down = PATH[0].load(SeqCst) == 0;
-        let is_idle = peers.iter().all(Option::is_none) && sys::now() >= idle_at;
+        Tracker::reap(&mut tracker, runtime);
+        let is_idle =
+            tracker.is_none() && peers.iter().all(Option::is_none) && sys::now() >= idle_at;
         // An agent that may not leave has to go on serving, since it keeps others from its socket.
         if is_shut_down || is_idle && runtime.detach().is_ok() {
             remove_socket();
             return 0;
         }
+    }
+}
+
+/// Does nothing for what is no request.
+fn serve(runtime: Runtime, tracker: &mut Option<Tracker>, collector: c_int) -> Option<()> {
+    let mut buffer = [0; ORDER_BYTES];
+    let (bytes, lent) = channel::receive(collector, &mut buffer)?;
+    match Order::parse(bytes) {
+        Some(order) => snapshot::serve(runtime, (order, lent), collector),
+        None => Ask::parse(bytes).map(|ask| Tracker::serve(tracker, runtime, ask, collector)),
     }
 }
 

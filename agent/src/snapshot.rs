@@ -7,12 +7,12 @@ use core::{
 };
 
 use crate::{
-    channel,
+    channel::{self, Descriptors},
     copy::{COPY_NAME, Plan},
     freeze::freeze,
     hold,
-    protocol::{Ending, GO_ON, HEAP_IS_READ, ORDER_BYTES, Order, Report},
-    runtime::Runtime,
+    protocol::{Ending, GO_ON, HEAP_IS_READ, Order, Report},
+    runtime::{Runtime, User},
     sys::{self, Descriptor},
 };
 
@@ -29,20 +29,21 @@ type End = (Ending, u64);
 /// The runtime keeps types in shared memory, which a fork does not freeze.
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
 
-pub extern "C" fn module_unload_started() -> i32 {
+pub fn module_unloads() {
     UNLOADS.fetch_add(1, SeqCst);
-    0
 }
 
-/// Does nothing for what is no order, or whose sender has given up.
-pub fn serve(runtime: Runtime, collector: c_int) -> Option<()> {
-    let mut buffer = [0; ORDER_BYTES];
-    let (bytes, [output, survey, program, _]) = channel::receive(collector, &mut buffer)?;
-    let (order, sockets) = (Order::parse(bytes)?, [output?, survey?]);
+/// Does nothing for an order whose sender has given up.
+pub fn serve(
+    runtime: Runtime,
+    (order, [output, survey, program, _]): (Order<'_>, Descriptors),
+    collector: c_int,
+) -> Option<()> {
+    let sockets = [output?, survey?];
     (channel::wait([collector], 0) == [false]).then_some(())?;
     let ended = FrozenCopy::make(runtime, &order, collector, (sockets, program));
     let (ending, figure) = ended.map_or_else(|end| end, |copy| copy.see_out(&order, collector));
-    let _ = runtime.monitor(0);
+    let _ = runtime.monitor(User::Snapshot, 0);
     Report::Ended(ending, figure)
         .send(collector, &[])
         .then_some(())
@@ -67,11 +68,8 @@ impl FrozenCopy {
         // What the app may not open, its copy may not either.
         Descriptor::open(c"/proc/self/mem", sys::O_RDONLY)
             .map_err(|number| (Ending::NoMemoryFile, number as u64))?;
-        let (mut ends, kind) = ([0; 2], sys::SOCK_SEQPACKET | sys::SOCK_CLOEXEC);
-        if sys::socketpair(sys::AF_UNIX, kind, 0, &mut ends) != 0 {
-            return Err((Ending::NoDescriptor, sys::errno() as u64));
-        }
-        let [leash, copys_end] = ends.map(Descriptor);
+        let [leash, copys_end] =
+            Descriptor::pair().map_err(|number| (Ending::NoDescriptor, number as u64))?;
         let descriptors = [
             output.0,
             program.as_ref().map_or(-1, |it| it.0),

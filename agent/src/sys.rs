@@ -6,6 +6,8 @@
 use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 
 pub const EINTR: c_int = 4;
+pub const ENOMEM: c_int = 12;
+pub const EUSERS: c_int = 87;
 pub const EADDRINUSE: c_int = 98;
 pub const ECONNRESET: c_int = 104;
 pub const O_RDONLY: c_int = 0;
@@ -25,6 +27,7 @@ pub const MSG_DONTWAIT: c_int = 0x40;
 pub const MSG_NOSIGNAL: c_int = 0x4000;
 pub const MSG_CMSG_CLOEXEC: c_int = 0x4000_0000;
 pub const POLLIN: i16 = 1;
+pub const POLLOUT: i16 = 4;
 pub const SIGKILL: c_int = 9;
 pub const SIGCHLD: c_int = 17;
 pub const SIG_DFL: usize = 0;
@@ -50,6 +53,8 @@ pub const SYS_CLONE: c_long = if cfg!(target_arch = "x86_64") {
 };
 pub const SYS_CLOSE_RANGE: c_long = 436;
 const CLOCK_MONOTONIC: c_int = 1;
+const CLOCK_PROCESS_CPUTIME_ID: c_int = 2;
+const CLOCK_THREAD_CPUTIME_ID: c_int = 3;
 
 pub type sigset_t = [u64; 16];
 
@@ -91,8 +96,7 @@ unsafe extern "C" {
     pub safe fn kill(process: c_int, signal: c_int) -> c_int;
     pub safe fn waitpid(process: c_int, status: &mut c_int, flags: c_int) -> c_int;
     pub safe fn socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int;
-    pub safe fn socketpair(domain: c_int, kind: c_int, zero: c_int, ends: &mut [c_int; 2])
-    -> c_int;
+    safe fn socketpair(domain: c_int, kind: c_int, zero: c_int, ends: &mut [c_int; 2]) -> c_int;
     pub safe fn fchmod(file: c_int, mode: u32) -> c_int;
     pub safe fn listen(socket: c_int, backlog: c_int) -> c_int;
     pub safe fn accept4(socket: c_int, address: usize, length: usize, flags: c_int) -> c_int;
@@ -118,6 +122,7 @@ unsafe extern "C" {
         file: c_int,
         offset: i64,
     ) -> *mut c_void;
+    pub fn munmap(start: *mut c_void, length: usize) -> c_int;
     pub fn madvise(start: usize, length: usize, advice: c_int) -> c_int;
     pub fn open(path: *const c_char, flags: c_int, ...) -> c_int;
     pub fn pread(file: c_int, buffer: *mut c_void, length: usize, at: i64) -> isize;
@@ -149,11 +154,23 @@ pub fn errno() -> c_int {
     unsafe { *__errno_location() }
 }
 
-/// In microseconds.
-pub fn now() -> u64 {
+/// In microseconds, as all times are.
+fn read_clock(clock: c_int) -> u64 {
     let mut time = [0; 2];
-    clock_gettime(CLOCK_MONOTONIC, &mut time);
+    clock_gettime(clock, &mut time);
     time[0] * 1_000_000 + time[1] / 1000
+}
+
+pub fn now() -> u64 {
+    read_clock(CLOCK_MONOTONIC)
+}
+
+pub fn process_time() -> u64 {
+    read_clock(CLOCK_PROCESS_CPUTIME_ID)
+}
+
+pub fn thread_time() -> u64 {
+    read_clock(CLOCK_THREAD_CPUTIME_ID)
 }
 
 pub fn variable(name: &CStr) -> Option<&'static CStr> {
@@ -169,6 +186,15 @@ impl Descriptor {
     pub fn of(result: c_int) -> Result<Self, c_int> {
         match result {
             0.. => Ok(Self(result)),
+            _ => Err(errno()),
+        }
+    }
+
+    /// The two ends of a channel.
+    pub fn pair() -> Result<[Self; 2], c_int> {
+        let mut ends = [0; 2];
+        match socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, &mut ends) {
+            0 => Ok(ends.map(Self)),
             _ => Err(errno()),
         }
     }

@@ -25,7 +25,7 @@ const COLLECTION_PARTS: &[&str] = &[
 ];
 
 /// Our packages, whose objects are in the heap of a process that captures itself.
-const OUR_ASSEMBLIES: &[&str] = &[
+pub(super) const OUR_ASSEMBLIES: &[&str] = &[
     "Memory.Introspect",
     "Memory.Introspect.AspNetCore",
     "Memory.Introspect.Testing",

@@ -12,6 +12,7 @@ mod snapshot;
 mod startup;
 mod stream;
 mod trace;
+mod tracking;
 mod turns;
 
 use std::time::Duration;
@@ -25,6 +26,7 @@ pub(crate) use heap::{HeapCapture, HeapOptions, collect_graph, drain_heap_walk, 
 pub(crate) use selection::{PROFILES, Selection, StoppingEvent, Until};
 pub(crate) use stream::stream_events;
 pub(crate) use trace::{Ending, Observer, Recording, TraceFile, record};
+pub(crate) use tracking::track as track_allocations;
 
 use crate::{
     budget::MB,

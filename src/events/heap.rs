@@ -98,10 +98,13 @@ impl Record for Type {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct RootEdge {
     pub address: u64,
     pub kind: u8,
     pub flags: u32,
+    /// Of a handle, its address.
+    pub id: u64,
 }
 
 impl RootEdge {
@@ -116,11 +119,11 @@ impl RootEdge {
 impl Record for RootEdge {
     fn read(payload: &mut Payload<'_>) -> Result<Self> {
         let (address, kind, flags) = (payload.pointer()?, payload.u8()?, payload.u32()?);
-        let _root_id = payload.pointer()?;
         Ok(Self {
             address,
             kind,
             flags,
+            id: payload.pointer()?,
         })
     }
 }

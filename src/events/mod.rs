@@ -26,6 +26,7 @@ pub(crate) mod keyword {
     /// Turning this on is what starts a heap walk.
     pub const HEAP_COLLECT: u64 = 0x80_0000;
     pub const TYPE_NAMES: u64 = 0x100_0000;
+    pub const ALLOCATION_SAMPLING: u64 = 0x800_0000_0000;
 }
 
 pub(crate) mod level {

@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::nodes::{Addresses, Shape};
+use super::{
+    Sampled,
+    nodes::{Addresses, Shape},
+};
 use crate::{
     budget::{Budget, Charge},
     cancel::Cancel,
@@ -130,8 +133,10 @@ pub(crate) struct Graph {
     /// Sorted, without repeats.
     pub roots: Vec<Root>,
     pub origin: Origin,
+    /// Where allocations were tracked. It is set last, when the nodes are final.
+    pub sampled: Option<Sampled>,
     pub budget: Budget,
-    /// Pays for the types and roots.
+    /// Pays for the types, roots and samples.
     pub charge: Charge,
 }
 
@@ -149,6 +154,7 @@ impl Graph {
             types: Vec::new(),
             roots: Vec::new(),
             origin: Origin::default(),
+            sampled: None,
             budget: budget.clone(),
             charge: budget.charge(),
         }

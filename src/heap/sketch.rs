@@ -4,7 +4,7 @@ use std::{fs::File, io, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{FieldId, Fold, Graph, Origin, Root, RootKind, Shape, Type, Unfinalized};
+use super::{FieldId, Fold, Graph, Origin, Root, RootKind, Sampled, Shape, Type, Unfinalized};
 use crate::{
     budget::{Budget, MB},
     error::{Error, ErrorKind, Result, Warning},
@@ -86,6 +86,8 @@ struct Stored {
     /// A kind, a node and a name.
     roots: Vec<(RootKind, u32, Option<String>)>,
     weak_table_edges: Vec<[u32; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allocations: Option<Sampled>,
 }
 
 /// A type, the four figures of its fold, and each reference's node and field.
@@ -135,6 +137,7 @@ pub(crate) fn write(graph: &Graph, mut file: OutputFile) -> Result<u64> {
                 .map(|it| (it.kind, it.node, it.name.clone())),
         ),
         weak_table_edges: graph.dependent_edges.to_vec(),
+        allocations: graph.sampled.clone(),
         modules,
     };
     let text = serde_json::to_vec(&stored).map_err(Error::internal)?;
@@ -198,5 +201,8 @@ pub(super) fn read(file: File, budget: &Budget) -> Result<Graph> {
         unfinalized: stored.unfinalized,
         ..Origin::default()
     };
+    if !graph.set_sampled(stored.allocations)? {
+        return Err(damaged(&"its allocations do not fit together"));
+    }
     graph.sealed_as_sketch()
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::frames::StackId;
 use crate::{
     budget::{Budget, Charge},
-    events::allocation::{AllocationTick, ObjectHeap},
+    events::allocation::{AllocationSample, ObjectHeap},
 };
 
 const OVERFLOW: &str = "[types past the memory budget]";
@@ -47,12 +47,12 @@ impl Allocations {
         }
     }
 
-    pub(super) fn add(&mut self, tick: AllocationTick, stack: StackId, depth: usize) {
-        let AllocationTick {
+    pub(super) fn add(&mut self, sample: AllocationSample, stack: StackId, depth: usize) {
+        let AllocationSample {
             heap,
             bytes,
             type_name,
-        } = tick;
+        } = sample;
         let text = 3 * type_name.len() + depth * FRAME_TEXT_BYTES;
         let mut site = Site {
             type_name,

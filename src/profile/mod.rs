@@ -10,6 +10,8 @@ mod cpu;
 mod frames;
 mod gc_pauses;
 mod samples;
+#[cfg(can_fork)]
+pub(crate) mod source;
 mod symbols;
 mod trace;
 mod waits;

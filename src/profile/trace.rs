@@ -17,7 +17,7 @@ use crate::{
     context::{Context, Phase},
     error::{Error, Result, Warning},
     events::{
-        allocation::AllocationTick,
+        allocation::AllocationSample,
         collection::Step,
         cpu::{Reading, sample_is_managed},
     },
@@ -192,9 +192,9 @@ impl Sink for TraceReader {
             let ticks = event.timestamp.saturating_sub(self.header.sync_ticks);
             let nanoseconds = ticks as f64 * (1e9 / self.header.ticks_per_second as f64);
             self.pauses.add(step, event.thread_id, nanoseconds as i64);
-        } else if let Some(tick) = AllocationTick::parse(event)? {
+        } else if let Some(sample) = AllocationSample::parse(event)? {
             let stack = self.code.tree.stack_of(event);
-            self.allocations.add(tick, stack, event.stack.len());
+            self.allocations.add(sample, stack, event.stack.len());
         } else {
             self.code.symbols.learn(event)?;
         }

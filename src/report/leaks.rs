@@ -9,11 +9,15 @@ use super::{
 use crate::{
     analysis::{
         Cause, Heap, Pattern, Summary, Total, Work, series_warnings,
-        suspects::{self, Findings, Standing, Suspect, Unexplained},
+        suspects::{self, Findings, Site, Standing, Suspect, Unexplained},
     },
     error::{Result, Warning},
     heap::type_name,
 };
+
+const SHOWN_SITES: usize = 3;
+const UNSAMPLED: &str =
+    "None of its objects was sampled: they are few, or older than the tracking.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,6 +37,9 @@ pub(super) struct SuspectRow {
     detail: Option<String>,
     pattern: Option<Pattern>,
     advice: Option<String>,
+    allocation_sites: Vec<Site>,
+    #[serde(skip)]
+    is_tracked: bool,
     /// Of the heap, or of its growth.
     share: f64,
     #[serde(flatten)]
@@ -214,6 +221,8 @@ impl SuspectRow {
                 .cause
                 .filter(|_| suspect.standing == Standing::Leak)
                 .map(super::likely),
+            allocation_sites: suspect.sites.clone().unwrap_or_default(),
+            is_tracked: suspect.sites.is_some(),
             share: (suspect.weight() as f64 / whole.max(1) as f64).min(1.0),
             growth: suspect.growth().map(|growth| Growth {
                 count_delta: growth.count,
@@ -242,6 +251,11 @@ impl SuspectRow {
         let mut lines = vec![counted_path(&self.outline, self.count) + &change];
         let others = self.also_held_by.iter();
         lines.extend(others.map(|path| format!("Also held by {}", path.join(" -> "))));
+        let sites = self.allocation_sites.iter().take(SHOWN_SITES);
+        lines.extend(sites.map(|site| site.description.clone()));
+        if self.is_tracked && self.allocation_sites.is_empty() {
+            lines.push(UNSAMPLED.to_owned());
+        }
         lines.extend(self.detail.clone());
         lines.extend(self.advice.clone().filter(|_| with_advice));
         let lines: String = lines

@@ -86,6 +86,7 @@ impl Report for VerdictReport {
             lines.extend(
                 chain
                     .into_iter()
+                    .chain(finding.sites.first().map(|it| it.description.clone()))
                     .chain(finding.advice.clone())
                     .map(|it| format!("   {it}")),
             );

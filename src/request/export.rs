@@ -1,6 +1,9 @@
-//! The request that writes a profile for another viewer.
+//! The requests that write a profile for another viewer.
 
-use std::io::{self, BufWriter, Write};
+use std::{
+    io::{self, BufWriter, Write},
+    path::Path,
+};
 
 use serde_json::json;
 
@@ -9,7 +12,7 @@ use crate::{
     context::{Context, Phase},
     error::{Error, ErrorKind, Result},
     os::OutputFile,
-    report::export::{Export, Format},
+    report::export::{Export, Format, write_heap},
 };
 
 pub(super) fn profile(mut request: Request<'_>) -> Result<Output> {
@@ -28,21 +31,41 @@ pub(super) fn profile(mut request: Request<'_>) -> Result<Output> {
         };
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
+    let export = Export::new(basis, trace.duration, stacks);
+    let bytes = save(&path, context, |output| export.write(format, output))?;
+    Output::json(&json!({ "path": path, "bytes": bytes, "basis": basis, "samples": samples }))
+}
+
+pub(super) fn allocations(mut request: Request<'_>) -> Result<Output> {
+    let (graph, path) = (&request.heap_or_survey()?.graph, request.path("path")?);
+    let context = request.begin()?;
+    let sampled = graph.sampled.as_ref().ok_or_else(|| {
+        let message = "The capture has no allocations to export. Take one while they are tracked.";
+        Error::new(ErrorKind::Unsupported, message)
+    })?;
+    let bytes = save(&path, context, |output| {
+        write_heap(sampled, graph.origin.unix_ms, output)
+    })?;
+    Output::json(&json!({ "path": path, "bytes": bytes, "samples": sampled.samples.len() }))
+}
+
+/// Gives the file's length.
+fn save(
+    path: &Path,
+    context: &Context,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<u64> {
     let mut stream = FileStream {
-        file: OutputFile::create(&path)?,
+        file: OutputFile::create(path)?,
         length: 0,
         context,
     };
-    let export = Export::new(basis, trace.duration, stacks);
     let mut buffered = BufWriter::with_capacity(64 << 10, &mut stream);
-    let written = export.write(format, &mut buffered);
-    (written.and_then(|()| buffered.flush()))
+    (write(&mut buffered).and_then(|()| buffered.flush()))
         .map_err(|error| error.downcast().unwrap_or_else(Error::internal))?;
     drop(buffered);
     stream.file.commit()?;
-    Output::json(&json!({
-        "path": path, "bytes": stream.length, "basis": basis, "samples": samples,
-    }))
+    Ok(stream.length)
 }
 
 /// Its I/O errors wrap an [`Error`].

@@ -20,6 +20,7 @@ mod output;
 mod page;
 mod process;
 mod trace;
+mod tracking;
 mod verdict;
 
 pub use job::Job;
@@ -38,6 +39,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("collectDump", dump::collect),
     ("collectCounters", counters::collect),
     ("collectGraph", graph::collect),
+    ("trackAllocations", tracking::start),
     ("drainHeapWalk", graph::drain),
     ("saveHeapWalk", memory::save_walk),
     ("measureMemory", memory::measure),
@@ -65,6 +67,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("saveTrace", trace::save),
     ("reportProfile", trace::report),
     ("exportProfile", export::profile),
+    ("exportAllocations", export::allocations),
 ];
 
 fn run(mut request: Request<'_>) -> Result<Output> {

@@ -1,5 +1,6 @@
 //! The CLI, and through it the library, against real .NET processes and real files.
 
+mod allocation_sites;
 mod browser;
 mod completions;
 mod containers;

@@ -55,6 +55,20 @@ fn finds_a_leak(client: &mut Client) {
     assert_eq!(held["paths"][0]["pattern"], "event");
 }
 
+fn finds_a_line(client: &mut Client) {
+    let app = Fixture::builder("allocations").arg("--trickle").start();
+    let leaks = client.call(
+        "track_allocations",
+        json!({ "pid": app.pid(), "durationSeconds": 1 }),
+    );
+    let site = &leaks["suspects"][0]["allocationSites"][0];
+    assert_eq!(
+        site["method"], "Fixture.AllocationsScenario.Trickle",
+        "{leaks}"
+    );
+    assert_eq!(rows(&leaks, "paths").len(), 2);
+}
+
 fn looks_into_a_dump(client: &mut Client) {
     let app = known_heap().start();
     let dump = client.call("capture_dump", json!({ "pid": app.pid() }))["path"].take();
@@ -143,6 +157,11 @@ fn survives_mistakes(client: &mut Client, tools: &BTreeSet<String>) {
             "to 20",
         ),
         ("find_root_paths", json!({ "path": missing }), "either"),
+        (
+            "track_allocations",
+            json!({ "pid": i32::MAX, "durationSeconds": 1801 }),
+            "1800",
+        ),
         ("get_duplicated_strings", json!({}), "either"),
         (
             "get_duplicated_strings",
@@ -184,7 +203,7 @@ fn survives_mistakes(client: &mut Client, tools: &BTreeSet<String>) {
     let mut ended = Command::new("true").spawn().unwrap();
     ended.wait().unwrap();
     for tool in
-        "check_process measure_memory capture_heap capture_dump get_duplicated_strings profile_cpu"
+        "check_process measure_memory capture_heap track_allocations capture_dump get_duplicated_strings profile_cpu"
             .split(' ')
     {
         client.fails(
@@ -204,6 +223,7 @@ fn every_tool_works(mut client: Client) {
     let tools = rows(&listed, "tools").iter().map(name).collect();
     survives_mistakes(&mut client, &tools);
     finds_a_leak(&mut client);
+    finds_a_line(&mut client);
     looks_into_a_dump(&mut client);
     profiles(&mut client);
     assert_eq!(client.used, tools);
@@ -235,6 +255,7 @@ fn the_list_gives_the_defaults_and_marks_the_tools_that_pause() {
 
     let pausing = [
         "capture_heap",
+        "track_allocations",
         "capture_dump",
         "get_duplicated_strings",
         "profile_cpu",

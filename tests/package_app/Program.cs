@@ -19,6 +19,16 @@ foreach (var mode in new[] { HeapCaptureMode.Walk, Enum.Parse<HeapCaptureMode>(a
     Console.WriteLine($"{result.HeapCapture}: {saved.Types.Single(type => type.DisplayName == "Marker").Count} markers");
 }
 
+if (args[0] == "Snapshot")
+{
+    var introspector = MemoryIntrospector.Create();
+    using var tracking = await introspector.TrackAllocationsAsync(Environment.ProcessId);
+    int line = Blobs.Leak();
+    using var result = await introspector.CollectMemoryGraphAsync(Environment.ProcessId);
+    var site = result.Graph.FindLeakSuspects()[0].AllocationSites[0];
+    Console.WriteLine(site.Line == line ? $"site: in {Path.GetFileName(site.File)}" : site);
+}
+
 try
 {
     await LeakAssert.CollectedAsync(watch => Marker.Kept.Add(watch.Add(new Marker())));
@@ -43,4 +53,26 @@ Console.WriteLine(body.Contains("Marker") ? "endpoint: names Marker" : body);
 internal sealed class Marker
 {
     internal static readonly List<Marker> Kept = [];
+}
+
+internal static class Blobs
+{
+    private static readonly List<byte[]> Kept = [];
+
+    internal static int Leak()
+    {
+        int line = 0;
+        for (int blob = 0; blob < 200; blob++)
+        {
+            line = Keep(new byte[50_000]);
+        }
+
+        return line;
+    }
+
+    private static int Keep(byte[] blob, [System.Runtime.CompilerServices.CallerLineNumber] int line = 0)
+    {
+        Kept.Add(blob);
+        return line;
+    }
 }

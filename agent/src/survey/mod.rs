@@ -3,9 +3,9 @@
 //! The collector knows the heap's layout and its roots, and leads with [`Ask`]s. Each gets an
 //! [`Answer`], which says where in the copy's memory the results lie.
 
-mod list;
 mod object;
 mod pass;
+mod sampled;
 mod sketch;
 
 use core::ffi::c_int;
@@ -15,7 +15,7 @@ pub use self::{
     pass::{MARK_BYTES, MOST_WAITING},
     sketch::{Link, MOST_NODES, Node, Step},
 };
-use crate::{channel, sys};
+use crate::{channel, list::NoMemory, sys};
 
 /// A message is an [`Ask`]'s number in a row of its own, and then at most so many rows.
 pub const MOST_ROWS: usize = 511;
@@ -29,6 +29,8 @@ pub enum Ask {
     Segments,
     /// In the order of their keys, and after all segments: a key and a value.
     DependentHandles,
+    /// In address order, and before any is marked: the objects whose nodes the collector wants to know.
+    Sampled,
     /// Objects to mark: an address, a parent and a step. What lies in no segment is left out.
     Reach,
     /// Marks all that those lead to.
@@ -48,6 +50,12 @@ pub enum Fault {
     Broken,
 }
 
+impl From<NoMemory> for Fault {
+    fn from(_: NoMemory) -> Self {
+        Self::NoMemory
+    }
+}
+
 /// Lists are an address and a length.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -57,6 +65,8 @@ pub struct Answer {
     pub nodes: [u64; 2],
     pub links: [u64; 2],
     pub marks: u64,
+    /// Of each sampled object, its address and its node, or `Node::NONE`.
+    pub sampled: [u64; 2],
 }
 
 /// The copy's side.
@@ -114,6 +124,7 @@ impl Surveyor {
         match () {
             () if is(Ask::Segments) => rows.try_for_each(|row| pass.add_segment(row)),
             () if is(Ask::DependentHandles) => rows.try_for_each(|row| pass.add_handle(row)),
+            () if is(Ask::Sampled) => rows.try_for_each(|row| pass.sampled.add(row[0])),
             () if is(Ask::Reach) => rows.try_for_each(|row| pass.start_at(row)),
             () if is(Ask::Spread) => pass.spread(|| channel::wait([leash], 0) == [true]),
             () => Err(Fault::Broken),

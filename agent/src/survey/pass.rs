@@ -2,10 +2,11 @@
 
 use super::{
     Answer, Fault, Row,
-    list::List,
     object::Object,
+    sampled::Sampled,
     sketch::{LARGE_BYTES, Link, Node, Sketch, Step},
 };
+use crate::list::List;
 
 /// No two objects start within so many bytes, so each has a mark bit of its own.
 pub const MARK_BYTES: u64 = 24;
@@ -85,6 +86,7 @@ pub struct Pass {
     put_off: PutOff,
     linked_roots: u32,
     sketch: Sketch,
+    pub sampled: Sampled,
 }
 
 impl Pass {
@@ -115,6 +117,7 @@ impl Pass {
             },
             linked_roots: 0,
             sketch: Sketch::new(marks.saturating_mul(MARK_BYTES))?,
+            sampled: Sampled::new()?,
         })
     }
 
@@ -124,6 +127,7 @@ impl Pass {
             nodes: self.sketch.nodes.address_and_length(),
             links: self.sketch.links.address_and_length(),
             marks: self.marks.address_and_length()[0],
+            sampled: self.sampled.objects.address_and_length(),
         }
     }
 
@@ -228,6 +232,7 @@ impl Pass {
             let node = self
                 .sketch
                 .count_far(self.put_off.below, address, &object)?;
+            self.sampled.note(address, node);
             self.wait(Waiting::whole(address, node))?;
         }
         Ok(())
@@ -345,6 +350,7 @@ impl Pass {
             return self.put_off(3 * segment.first_bit + offset / 8, referrer, &object);
         }
         let node = self.sketch.count_object(parent, step, address, &object)?;
+        self.sampled.note(address, node);
         if object.has_pointers() || self.sketch.nodes[node as usize].is(Node::KEY) {
             self.wait(Waiting::whole(address, node))?;
         }

@@ -5,7 +5,8 @@
 //! get no more nodes, and their objects are counted as lying somewhere below a container's items.
 //! What then proves heavy gets a node after all.
 
-use super::{Fault, list::List, object::Object};
+use super::{Fault, object::Object};
+use crate::list::List;
 
 /// One for each type, and as many again.
 pub const MOST_NODES: usize = 1 << 17;

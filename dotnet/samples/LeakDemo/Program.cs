@@ -9,6 +9,7 @@ if (args.Length > 1)
 
 const int Snapshots = 4;
 var introspector = MemoryIntrospector.Create();
+using AllocationTracking tracking = await introspector.TrackAllocationsAsync(Environment.ProcessId);
 var earlier = new List<HeapSummary>();
 try
 {
@@ -22,7 +23,7 @@ try
 
     using MemoryGraph latest = await BrowseAndCaptureAsync();
     LeakReport leaks = latest.FindLeakSuspects(earlier);
-    foreach (CaptureWarning warning in leaks.Warnings)
+    foreach (CaptureWarning warning in tracking.Warnings.Concat(leaks.Warnings))
     {
         Console.Error.WriteLine($"warning: {warning}");
     }
@@ -34,7 +35,8 @@ try
     Console.WriteLine(leaks);
     Console.WriteLine($"Saved {dump}");
     Console.WriteLine($"Saved {page}");
-    if (leaks.Count > 0 && leaks[0].Pattern == LeakPattern.Event && leaks[0].TypeName == typeof(ProductPage).FullName)
+    if (leaks.Count > 0 && leaks[0].Pattern == LeakPattern.Event && leaks[0].TypeName == typeof(ProductPage).FullName
+        && (!tracking.IsSupported || leaks[0].AllocationSites.Any(site => site.Line is not null)))
     {
         return 0;
     }

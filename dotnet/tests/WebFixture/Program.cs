@@ -1,6 +1,6 @@
 // Runs as `OBJECTS [SEED [KIND]]`: Kestrel on loopback, over a heap of that size. It prints `ready` and its address.
 // Then it answers each line: a HeapCaptureMode by capturing its own heap, `mixed N` with the outcomes of
-// that many captures of all kinds, and `gauges` with what it holds.
+// that many captures of all kinds, `gauges` with what it holds, and `leak` with the line that has leaked.
 using System.Globalization;
 using System.Text.Json;
 using Fixture;
@@ -26,6 +26,7 @@ while (Console.ReadLine() is { } line)
     Console.WriteLine(line.Split(' ') switch
     {
         ["mixed", string count] => JsonSerializer.Serialize(mixed.Make(Number(count)), json),
+        ["leak"] => $"{Audit.Leak()}",
         ["gauges"] => JsonSerializer.Serialize(Gauges.Read(), json),
         _ => $"{CountObjects(Enum.Parse<HeapCaptureMode>(line))}",
     });

@@ -97,6 +97,7 @@ impl<'a> Scene<'a> {
             details: self.details(shown, &items, cause),
             series: series(shown, count),
             gap_bytes: shown.gap_bytes,
+            sites: self.sites(group),
         };
         let objects = if self.options.ignored_ids.is_empty() {
             Vec::new()

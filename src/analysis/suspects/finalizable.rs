@@ -120,6 +120,7 @@ impl Scene<'_> {
             )],
             series: Vec::new(),
             gap_bytes: 0,
+            sites: None,
         };
         Some(Described {
             suspect,

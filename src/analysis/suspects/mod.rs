@@ -11,6 +11,7 @@ mod ignoring;
 mod piles;
 #[cfg(test)]
 mod properties;
+mod sites;
 mod standing;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub(super) use self::{
 };
 pub(crate) use self::{
     gaps::LARGE_OBJECT_BYTES,
+    sites::Site,
     standing::{Standing, Thresholds},
     unexplained::Unexplained,
 };
@@ -54,6 +56,8 @@ pub(crate) struct Suspect {
     pub series: Vec<Total>,
     /// The free space that its pinned items keep, which is in no other figure.
     pub gap_bytes: u64,
+    /// The heaviest first. `None` unless allocations were tracked.
+    pub sites: Option<Vec<Site>>,
 }
 
 impl Suspect {

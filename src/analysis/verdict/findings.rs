@@ -29,6 +29,7 @@ fn plain(kind: Kind, growth: Growth, bytes: Option<u64>, message: String, advice
         path: Vec::new(),
         outline: Vec::new(),
         advice: Some(advice.to_owned()),
+        sites: Vec::new(),
     }
 }
 
@@ -90,6 +91,7 @@ pub(super) fn of_suspect(suspect: &Suspect, evidence: &Evidence) -> Finding {
         path: suspect.path.clone(),
         outline: suspect.outline.clone(),
         advice: suspect.cause.and_then(|cause| advice(cause, growth)),
+        sites: suspect.sites.clone().unwrap_or_default(),
     }
 }
 
@@ -104,6 +106,7 @@ fn explaining(finding: Finding, suspect: Option<&Suspect>, evidence: &Evidence) 
         count: held.count,
         path: held.path,
         outline: held.outline,
+        sites: held.sites,
         ..finding
     }
 }

@@ -58,6 +58,8 @@ pub(crate) struct Finding {
     pub path: Vec<String>,
     pub outline: Vec<String>,
     pub advice: Option<String>,
+    #[serde(rename = "allocationSites")]
+    pub sites: Vec<super::suspects::Site>,
 }
 
 /// What would make the verdict surer.

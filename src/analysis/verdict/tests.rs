@@ -48,6 +48,7 @@ fn suspect(kilobytes: &[u64], standing: Standing) -> Suspect {
         details: Vec::new(),
         series: series.collect(),
         gap_bytes: 0,
+        sites: None,
     }
 }
 

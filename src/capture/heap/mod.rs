@@ -22,6 +22,8 @@ use self::{
     file::WalkFile,
     sessions::{Attempt, Outcome, Walked},
 };
+#[cfg(can_fork)]
+use super::tracking::Tracked;
 use super::{Peer, block_on, turns};
 use crate::{
     budget::{Budget, MB},
@@ -52,13 +54,20 @@ pub(crate) struct HeapOptions {
 }
 
 fn walk_graph(options: &HeapOptions, context: &Context) -> Result<Graph> {
-    let finish = |walk: WalkReader, info: &ProcessInfo| {
-        let mut graph = walk.finish(&context.cancel)?;
+    let finish = |walk: WalkReader, capture: &Capture<'_>| {
+        #[cfg(can_fork)]
+        let objects = walk.tracked();
+        let (mut graph, info) = (walk.finish(&context.cancel)?, &capture.info);
         graph.origin.process_name.clone_from(&info.entry_assembly);
         graph
             .origin
             .runtime_version
             .clone_from(&info.runtime_version);
+        #[cfg(can_fork)]
+        if let Some(tracked) = &capture.tracked {
+            let nodes = graph.nodes_at(&objects);
+            tracked.add_to(&mut graph, nodes, context)?;
+        }
         Ok(graph)
     };
     block_on(capture(options, true, None, finish, context))
@@ -78,7 +87,7 @@ pub(crate) fn save_heap_walk(
     context: &Context,
 ) -> Result<(Census, u64)> {
     let file = RefCell::new(WalkFile::create(path, max_file_bytes)?);
-    let finish = |_, _: &ProcessInfo| {
+    let finish = |_, _: &Capture<'_>| {
         let limit = (options.budget_bytes).unwrap_or_else(|| memory::default_budget(None));
         let written = file.borrow().read_back()?;
         heap::count_heap_walk(written, path, &Budget::new(limit), context)
@@ -91,7 +100,7 @@ async fn capture<T>(
     options: &HeapOptions,
     keeps_graph: bool,
     file: Option<&RefCell<WalkFile>>,
-    finish: impl Fn(WalkReader, &ProcessInfo) -> Result<T>,
+    finish: impl Fn(WalkReader, &Capture<'_>) -> Result<T>,
     context: &Context,
 ) -> Result<T> {
     context.enter(Phase::Connecting);
@@ -107,6 +116,11 @@ async fn capture<T>(
     };
     let (_turn, info) = context.cancel.unless_raised(introduction).await?;
     let capture = Capture {
+        #[cfg(can_fork)]
+        tracked: match keeps_graph {
+            true => Tracked::if_it_has_agent(&peer, &info, context).await,
+            false => None,
+        },
         peer,
         info,
         options,
@@ -143,6 +157,8 @@ struct Capture<'a> {
     walking: Cell<Option<(Instant, Option<Instant>)>>,
     /// Of the crash that a collectible assembly can cause.
     is_at_risk: Cell<bool>,
+    #[cfg(can_fork)]
+    tracked: Option<Tracked>,
 }
 
 impl Capture<'_> {
@@ -168,7 +184,7 @@ impl Capture<'_> {
 
     async fn attempts<T>(
         &self,
-        finish: impl Fn(WalkReader, &ProcessInfo) -> Result<T>,
+        finish: impl Fn(WalkReader, &Capture<'_>) -> Result<T>,
     ) -> Result<T> {
         let pid = self.peer.endpoint.pid;
         let allowance = self.allowance().await?;
@@ -194,6 +210,10 @@ impl Capture<'_> {
             let mut buffer = budget.charge();
             buffer.grow(u64::from(buffer_mb) * MB)?;
             let mut walk = WalkReader::new(&budget, self.options.max_nodes);
+            #[cfg(can_fork)]
+            if let Some(tracked) = &self.tracked {
+                walk.tracked_handles = tracked.handles();
+            }
             if !self.keeps_graph {
                 walk.discard();
             }
@@ -222,7 +242,7 @@ impl Capture<'_> {
             let needed_mb = (bytes + events_lost * BULK_EVENT_BYTES).div_ceil(MB) * 5 / 4 + 1;
             let needed_mb = needed_mb.max(2 * u64::from(buffer_mb));
             let finished = match events_lost {
-                0 => finish(walk, &self.info).map_err(blame_early_end),
+                0 => finish(walk, self).map_err(blame_early_end),
                 _ if buffer_mb == largest_buffer_mb => {
                     Err(buffer_over_budget(needed_mb, buffer_mb, &budget))
                 }

@@ -26,6 +26,7 @@ use crate::{
     context::Context,
     dac,
     error::{Error, ErrorKind, Result},
+    ipc::{Endpoint, ProcessInfo},
     os::{
         process::{View, sockets},
         unbroken::unbroken,
@@ -40,7 +41,7 @@ const CANNOT_LOAD: u32 = 0x8007_007E;
 const NO_SLOT: u32 = 0x8013_136A;
 
 /// The agent's socket and, for a moment, its file are beside the diagnostics socket.
-pub(super) struct Door<'a> {
+pub(in crate::capture) struct Door<'a> {
     patient: &'a Patient,
     /// Held open, so that the target cannot lead a collector with more rights elsewhere.
     folder: File,
@@ -48,24 +49,30 @@ pub(super) struct Door<'a> {
     name: String,
 }
 
+fn socket_name(info: &ProcessInfo) -> String {
+    let cookie = u128::from_le_bytes(info.cookie.0) as u32;
+    format!("mi-agent-{}-{}-{cookie:08x}", protocol::VERSION, info.pid)
+}
+
 impl<'a> Door<'a> {
+    pub fn has_socket(endpoint: &Endpoint, info: &ProcessInfo) -> bool {
+        folder_of(&endpoint.address)
+            .join(socket_name(info))
+            .exists()
+    }
+
     pub fn of(patient: &'a Patient) -> Result<Self> {
         let address = &patient.peer.endpoint.address;
         let folder = File::options()
             .read(true)
             .custom_flags(libc::O_PATH)
             .open(folder_of(address));
-        let cookie = u128::from_le_bytes(patient.info.cookie.0) as u32;
         let door = Self {
             patient,
             folder: folder.map_err(|error| {
                 Lack::folder(&patient.folder, format_args!("cannot be opened: {error}"))
             })?,
-            name: format!(
-                "mi-agent-{}-{}-{cookie:08x}",
-                protocol::VERSION,
-                patient.info.pid
-            ),
+            name: socket_name(&patient.info),
         };
         match door
             .ours(address.file_name().unwrap_or_default())
@@ -93,11 +100,8 @@ impl<'a> Door<'a> {
             cancel.check()?;
             match self.connect().map_err(|error| error.kind()) {
                 Ok(socket) => {
-                    self.check_owner(&socket)?;
-                    let link = Link::new(socket, &self.patient.peer, context);
-                    // With none, the agent was just leaving.
-                    if let Some(view) = link.greeting()? {
-                        return Ok((link, view));
+                    if let Some(greeted) = self.greet(socket, context)? {
+                        return Ok(greeted);
                     }
                 }
                 Err(io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused) => {
@@ -123,6 +127,18 @@ impl<'a> Door<'a> {
             thread::sleep(RETRY_DELAY);
         }
         Err(self.patient.peer.timed_out("connecting to its agent"))
+    }
+
+    /// Enters only if an agent is there.
+    pub fn knock(&self, context: &'a Context) -> Result<Option<(Link<'a>, View)>> {
+        (self.connect()).map_or(Ok(None), |socket| self.greet(socket, context))
+    }
+
+    /// `None` if the agent was just leaving.
+    fn greet(&self, socket: Socket, context: &'a Context) -> Result<Option<(Link<'a>, View)>> {
+        self.check_owner(&socket)?;
+        let link = Link::new(socket, &self.patient.peer, context);
+        Ok(link.greeting()?.map(|view| (link, view)))
     }
 
     fn connect(&self) -> io::Result<Socket> {

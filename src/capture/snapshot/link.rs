@@ -1,4 +1,4 @@
-//! One connection to an agent, which is one frozen copy. `agent::protocol` has the order of messages.
+//! One connection to an agent, which is one frozen copy or one request to its tracker. `agent::protocol` has the order of messages.
 
 use std::{
     ffi::OsString,
@@ -36,7 +36,7 @@ type Message = (Report, [Option<File>; 4]);
 /// The copy's budget, and a check of its container that ends it by failing.
 type Limits<'a> = (&'a Budget, &'a (dyn Fn() -> Result<()> + Sync));
 
-pub(super) struct Link<'a> {
+pub(in crate::capture) struct Link<'a> {
     socket: Socket,
     peer: &'a Peer,
     context: &'a Context,
@@ -60,7 +60,7 @@ fn packet_sockets() -> io::Result<(Socket, Socket)> {
 }
 
 impl<'a> Link<'a> {
-    pub fn new(socket: Socket, peer: &'a Peer, context: &'a Context) -> Self {
+    pub(super) fn new(socket: Socket, peer: &'a Peer, context: &'a Context) -> Self {
         Self {
             socket,
             peer,
@@ -69,11 +69,23 @@ impl<'a> Link<'a> {
     }
 
     /// `None` if the agent has closed the connection.
-    fn next(&self, phase: &str) -> Result<Option<Message>> {
+    pub fn next(&self, phase: &str) -> Result<Option<Message>> {
         self.next_while(phase, || ())
     }
 
-    fn next_while(&self, phase: &str, mut look: impl FnMut()) -> Result<Option<Message>> {
+    fn next_while(&self, phase: &str, look: impl FnMut()) -> Result<Option<Message>> {
+        self.wait(phase, look)?;
+        let received = Report::receive(self.socket.as_raw_fd());
+        Ok(received.map(|(report, lent)| (report, lent.map(|it| it.map(file)))))
+    }
+
+    /// A message that is no report.
+    pub fn next_part<'b>(&self, phase: &str, buffer: &'b mut [u8]) -> Result<Option<&'b [u8]>> {
+        self.wait(phase, || ())?;
+        Ok(channel::receive(self.socket.as_raw_fd(), buffer).map(|it| it.0))
+    }
+
+    fn wait(&self, phase: &str, mut look: impl FnMut()) -> Result<()> {
         let (socket, asked) = (self.socket.as_raw_fd(), Instant::now());
         look();
         while channel::wait([socket], POLL_MICROSECONDS) == [false] {
@@ -83,7 +95,16 @@ impl<'a> Link<'a> {
                 return Err(self.peer.timed_out(phase));
             }
         }
-        Ok(Report::receive(socket).map(|(report, lent)| (report, lent.map(|it| it.map(file)))))
+        Ok(())
+    }
+
+    /// An agent that has gone shows when its answer is awaited.
+    pub fn send(&self, bytes: &[u8]) {
+        channel::send(self.socket.as_raw_fd(), bytes, &[]);
+    }
+
+    pub fn into_socket(self) -> Socket {
+        self.socket
     }
 
     fn lost<T>(&self) -> Result<T> {
@@ -102,7 +123,7 @@ impl<'a> Link<'a> {
     }
 
     /// The agent ends the copy once it takes more than `allowance`, or has made a collection wait for `hold`.
-    pub fn freeze(
+    pub(super) fn freeze(
         &self,
         (words, program): (&[OsString], Option<&File>),
         allowance: u64,
@@ -148,7 +169,7 @@ impl<'a> Link<'a> {
                         pause,
                     });
                 }
-                Some((Report::Grown { .. }, _)) => self.go_on(),
+                Some((Report::Grown { .. }, _)) => self.send(GO_ON),
                 Some((Report::Ended(ending, figure), _)) => {
                     return Err(self.explain(ending, figure));
                 }
@@ -160,12 +181,8 @@ impl<'a> Link<'a> {
         }
     }
 
-    fn go_on(&self) {
-        channel::send(self.socket.as_raw_fd(), GO_ON, &[]);
-    }
-
     pub fn release_collections(&self) {
-        channel::send(self.socket.as_raw_fd(), HEAP_IS_READ, &[]);
+        self.send(HEAP_IS_READ);
     }
 
     fn end_copy(&self) {
@@ -228,7 +245,7 @@ impl<'a> Link<'a> {
                     charged =
                         charged.and_then(|()| charge.set(budget, doubled.saturating_add(helper)));
                     match charged {
-                        Ok(()) => self.go_on(),
+                        Ok(()) => self.send(GO_ON),
                         Err(_) => self.end_copy(),
                     }
                 }
@@ -268,7 +285,7 @@ impl<'a> Link<'a> {
             Ending::NoMemoryFile => unavailable(format_args!(
                 "it cannot open its own files in /proc: {fault}."
             )),
-            Ending::NoDescriptor => {
+            Ending::NoDescriptor | Ending::NoRoom => {
                 unavailable("descriptors ran out. Check the limit on open files.")
             }
             Ending::NoSession => unavailable(format_args!(

@@ -13,12 +13,13 @@ use std::{thread, time::Duration};
 
 use agent::protocol::PROGRAM_PATH;
 
-use self::{attach::Door, room::Room};
-pub(super) use self::{patient::Patient, room::what_fits};
+use self::room::Room;
+pub(super) use self::{attach::Door, patient::Patient, room::what_fits};
 use super::{
     Peer, block_on,
     heap::{HeapOptions, Inspector, Reading},
     require_room_for_sessions,
+    tracking::Tracked,
 };
 use crate::{
     clr::{self, Runtime, Surveyor},
@@ -26,7 +27,7 @@ use crate::{
     dac::{Client, Helper, HelperProgram},
     error::{Error, ErrorKind, Result, Warning},
     heap::{self, Graph},
-    image::{Image, Source},
+    image::{Image, Source, Window},
     work::Work,
 };
 
@@ -113,6 +114,7 @@ fn read_a_copy(
     {
         background_gc::outwait(pid, cancel)?;
     }
+    let tracked = Tracked::before_capture(patient, context);
     let (link, view) = door.enter(context)?;
     let runtime = readiness::runtime_of(&view)?;
     require_room_for_sessions(&view, &patient.peer.endpoint)?;
@@ -149,6 +151,11 @@ fn read_a_copy(
         };
         let origin = patient.origin(frozen.pause);
         let runtime = Runtime::new(image, Client::of(helper), origin, work)?;
+        let mut words = Window::new(runtime.memory());
+        let handles = tracked.iter().flat_map(Tracked::handles);
+        let objects = handles.filter_map(|it| Some((it, words.u64(it).filter(|&at| at != 0)?)));
+        let objects = Vec::from_iter(objects);
+        drop(words);
         if room.is_for_survey {
             let surveyor = Surveyor {
                 socket: frozen.surveyor,
@@ -157,22 +164,27 @@ fn read_a_copy(
             };
             return clr::survey(
                 &runtime,
-                &surveyor,
+                (&surveyor, objects),
                 || link.release_collections(),
                 (work, context),
             );
         }
         let graph = clr::live_graph(&runtime, budget, context)?;
         inspect(runtime, &graph)?;
-        Ok(graph)
+        let nodes = graph.nodes_at(&objects);
+        Ok((graph, nodes))
     });
     cancel.check()?;
-    read.map_err(|error| match error.kind() {
+    let (mut graph, nodes) = read.map_err(|error| match error.kind() {
         ErrorKind::InvalidFile | ErrorKind::NoHeap => {
             unsound("The runtime's own records could not be read.")
         }
         _ => error,
-    })
+    })?;
+    if let Some(tracked) = tracked {
+        tracked.add_to(&mut graph, nodes, context)?;
+    }
+    Ok(graph)
 }
 
 fn unsound(why: &str) -> Error {

@@ -16,6 +16,7 @@ pub(super) fn folder_of(socket: &Path) -> &Path {
         .unwrap_or(".".as_ref())
 }
 
+#[derive(Clone)]
 pub struct Patient {
     pub(super) peer: Peer,
     pub(super) info: ProcessInfo,

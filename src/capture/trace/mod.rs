@@ -5,6 +5,7 @@ mod cpu_reader;
 mod early_names;
 mod file;
 mod splice;
+mod ticks;
 
 use std::{cell::Cell, future::pending, pin::pin, time::Duration};
 
@@ -71,10 +72,12 @@ pub(crate) fn record(
         timeout: recording.timeout,
     };
     block_on(async {
-        let (session, names, cpu) = context
-            .cancel
-            .unless_raised(start(&peer, &recording.session))
-            .await?;
+        let mut config = recording.session.clone();
+        let starting = async {
+            ticks::replace_if_stopped(&mut config, &peer, context).await;
+            start(&peer, &config).await
+        };
+        let (session, names, cpu) = context.cancel.unless_raised(starting).await?;
         context.enter(Phase::Recording);
         let recorder = Recorder {
             session,
@@ -84,7 +87,11 @@ pub(crate) fn record(
             peer: &peer,
             context,
         };
-        recorder.run(recording.duration, names).await
+        let recorded = recorder.run(recording.duration, names).await?;
+        if matches!(recorded.ending, Ending::Duration | Ending::Event) {
+            ticks::warn_if_stopped(&config, &peer, context).await;
+        }
+        Ok(recorded)
     })
 }
 

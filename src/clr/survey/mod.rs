@@ -20,7 +20,7 @@ use crate::{
     context::{Context, Phase},
     dac::model::{Generation, Handle, Segment},
     error::{Error, ErrorKind, Result, Warning},
-    heap::{Graph, RootKind},
+    heap::{Graph, Located, RootKind},
     image::Window,
     work::Work,
 };
@@ -35,13 +35,13 @@ struct Survey<'a> {
     starts: Vec<Row>,
 }
 
-/// `heap_is_read` is called once the copy has given the heap up.
+/// `heap_is_read` is called once the copy has given the heap up. Also gives the nodes of the `tracked` objects.
 pub(crate) fn survey(
     runtime: &Runtime,
-    surveyor: &Surveyor<'_>,
+    (surveyor, mut tracked): (&Surveyor<'_>, Located<u64>),
     heap_is_read: impl FnOnce(),
     (work, context): (Work<'_>, &Context),
-) -> Result<Graph> {
+) -> Result<(Graph, Located<u32>)> {
     require_sound(runtime)?;
     context.enter(Phase::Walking);
     let mut survey = Survey {
@@ -58,6 +58,8 @@ pub(crate) fn survey(
     })?;
     let stacks = stacks::read(runtime, work)?;
     survey.begin()?;
+    tracked.sort_unstable_by_key(|it| it.1);
+    surveyor.ask(Ask::Sampled, tracked.iter().map(|it| [it.1, 0, 0]))?;
     survey.reach_frozen_objects()?;
     // All at once, so that each static's object is met under its name.
     surveyor.ask(Ask::Reach, statics.iter().copied())?;
@@ -86,11 +88,12 @@ pub(crate) fn survey(
     heap_is_read();
 
     context.enter(Phase::Resolving);
-    let mut graph = sketch.into_graph(&labels, runtime, work)?;
+    let (mut graph, nodes) = sketch.into_graph(&labels, runtime, work)?;
     graph.origin.unfinalized = dead.named(runtime, work)?;
     graph.origin.warnings.extend(stacks.warning);
     graph.origin.warnings.push(survey_warning());
-    Ok(graph)
+    let nodes = (tracked.iter().zip(nodes)).filter_map(|(it, node)| Some((it.0, node?)));
+    Ok((graph, nodes.collect()))
 }
 
 fn survey_warning() -> Warning {

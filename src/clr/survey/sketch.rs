@@ -93,6 +93,8 @@ pub(super) struct Sketch {
     links: Column<LinkWords>,
     /// Between the parts of a chain that was entered in several places.
     joints: Vec<Edge>,
+    /// An address and a node.
+    sampled: Column<[u64; 2]>,
 }
 
 /// A node of the graph, before those are put in order.
@@ -117,6 +119,7 @@ impl Sketch {
             joints: joints(&nodes, runtime)?,
             nodes,
             links: read_list(runtime, answer.links, work)?,
+            sampled: read_list(runtime, answer.sampled, work)?,
         })
     }
 
@@ -186,11 +189,18 @@ impl Sketch {
         (entries, edges)
     }
 
-    pub fn into_graph(self, labels: &Labels, runtime: &Runtime, work: Work<'_>) -> Result<Graph> {
+    /// Also gives the node of each sampled object that is alive.
+    pub fn into_graph(
+        self,
+        labels: &Labels,
+        runtime: &Runtime,
+        work: Work<'_>,
+    ) -> Result<(Graph, Vec<Option<u32>>)> {
         let mut charge = work.budget.charge();
         charge.grow(((self.nodes.len() + self.links.len()) * BYTES_OF_AN_ENTRY) as u64)?;
         let (entries, mut edges) = self.entries_and_edges();
-        drop(self);
+        let sampled = self.sampled;
+        drop((self.nodes, self.links, self.joints));
         // As in any graph, nodes are in the order of their addresses, and references in that of their fields.
         edges.sort_by_key(|&(parent, place, _)| (parent, place == Step::DEPENDENT, place));
         let mut order =
@@ -247,7 +257,10 @@ impl Sketch {
         name_fields(&mut graph, &method_tables, &offsets, runtime, work)?;
         graph.origin = runtime.origin.clone();
         (graph.origin.warnings).extend(type_name::unnamed_warning(&graph.types));
-        graph.sealed_as_sketch()
+        let sampled = sampled
+            .iter()
+            .map(|it| node_of.get(it[1] as usize).copied());
+        Ok((graph.sealed_as_sketch()?, sampled.collect()))
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{Error, ErrorKind, Result, Warning},
-    heap::Unfinalized,
+    heap::{Sampled, Unfinalized},
 };
 
 const MARKER: &str = "memory-introspect/";
@@ -33,6 +33,8 @@ pub(super) struct Extras {
     pub edge_fields: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unfinalized: Vec<Unfinalized>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocations: Option<Sampled>,
 }
 
 impl Extras {

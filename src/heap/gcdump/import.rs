@@ -264,7 +264,10 @@ fn restore(extras: Extras, graph: &mut Graph) -> Result<()> {
     graph.origin.pause = extras.pause_ns.map(Duration::from_nanos);
     graph.origin.warnings = extras.warnings;
     graph.origin.unfinalized = extras.unfinalized;
-    Ok(())
+    match graph.set_sampled(extras.allocations)? {
+        true => Ok(()),
+        false => Err(damaged("its collection log")),
+    }
 }
 
 /// Other tools save a damaged graph without saying so.

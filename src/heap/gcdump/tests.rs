@@ -93,6 +93,7 @@ fn assert_same(left: &Graph, right: &Graph) {
     assert_eq!((&left.types, &left.roots), (&right.types, &right.roots));
     assert_eq!(*left.dependent_edges, *right.dependent_edges);
     assert_eq!(left.origin, right.origin);
+    assert_eq!(left.sampled, right.sampled);
 }
 
 /// Microsoft's reader has read this very file. Other bytes need that check again, and a new file
@@ -241,5 +242,50 @@ fn unfinalized_garbage_comes_back_from_a_new_file_and_from_the_pinned_one() {
     let pinned = include_bytes!("../../../tests/stored/graph-v1-unfinalized.gcdump");
     for bytes in [&to_bytes(&graph)[..], pinned] {
         assert_same(&from_bytes(bytes).unwrap(), &graph);
+    }
+}
+
+fn with_allocations(change: impl FnOnce(&mut heap::Sampled)) -> Graph {
+    let frame = |method: &str, assembly: &str, line: Option<u32>| heap::SourceFrame {
+        method: method.to_owned(),
+        assembly: assembly.to_owned(),
+        file: line.map(|_| "C:\\src\\Größe.cs".to_owned()),
+        line,
+    };
+    let mut sampled = heap::Sampled {
+        frames: vec![
+            frame("System.GC.AllocateArray", "System.Private.CoreLib", None),
+            frame("Shop.Orders.Place", "Shop", Some(14)),
+        ],
+        stacks: vec![vec![1], vec![0, 1]],
+        samples: vec![(1, 0, 102_400), (5, 1, 3 << 30)],
+    };
+    change(&mut sampled);
+    let mut graph = sample();
+    graph.sampled = Some(sampled);
+    graph
+}
+
+#[test]
+fn allocations_come_back_from_a_new_file_and_from_the_pinned_one() {
+    let graph = with_allocations(|_| ());
+    let pinned = include_bytes!("../../../tests/stored/graph-v1-allocations.gcdump");
+    for bytes in [&to_bytes(&graph)[..], pinned] {
+        assert_same(&from_bytes(bytes).unwrap(), &graph);
+    }
+}
+
+#[test]
+fn allocations_that_do_not_fit_together_or_are_past_a_limit_are_refused() {
+    let changes: [fn(&mut heap::Sampled); 5] = [
+        |it| it.samples[0].0 = 7,
+        |it| it.samples[0].1 = 2,
+        |it| it.stacks[0][0] = 2,
+        |it| it.stacks[0] = vec![0; 65],
+        |it| it.frames[0].method = "m".repeat(4097),
+    ];
+    for change in changes {
+        let refusal = from_bytes(&to_bytes(&with_allocations(change))).err();
+        assert_eq!(refusal.map(|it| it.kind()), Some(ErrorKind::InvalidFile));
     }
 }

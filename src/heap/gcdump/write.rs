@@ -206,5 +206,6 @@ fn extras(graph: &Graph, types: &TypeTable) -> Result<Extras> {
         dependent_edges: graph.dependent_edges.to_vec(),
         large_objects,
         unfinalized: graph.origin.unfinalized.clone(),
+        allocations: graph.sampled.clone(),
     })
 }

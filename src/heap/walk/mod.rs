@@ -16,14 +16,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::census::Census;
 use self::{assembly::Assembly, census::Tally, pause::PauseFinder};
-use super::{Graph, type_name};
+use super::{Graph, Located, type_name};
 use crate::{
     budget::{Budget, Charge},
     cancel::Cancel,
     error::{Error, ErrorKind, Result},
     events::{
         gc::{GcEvent, OLDEST_GENERATION},
-        heap::{Batch, HeapEvent, Type},
+        heap::{Batch, HeapEvent, RootEdge, Type},
         loader::Module,
     },
     nettrace::{Event, Header, Sink},
@@ -44,6 +44,7 @@ struct Walk {
     assembly: Assembly,
     /// Takes the objects in place of the graph.
     tally: Option<Tally>,
+    tracked: Located<u64>,
 }
 
 pub(crate) struct WalkReader {
@@ -61,6 +62,8 @@ pub(crate) struct WalkReader {
     names_charge: Charge,
     names_failure: Option<Error>,
     pauses: PauseFinder,
+    /// In order: the weak handles whose objects are wanted.
+    pub tracked_handles: Vec<u64>,
 }
 
 impl WalkReader {
@@ -79,6 +82,7 @@ impl WalkReader {
             names_charge: budget.charge(),
             names_failure: None,
             pauses: PauseFinder::default(),
+            tracked_handles: Vec::new(),
         }
     }
 
@@ -117,6 +121,11 @@ impl WalkReader {
         Duration::try_from_secs_f64(ticks as f64 / self.header?.ticks_per_second as f64).ok()
     }
 
+    #[cfg(can_fork)]
+    pub fn tracked(&self) -> Located<u64> {
+        (self.walk.as_ref()).map_or(Vec::new(), |walk| walk.tracked.clone())
+    }
+
     fn accept(&mut self, heap_event: HeapEvent<'_>, event: &Event<'_>) {
         let thread = event.capture_thread_id;
         self.batches += 1;
@@ -130,6 +139,7 @@ impl WalkReader {
             complete: false,
             assembly: Assembly::new(&self.budget, self.max_nodes),
             tally: self.only_counts.then(|| Tally::new(&self.budget)),
+            tracked: Vec::new(),
         });
         if walk.thread != thread {
             self.passed_over.insert(thread);
@@ -141,6 +151,15 @@ impl WalkReader {
         walk.last_time = event.timestamp;
         if let Some(tally) = &mut walk.tally {
             tally.add(&heap_event);
+        }
+        if let (HeapEvent::Roots(batch), handles @ [_, ..]) = (&heap_event, &*self.tracked_handles)
+        {
+            let is_tracked = |root: &RootEdge| {
+                root.kind == RootEdge::KIND_HANDLE && handles.binary_search(&root.id).is_ok()
+            };
+            let roots = batch.clone().map_while(Result::ok).filter(is_tracked);
+            walk.tracked
+                .extend(roots.map(|root| (root.id, root.address)));
         }
         walk.assembly.add(heap_event);
     }

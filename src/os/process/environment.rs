@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 /// As it was when the process started, which is when the runtime read it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Environment(String);
 
 impl Environment {

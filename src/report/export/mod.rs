@@ -16,6 +16,7 @@ use std::{
 
 use serde::Deserialize;
 
+pub(crate) use self::pprof::write_heap;
 use crate::profile::{Basis, CallStacks, Method};
 
 #[derive(Clone, Copy, Deserialize)]

@@ -16,6 +16,7 @@ mod process;
 mod referee;
 mod solution;
 mod toolchain;
+mod tracked;
 mod visited;
 
 use std::env;
@@ -37,6 +38,7 @@ pub use solution::{App, Solution, app, assembly, solution, test_projects};
 pub use toolchain::{
     dotnet, dotnet_path, dotnet_root, offline_nuget_config, use_latest_runtime_only,
 };
+pub use tracked::TrackedLeaks;
 pub use visited::{APM_CLASS, Visited, children};
 
 /// The major versions of .NET that the tests cover, oldest first.

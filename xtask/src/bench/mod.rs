@@ -9,6 +9,8 @@ mod roots;
 mod snapshot;
 mod survey;
 mod table;
+#[cfg(target_os = "linux")]
+mod tracking;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -31,6 +33,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("roots", roots::run),
     ("snapshot", snapshot::run),
     ("survey", survey::run),
+    #[cfg(target_os = "linux")]
+    ("tracking", tracking::run),
 ];
 
 #[derive(clap::Args)]

@@ -56,6 +56,7 @@ fn seeds(target: &str) -> Result<Vec<Vec<u8>>> {
         "gcdump" => vec![
             stored("graph-v1.gcdump")?,
             stored("graph-v1-fields.gcdump")?,
+            stored("graph-v1-allocations.gcdump")?,
         ],
         "replies" => messages::replies(),
         "request" => messages::requests()?,

@@ -4,6 +4,7 @@ mod agent;
 mod mixed;
 #[cfg(unix)]
 mod referee;
+mod tracking;
 
 use anyhow::{Result, ensure};
 use harness::{Fixture, RUNTIMES, Solution};
@@ -26,6 +27,9 @@ pub struct Options {
     /// How many snapshots the agent's soak takes for each collector that it kills
     #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
     kill_every: u32,
+    /// How long the soak of tracking runs
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    minutes: u32,
     /// Make only one kind of the mixed captures, as the tally names it
     #[arg(long, value_name = "KIND")]
     only: Option<String>,
@@ -45,6 +49,8 @@ enum Soak {
     Referee,
     /// Snapshots under load, on each runtime and collector
     Snapshots,
+    /// Allocation tracking, started and stopped, beside collections, unloads and snapshots
+    Tracking,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -59,6 +65,7 @@ pub fn run(options: &Options) -> Result<()> {
         #[cfg(unix)]
         Soak::Referee => referee::run(solution),
         Soak::Snapshots => snapshots(solution, options.count),
+        Soak::Tracking => tracking::run(solution, options),
     }
 }
 

@@ -32,6 +32,7 @@ impl Case<'_> {
         if !self.may(self.captures_intrusion(mode, memory))? {
             return self.do_without_captures(&process, memory);
         }
+        let tracking = self.track_allocations(&process)?;
         let mut earlier = Series::default();
         loop {
             let (file, graph) = match self.take_capture(&process, mode, earlier.files.len() + 1) {
@@ -68,6 +69,7 @@ impl Case<'_> {
             ));
             self.console.wait(self.options.interval)?;
         }
+        drop(tracking);
         if self.verdict.conclusion.needs.reading {
             let reading = self.take_reading(&mut process, 1, memory.is_some())?;
             self.weigh(json!({ "lastReading": reading }), &[])?;
@@ -76,6 +78,19 @@ impl Case<'_> {
             optional(self.add_dump(&earlier, &file))?;
         }
         Ok(())
+    }
+
+    /// It lasts for as long as its job is kept. The flag is the consent.
+    fn track_allocations(&self, process: &Process) -> Outcome<Option<Finished>> {
+        if !self.options.track_allocations {
+            self.console.note(
+                "With --track-allocations, suspects also get the lines that allocate them, for up \
+                 to 2% of the process's CPU time.",
+            );
+            return Ok(None);
+        }
+        let request = process.aim(json!({ "request": "trackAllocations" }));
+        self.console.run(&request, &[]).map(Some)
     }
 
     /// Who refuses the lighter step is not asked about the heavier one.

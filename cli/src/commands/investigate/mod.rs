@@ -55,6 +55,9 @@ pub struct Investigate {
     /// snapshot fails
     #[arg(long, value_name = "MODE", default_value = "auto", ignore_case = true)]
     heap_capture: HeapCapture,
+    /// Track allocations from the first capture to the last, to show the lines that allocate each suspect
+    #[arg(long, conflicts_with = "files")]
+    track_allocations: bool,
     /// Take a dump without asking, if one is needed
     #[arg(long)]
     allow_dump: bool,

@@ -45,6 +45,7 @@ fn conclusion_section(verdict: &Verdict) -> String {
     for finding in &conclusion.findings {
         text += &format!("{}\n\n", prose(&finding.message));
         text.extend(finding.chain().as_deref().map(block));
+        text.extend(finding.sites().map(|it| prose(it) + "\n\n"));
         text.extend(finding.advice.iter().map(|it| prose(it) + "\n\n"));
     }
     text + &list("### Next", conclusion.next.iter().cloned())

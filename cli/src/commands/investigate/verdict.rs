@@ -40,6 +40,8 @@ pub struct Finding {
     #[serde(skip_serializing)]
     outline: Vec<String>,
     pub advice: Option<String>,
+    #[serde(rename = "allocationSites")]
+    sites: Vec<Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,6 +72,12 @@ impl Conclusion {
 }
 
 impl Finding {
+    pub fn sites(&self) -> impl Iterator<Item = &str> {
+        self.sites
+            .iter()
+            .filter_map(|it| it["description"].as_str())
+    }
+
     pub fn chain(&self) -> Option<String> {
         let (last, holders) = self.outline.split_last()?;
         let counted = format!("{} x {last}", HumanCount(self.count?));

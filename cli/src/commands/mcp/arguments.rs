@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::heap_capture::HeapCapture;
 
 pub const LONGEST_PROFILE_SECONDS: u16 = 300;
+pub const LONGEST_TRACKING_SECONDS: u16 = 1800;
 pub const MOST_SNAPSHOTS: usize = 20;
 
 fn number<const N: u32>() -> u32 {
@@ -38,6 +39,20 @@ pub struct Capture {
     /// A snapshot pauses the process for milliseconds, and a walk for seconds. auto walks only if a snapshot fails.
     #[serde(default)]
     pub heap_capture: HeapCapture,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Track {
+    /// The process id, from list_processes.
+    pub pid: NonZeroU32,
+    /// The time between the two captures. The leak has to grow by some megabytes in it.
+    #[serde(default = "positive::<60>")]
+    #[schemars(range(max = LONGEST_TRACKING_SECONDS))]
+    pub duration_seconds: NonZeroU16,
+    /// How many suspects to list.
+    #[serde(default = "positive::<5>")]
+    pub top: NonZeroU16,
 }
 
 #[derive(Deserialize, JsonSchema)]

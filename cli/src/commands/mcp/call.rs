@@ -7,6 +7,8 @@ use std::{
         Arc,
         atomic::{AtomicBool, AtomicU32, Ordering},
     },
+    thread,
+    time::{Duration, Instant},
 };
 
 use memory_introspect::{ErrorKind, Job};
@@ -120,6 +122,18 @@ impl<'a> Call<'a> {
             result: report["result"].take(),
             pause_ms: report["pauseMs"].as_f64(),
         })
+    }
+
+    pub fn wait(&self, time: Duration) -> Outcome {
+        let started = Instant::now();
+        while let Some(left) = time.checked_sub(started.elapsed()) {
+            if self.should_stop() {
+                return Err(cancelled());
+            }
+            (self.progress).send_replace(format!("waiting, {} s left", left.as_secs()));
+            thread::sleep(POLL_INTERVAL);
+        }
+        Ok(())
     }
 
     /// A new file in the output folder. A tool's caller never chooses where it writes.

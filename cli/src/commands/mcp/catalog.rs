@@ -87,6 +87,17 @@ pub fn entries() -> Vec<Entry> {
         )
         .pausing(),
         Entry::new(
+            "track_allocations",
+            tools::track_allocations,
+            "Find the lines that leak",
+            "Captures a process's heap before and after a time in which it samples allocations, \
+             for up to 2% of its CPU time. Gives what find_leak_suspects does, with each suspect's \
+             `allocationSites`: a method, a file, a line and a stack. The line allocates, or calls \
+             an inlined method that does. Sites need .NET 8 or later on Linux. Each capture pauses \
+             the process as capture_heap does.",
+        )
+        .pausing(),
+        Entry::new(
             "capture_dump",
             tools::capture_dump,
             "Capture a dump",

@@ -32,16 +32,14 @@ impl Reply {
         Self { result, cuts }
     }
 
-    /// Keeps the first rows of the list `field`, or of `list.field` in each row.
+    /// Keeps the first rows of the list `field`, or of `list.field` in each row, and so on.
     pub fn top(mut self, field: &str, rows: usize) -> Self {
-        let lists: Vec<&mut Value> = match field.split_once('.') {
-            None => self.result.get_mut(field).into_iter().collect(),
-            Some((outer, inner)) => (self.result.get_mut(outer).and_then(Value::as_array_mut))
-                .into_iter()
-                .flatten()
-                .filter_map(|row| row.get_mut(inner))
-                .collect(),
-        };
+        let mut steps = field.split('.');
+        let mut lists = Vec::from_iter(steps.next().and_then(|it| self.result.get_mut(it)));
+        for step in steps {
+            let outer = lists.into_iter().filter_map(Value::as_array_mut).flatten();
+            lists = outer.filter_map(|row| row.get_mut(step)).collect();
+        }
         for list in lists.into_iter().filter_map(Value::as_array_mut) {
             note(&mut self.cuts, field, list.len().min(rows), list.len());
             list.truncate(rows);

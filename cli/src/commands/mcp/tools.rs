@@ -1,13 +1,14 @@
 //! Each tool turns its arguments into requests. Their results keep the fields of the CLI's JSON.
 
-use std::{fs, num::NonZeroU16};
+use std::{fs, num::NonZeroU16, time::Duration};
 
 use serde_json::{Value, json};
 
 use super::{
     arguments::{
-        Capture, Compare, DuplicatedStrings, Inspect, LONGEST_PROFILE_SECONDS, MOST_SNAPSHOTS,
-        Nothing, Process, Profile, RootPaths, Summarize, Suspects,
+        Capture, Compare, DuplicatedStrings, Inspect, LONGEST_PROFILE_SECONDS,
+        LONGEST_TRACKING_SECONDS, MOST_SNAPSHOTS, Nothing, Process, Profile, RootPaths, Summarize,
+        Suspects, Track,
     },
     call::Call,
     reply::Reply,
@@ -15,11 +16,13 @@ use super::{
 use crate::{
     console::Finished,
     failure::{Failure, Outcome},
+    heap_capture::HeapCapture,
 };
 
 /// Far more than a reply holds, so that it can say how many it left out.
 const PATHS_SEARCHED: usize = 1000;
 const CALLS_SHOWN: usize = 3;
+const FRAMES_SHOWN: usize = 8;
 
 fn listing(finished: Finished, list: &str, top: NonZeroU16) -> Reply {
     Reply::new(finished.result).top(list, top.get().into())
@@ -45,13 +48,32 @@ pub fn measure_memory(call: &Call<'_>, Process { pid }: Process) -> Outcome<Repl
     ask(call, json!({ "request": "measureMemory", "pid": pid }))
 }
 
-pub fn capture_heap(call: &Call<'_>, Capture { pid, heap_capture }: Capture) -> Outcome<Reply> {
-    let path = call.new_file(pid.get(), "gcdump")?;
-    let graph = call.run(
-        json!({ "request": "collectGraph", "pid": pid, "heapCapture": heap_capture }),
-        &[],
-    )?;
+fn saved_capture(call: &Call<'_>, pid: u32, mode: HeapCapture) -> Outcome<(String, Finished)> {
+    let path = call.new_file(pid, "gcdump")?;
+    let request = json!({ "request": "collectGraph", "pid": pid, "heapCapture": mode });
+    let graph = call.run(request, &[])?;
     call.run(json!({ "request": "saveGraph", "path": path }), &[&graph])?;
+    Ok((path, graph))
+}
+
+pub fn track_allocations(call: &Call<'_>, asked: Track) -> Outcome<Reply> {
+    let (pid, seconds) = (asked.pid.get(), asked.duration_seconds.get());
+    if seconds > LONGEST_TRACKING_SECONDS {
+        let message = format!("durationSeconds is at most {LONGEST_TRACKING_SECONDS}.");
+        return Err(Failure::usage(message));
+    }
+    let tracking = call.run(json!({ "request": "trackAllocations", "pid": pid }), &[])?;
+    let before = saved_capture(call, pid, HeapCapture::Auto)?.0;
+    call.wait(Duration::from_secs(seconds.into()))?;
+    let paths = [before, saved_capture(call, pid, HeapCapture::Auto)?.0];
+    drop(tracking);
+    let mut report = verdict_on(call, &paths[..1], &paths[1])?;
+    report.result["paths"] = json!(paths);
+    Ok(listed_suspects(report, asked.top))
+}
+
+pub fn capture_heap(call: &Call<'_>, Capture { pid, heap_capture }: Capture) -> Outcome<Reply> {
+    let (path, graph) = saved_capture(call, pid.get(), heap_capture)?;
     Ok(Reply::new(json!({
         "path": path,
         "objects": graph.result["objects"],
@@ -88,6 +110,17 @@ pub fn find_leak_suspects(call: &Call<'_>, asked: Suspects) -> Outcome<Reply> {
         let message = format!("Give from 1 to {MOST_SNAPSHOTS} paths.");
         return Err(Failure::usage(message));
     };
+    Ok(listed_suspects(
+        verdict_on(call, earlier, latest)?,
+        asked.top,
+    ))
+}
+
+fn listed_suspects(report: Finished, top: NonZeroU16) -> Reply {
+    listing(report, "suspects", top).top("suspects.allocationSites.stack", FRAMES_SHOWN)
+}
+
+fn verdict_on(call: &Call<'_>, earlier: &[String], latest: &str) -> Outcome<Finished> {
     let summaries = earlier.iter().map(|path| call.summary(path));
     let mut series = summaries.collect::<Outcome<Vec<_>>>()?;
     series.push(call.graph(latest)?);
@@ -97,7 +130,16 @@ pub fn find_leak_suspects(call: &Call<'_>, asked: Suspects) -> Outcome<Reply> {
     if let Some(fields) = report.result.as_object_mut() {
         fields.retain(|name, _| !matches!(name.as_str(), "evidence" | "checks" | "needs"));
     }
-    Ok(listing(report, "suspects", asked.top))
+    for finding in report.result["findings"]
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+    {
+        finding
+            .as_object_mut()
+            .map(|it| it.shift_remove("allocationSites"));
+    }
+    Ok(report)
 }
 
 pub fn find_root_paths(call: &Call<'_>, asked: RootPaths) -> Outcome<Reply> {

@@ -9,6 +9,7 @@ internal static partial class HeapLog
     /// <summary>Of one kind, for one capture.</summary>
     public const int MostLines = 5;
 
+    private const int MostSites = 2;
     private const int LongestStep = 100;
     private const int LongestPath = 240;
 
@@ -66,6 +67,9 @@ internal static partial class HeapLog
     [LoggerMessage(120, LogLevel.Debug, "One way to capture the heap failed. {Detail}")]
     public static partial void TryFailed(this ILogger logger, string detail);
 
+    [LoggerMessage(121, LogLevel.Warning, "TrackAllocations is set, but allocations are not tracked. {Detail}")]
+    public static partial void NotTracking(this ILogger logger, string detail);
+
     // The fields that a text lacks are for structured logs.
 #pragma warning disable SYSLIB1015
     [LoggerMessage(101, LogLevel.Warning, "Leak suspect: {Suspect} (id {SuspectId}). {Advice}")]
@@ -83,7 +87,7 @@ internal static partial class HeapLog
         + (MemoryLimit.OfGc(reading) is { } gc ? $", GC hard limit {Size(gc.LimitBytes)}" : "");
 
     public static string Describe(LeakSuspect suspect) => Printable(
-        Invariant($"{suspect.Count:N0} x {Short(suspect.DisplayName)} retain {Size(suspect.RetainedBytes)}{Growth(suspect.CountDelta, suspect.BytesDelta)}, held by {Short(suspect.Outline)}{(suspect.Detail is { } detail ? $". {detail.TrimEnd('.')}" : "")}"));
+        Invariant($"{suspect.Count:N0} x {Short(suspect.DisplayName)} retain {Size(suspect.RetainedBytes)}{Growth(suspect.CountDelta, suspect.BytesDelta)}, held by {Short(suspect.Outline)}{Sentences([.. suspect.AllocationSites.Take(MostSites).Select(it => it.ToString()), suspect.Detail])}"));
 
     public static string Describe(TypeChange type) => Printable(
         Invariant($"{type.Count:N0} x {Short(type.DisplayName)} take {Size(type.TotalSize)}{Growth(type.CountDelta, type.BytesDelta)}"));
@@ -103,6 +107,8 @@ internal static partial class HeapLog
 
         return string.Join(" -> ", isCut ? [steps[0], "...", .. steps[1..]] : steps);
     }
+
+    private static string Sentences(string?[] sentences) => string.Concat(sentences.OfType<string>().Select(it => $". {it.TrimEnd('.')}"));
 
     private static string Growth(long? count, long? bytes) => bytes > 0 ? Invariant($" ({count:+#,0;-#,0} objects, +{Size(bytes.Value)})") : "";
 

@@ -20,6 +20,17 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IConfig
         logger.WatcherFailed(error.Message, error is MemoryIntrospectionException ? null : error);
     }
 
+    private AllocationTracking Track(MemoryIntrospector introspector, CancellationToken stopping)
+    {
+        AllocationTracking tracking = introspector.TrackAllocationsAsync(Environment.ProcessId, stopping).GetAwaiter().GetResult();
+        if (!tracking.IsSupported && !tracking.Cancelled)
+        {
+            logger.NotTracking(tracking.Exception?.Message ?? string.Join(" ", tracking.Warnings.Select(it => it.Message)));
+        }
+
+        return tracking;
+    }
+
     protected override void Watch(CancellationToken stopping)
     {
         HeapWatcherOptions options = settings.Value;
@@ -28,6 +39,7 @@ internal sealed class HeapWatcher(IOptions<HeapWatcherOptions> settings, IConfig
         string? directory = string.IsNullOrWhiteSpace(options.Directory) ? null : options.Directory;
         using var folder = new HeapFolder(directory ?? Path.Combine(Path.GetTempPath(), $"{environment.ApplicationName}-heap"), options.DiskQuotaBytes, monitor, logger);
         using var journal = new HeapJournal(folder, options, logger);
+        using AllocationTracking? tracking = options.TrackAllocations ? Track(introspector, stopping) : null;
         using var history = new HeapHistory();
         var suspects = new StandingSuspects(options.WarmUp / 2, monitor, logger);
         var baselines = new HeapBaselines(introspector, options, history, suspects, monitor, logger);

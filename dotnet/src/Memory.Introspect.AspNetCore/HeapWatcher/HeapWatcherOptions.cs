@@ -33,6 +33,9 @@ public sealed class HeapWatcherOptions : IWatcherOptions
     /// <summary>How the heap is captured. The default is <see cref="HeapCaptureMode.Auto"/>. Unless it is a walk, a survey stands in for a graph that would not fit.</summary>
     public HeapCaptureMode HeapCapture { get; set; } = HeapCaptureMode.Auto;
 
+    /// <summary>Whether suspects are logged with the lines that allocate them. See <see cref="MemoryIntrospector.TrackAllocationsAsync"/> for its cost. The default is false.</summary>
+    public bool TrackAllocations { get; set; }
+
     /// <inheritdoc cref="MemoryIntrospectorOptions.MemoryBudgetInMB"/>
     public int? MemoryBudgetInMB { get; set; }
 

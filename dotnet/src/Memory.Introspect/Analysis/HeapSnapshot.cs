@@ -38,9 +38,11 @@ public abstract partial class HeapSnapshot : IDisposable
         return new Request(name, writeFields, Job);
     }
 
-    internal void Save(string path)
+    internal void Save(string path) => Write("saveGraph", path);
+
+    private protected void Write(string request, string path)
     {
         string fullPath = Arguments.FullPath(path);
-        _ = Jobs.Run(Use("saveGraph", writer => writer.WriteString("path", fullPath)), static outcome => outcome.Warnings, CancellationToken.None);
+        _ = Jobs.Run(Use(request, writer => writer.WriteString("path", fullPath)), static outcome => outcome.Warnings, CancellationToken.None);
     }
 }

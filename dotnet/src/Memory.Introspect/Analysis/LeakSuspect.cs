@@ -15,6 +15,7 @@ public sealed class LeakSuspect
         Path = suspect.Texts("path");
         Outline = suspect.Texts("outline");
         AlsoHeldBy = suspect.Field("alsoHeldBy").ToList(static path => path.ToList(static step => step.AsText()));
+        AllocationSites = suspect.Optional("allocationSites")?.ToList(static site => new AllocationSite(site)) ?? [];
         Detail = suspect.Optional("detail")?.AsText();
         NoteKind = suspect.Optional("kind")?.AsText();
         Pattern = suspect.NamedOrDefault<LeakPattern>("pattern");
@@ -45,6 +46,9 @@ public sealed class LeakSuspect
 
     /// <summary>The paths of other holders of the same objects. Those have to let go too.</summary>
     public IReadOnlyList<IReadOnlyList<string>> AlsoHeldBy { get; }
+
+    /// <summary>Where its objects were allocated, the heaviest first. Empty unless <see cref="MemoryIntrospector.TrackAllocationsAsync"/> sampled some.</summary>
+    public IReadOnlyList<AllocationSite> AllocationSites { get; }
 
     /// <summary>What the path and the figures leave unsaid, such as the async method that is stuck, or null.</summary>
     public string? Detail { get; }

@@ -30,4 +30,7 @@ public sealed class HeapSurvey : HeapSnapshot
     /// <exception cref="MemoryIntrospectionException">The file cannot be written.</exception>
     /// <exception cref="ObjectDisposedException">The survey has been disposed.</exception>
     public void SaveToDisk(string path) => Save(path);
+
+    /// <inheritdoc cref="MemoryGraph.SavePprof"/>
+    public void SavePprof(string path) => Write("exportAllocations", path);
 }

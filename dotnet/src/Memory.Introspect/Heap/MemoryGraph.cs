@@ -71,6 +71,12 @@ public sealed partial class MemoryGraph : HeapSnapshot
     /// <exception cref="ObjectDisposedException">The graph has been disposed.</exception>
     public void SaveToDisk(string path) => Save(path);
 
+    /// <summary>Writes the live bytes that were allocated at each stack, as a pprof <c>inuse_space</c> profile.</summary>
+    /// <param name="path">The file, in a folder that exists. Its usual extension is <c>.pb.gz</c>.</param>
+    /// <exception cref="MemoryIntrospectionException">The file cannot be written, or this was not captured during <see cref="MemoryIntrospector.TrackAllocationsAsync"/>.</exception>
+    /// <exception cref="ObjectDisposedException">This has been disposed.</exception>
+    public void SavePprof(string path) => Write("exportAllocations", path);
+
     internal ulong AddressOf(int node) => _addresses[node];
 
     internal long SizeOf(int node) => _sizes[node];

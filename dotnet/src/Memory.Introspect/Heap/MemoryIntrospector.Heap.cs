@@ -31,6 +31,15 @@ public sealed partial class MemoryIntrospector
     public Task<HeapSurveyResult> SurveyHeapAsync(int processId, CancellationToken cancellationToken = default) =>
         CollectAsync(processId, HeapForm.Survey, outcome => new HeapSurveyResult(outcome, _options.MemoryBudgetInMB), null, cancellationToken);
 
+    /// <summary>
+    /// Samples a process's allocations until the result is disposed, for up to 2% of its CPU time and 10 MB. Walks, snapshots and surveys that
+    /// are taken meanwhile show the lines that allocated each suspect. It needs .NET 8 or later, and what <see cref="HeapCaptureMode.Snapshot"/> needs.
+    /// </summary>
+    /// <inheritdoc cref="CollectMemoryGraphAsync(int, CancellationToken)" path="/param|/exception"/>
+    /// <returns>The tracking, once it has begun, or the reason why it has not.</returns>
+    public Task<AllocationTracking> TrackAllocationsAsync(int processId, CancellationToken cancellationToken = default) =>
+        Jobs.RunAsync(ProcessRequest("trackAllocations", processId, static _ => { }), static outcome => new AllocationTracking(outcome), null, cancellationToken);
+
     /// <summary>Captures this process, and waits on the calling thread.</summary>
     internal GraphOrSurveyResult CollectOwnHeap(HeapForm form, CancellationToken cancellationToken) =>
         CollectAsync(Environment.ProcessId, form, outcome => new GraphOrSurveyResult(outcome, _options.MemoryBudgetInMB), null, cancellationToken).GetAwaiter().GetResult();

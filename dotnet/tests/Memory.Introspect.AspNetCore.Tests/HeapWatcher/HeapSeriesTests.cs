@@ -1,6 +1,8 @@
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Text.RegularExpressions;
+using System.Threading.Channels;
 using Gallery;
 using Microsoft.AspNetCore.Builder;
 using Microsoft.Extensions.DependencyInjection;
@@ -31,6 +33,17 @@ internal static class HeapSeriesTests
         Assert.Equal(HealthStatus.Degraded, HealthOf(app));
         log.Await("SuspectLapsed", 3);
         Assert.Equal(HealthStatus.Healthy, HealthOf(app));
+        app.StopAsync().Wait();
+    }
+
+    [Test]
+    public static void With_tracking_the_shops_two_larger_leaks_are_logged_with_a_line_that_makes_them()
+    {
+        (RecordedLog log, WebApplication app) = RunShopUntilAlarm(isFixed: false, isTracked: true);
+        Assert.Equal(3, log["Suspect"].Length, string.Join('\n', log["Suspect"]));
+        string SitesOf(string id) => log["Suspect"].Single(line => line.Contains(id)).Split("Allocated at or called from", 2)[^1];
+        Assert.True(Regex.IsMatch(SitesOf("6b83e5ab"), @"\.cs:\d+ in Gallery\.(Payload|PricingService)\.\.ctor"), SitesOf("6b83e5ab"));
+        Assert.True(Regex.IsMatch(SitesOf("2d004bc0"), @"Shop\.cs:\d+ in Gallery\.OrderWorker\.ExecuteAsync"), SitesOf("2d004bc0"));
         app.StopAsync().Wait();
     }
 
@@ -175,12 +188,12 @@ internal static class HeapSeriesTests
         static void MakeGarbage() => GC.KeepAlive(GC.GetTotalMemory(false) < AlarmBytes ? GC.AllocateUninitializedArray<byte>(AlarmBytes) : null);
     }
 
-    private static (RecordedLog, WebApplication) RunShopUntilAlarm(bool isFixed)
+    private static (RecordedLog, WebApplication) RunShopUntilAlarm(bool isFixed, bool isTracked = false)
     {
         (Case.IsFixed, var shop, var log, var folder) = (isFixed, new Shop(), new RecordedLog(), new TempFolder());
         WebApplication app = shop.Start(builder =>
         {
-            Hosted.Configure(builder, folder, log, Clock);
+            Hosted.Configure(builder, folder, log, [.. Clock, $"HeapWatcher:TrackAllocations={isTracked}"]);
             builder.Services.AddHeapWatcher().AddHealthChecks().AddMemoryIntrospect();
         });
         app.Lifetime.ApplicationStopped.Register(folder.Dispose);
@@ -193,6 +206,12 @@ internal static class HeapSeriesTests
             for (; served < clock.ElapsedMilliseconds / 20; served += 4)
             {
                 shop.Load(served, 4);
+
+                // So short a run would else leak too little by its orders to be sure of a sample.
+                for (int order = 0; isTracked && order < 40; order++)
+                {
+                    app.Services.GetRequiredService<Channel<OrderJob>>().Writer.WriteAsync(new(order, "bulk")).AsTask().Wait();
+                }
             }
 
             end ??= log["Baseline"].Length >= 2 ? clock.Elapsed * 1.5 : null;

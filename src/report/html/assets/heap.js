@@ -9,6 +9,7 @@
  * @property {number} retainedBytes
  * @property {string[]} path
  * @property {string[][]} alsoHeldBy
+ * @property {{description: string, stack: {method: string, file: string | null, line: number | null}[]}[]} allocationSites
  * @property {string | null} detail
  * @property {string | null} advice
  * @property {number} share
@@ -92,6 +93,12 @@ const types = table({
     details: rootPaths,
 });
 
+/** @param {Suspect["allocationSites"][number]} allocationSite */
+function site({ description, stack }) {
+    const frame = ({ method, file, line }) => html("li", {}, html("code", {}, method), file !== null && html("span.note", {}, ` ${file}:${line}`));
+    return html("details.site", {}, html("summary", {}, description), html("ol", { "aria-label": "Stack, from the allocation outwards" }, ...stack.map(frame)));
+}
+
 /** @param {Suspect} suspect @param {string} rank */
 function suspectCard(suspect, rank) {
     const share = `${Math.round(suspect.share * 100)}%`;
@@ -108,6 +115,7 @@ function suspectCard(suspect, rank) {
         html("header", {}, heading, html("span.note", {}, facts.filter(Boolean).join(" · ")), html("code.id.note", {}, `id ${suspect.id}`)),
         pathLine(suspect.path, suspect.count),
         ...suspect.alsoHeldBy.flatMap((path) => [html("p.note", {}, "Also held by"), pathLine(path)]),
+        ...suspect.allocationSites.map(site),
         suspect.detail && html("p", {}, suspect.detail),
         suspect.advice && html("p.advice", {}, suspect.advice),
     );

@@ -1,27 +1,31 @@
-//! The copy's only memory of its own. `malloc` may be locked by a thread that was not forked.
+//! The agent's only memory of its own. In a copy, `malloc` may be locked by a thread that was not forked.
 
 use core::{
     ops::{Deref, DerefMut},
     slice,
 };
 
-use super::Fault;
 use crate::sys;
 
-/// Its pages cost nothing until they are written. It is never freed, as the copy soon ends.
+pub struct NoMemory;
+
+/// Its pages cost nothing until they are written.
 pub struct List<T> {
     items: *mut T,
     len: usize,
     capacity: usize,
 }
 
+// SAFETY: it owns its mapping.
+unsafe impl<T: Send> Send for List<T> {}
+
 impl<T: Copy> List<T> {
-    pub fn new(capacity: usize) -> Result<Self, Fault> {
+    pub fn new(capacity: usize) -> Result<Self, NoMemory> {
         let bytes = capacity.max(1).saturating_mul(size_of::<T>());
         // SAFETY: a new anonymous mapping overlaps nothing.
         let start = unsafe { sys::mmap(0, bytes, sys::READ_WRITE, sys::MAP_SPARSE, -1, 0) };
         if start as isize == -1 {
-            return Err(Fault::NoMemory);
+            return Err(NoMemory);
         }
         // SAFETY: the advice changes no byte. One write would else cost a huge page.
         unsafe { sys::madvise(start as usize, bytes, sys::MADV_NOHUGEPAGE) };
@@ -34,11 +38,10 @@ impl<T: Copy> List<T> {
 
     /// # Safety
     /// Zeroes are a valid `T`.
-    pub unsafe fn zeroed(len: usize) -> Result<Self, Fault> {
-        Ok(Self {
-            len,
-            ..Self::new(len)?
-        })
+    pub unsafe fn zeroed(len: usize) -> Result<Self, NoMemory> {
+        let mut list = Self::new(len)?;
+        list.len = len;
+        Ok(list)
     }
 
     /// False if it is full.
@@ -81,5 +84,12 @@ impl<T> DerefMut for List<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as in `deref`, and the list owns its mapping.
         unsafe { slice::from_raw_parts_mut(self.items, self.len) }
+    }
+}
+
+impl<T> Drop for List<T> {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is the list's own, and has that size.
+        unsafe { sys::munmap(self.items.cast(), self.capacity.max(1) * size_of::<T>()) };
     }
 }
