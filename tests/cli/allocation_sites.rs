@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::{
     browser::Browser,
     snapshots::visited,
-    support::{request, rows, run, wait_until, warning_kinds},
+    support::{put_helper_beside_tests, request, rows, run, wait_until, warning_kinds},
 };
 
 const SCENARIO: &str = "Fixture.AllocationsScenario";
@@ -30,6 +30,7 @@ fn track(app: &Fixture) -> Job {
 }
 
 fn capture(app: &Fixture, mode: &str) -> Job {
+    put_helper_beside_tests();
     let collect = json!({ "request": "collectGraph", "pid": app.pid(), "heapCapture": mode });
     request(collect, &[]).1
 }

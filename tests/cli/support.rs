@@ -73,6 +73,17 @@ pub fn request(request: Value, inputs: &[&Job]) -> (Value, Job) {
     (report_of(&job)["result"].take(), job)
 }
 
+/// For a snapshot or a dump that this program reads itself. Other tests may be running the helper that is there.
+pub fn put_helper_beside_tests() {
+    let helper = std::env::current_exe()
+        .unwrap()
+        .with_file_name(harness::HELPER);
+    let folder = tempfile::tempdir_in(helper.parent().unwrap()).unwrap();
+    let link = folder.path().join("link");
+    std::os::unix::fs::symlink(harness::native_helper(), &link).unwrap();
+    std::fs::rename(link, helper).unwrap();
+}
+
 pub fn report_of(job: &Job) -> Value {
     serde_json::from_str(&job.report()).unwrap()
 }

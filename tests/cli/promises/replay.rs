@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     dump_analysis::known_heap,
-    support::{Ran, report_of},
+    support::{Ran, put_helper_beside_tests, report_of},
 };
 
 const FREE_TO_CHANGE: [&str; 8] = [
@@ -105,11 +105,7 @@ fn names_in_refusal(request: &Value, inputs: &[&Job], lead: &str) -> Vec<String>
 fn recorded_calls_get_their_replies_and_requests_keep_their_options() {
     let (path, out) = (root().join("api/calls.json"), tempfile::tempdir().unwrap());
     let mut calls: Vec<Value> = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-    // This program is not the CLI, so it needs the helper beside it.
-    let helper = std::env::current_exe()
-        .unwrap()
-        .with_file_name(harness::HELPER);
-    fs::copy(harness::native_helper(), helper).unwrap();
+    put_helper_beside_tests();
     let quiet = known_heap().start();
     let busy = Fixture::builder("heap")
         .args(["--churn", "--collect"])
