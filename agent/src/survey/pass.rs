@@ -73,6 +73,18 @@ struct PutOff {
     below: u32,
 }
 
+/// Objects that refer to each other mostly lie together, and the processor's own prefetch ends with each page.
+#[inline(always)]
+fn prefetch_around(_address: u64) {
+    #[cfg(target_arch = "x86_64")]
+    for distance in [-2048, 2048] {
+        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        let near = _address.wrapping_add_signed(distance) as usize;
+        // SAFETY: a prefetch reads nothing and cannot fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(core::ptr::without_provenance(near)) };
+    }
+}
+
 pub struct Pass {
     segments: List<Segment>,
     recent_segments: List<Segment>,
@@ -170,25 +182,30 @@ impl Pass {
 
     pub fn spread(&mut self, is_to_end: impl Fn() -> bool) -> Result<(), Fault> {
         let (mut batch, mut steps) = ([Waiting::default(); DEEP_BATCH], 0u32);
+        let (mut next, mut count) = (0, 0);
         loop {
-            let mut count = 0;
-            while let Some(place) = batch.get_mut(count)
-                && let Some(waiting) = self.stack.pop()
-            {
-                (*place, count) = (waiting, count + 1);
-            }
-            if count == 0 && self.taken == self.queued {
-                if self.put_off.count == 0 {
-                    return Ok(());
+            if next == count {
+                (next, count) = (0, 0);
+                while let Some(place) = batch.get_mut(count)
+                    && let Some(waiting) = self.stack.pop()
+                {
+                    (*place, count) = (waiting, count + 1);
                 }
-                self.take_up_again()?;
-            } else if count == 0 {
-                (batch[0], count) = (self.queue[self.taken % QUEUED], 1);
+            }
+            // Read in place: copying what was just written field by field stalls the processor.
+            let waiting = if next < count {
+                next += 1;
+                &batch[next - 1]
+            } else if self.taken < self.queued {
                 self.taken += 1;
-            }
-            for &waiting in batch.iter().take(count) {
-                self.scan(waiting)?;
-            }
+                &self.queue[(self.taken - 1) % QUEUED]
+            } else if self.put_off.count > 0 {
+                self.take_up_again()?;
+                continue;
+            } else {
+                return Ok(());
+            };
+            self.scan(*waiting)?;
             steps = steps.wrapping_add(1);
             if steps.is_multiple_of(STEPS_BETWEEN_LOOKS) && is_to_end() {
                 return Err(Fault::Broken);
@@ -327,6 +344,7 @@ impl Pass {
             return Ok(());
         }
         *word |= 1 << (bit % 64);
+        prefetch_around(address);
         // SAFETY: this is the copy.
         let object = unsafe { Object::at(address, segment.length - offset)? };
         if is_marked {
