@@ -110,6 +110,25 @@ fn async_methods_lambdas_and_unloaded_code_have_their_source_names() {
     assert_eq!(sites(&leaks)[0]["assembly"], "");
 }
 
+/// The JIT takes the list for a constant, and then leaves the loop's body with no line of its own.
+#[test]
+fn a_line_in_an_optimized_loop_is_not_taken_for_the_loops_head() {
+    for runtime in [8, harness::LATEST_RUNTIME] {
+        let mut app = Fixture::start(harness::app("WebFixture").command(runtime).arg("100"));
+        let _address = app.next_line();
+        let _tracking = track(&app);
+        let line = app.ask("leak");
+        let leaks = leaks_in(&capture(&app, "snapshot"));
+        let mut suspects = rows(&leaks, "suspects").iter();
+        let audit = suspects.find(|it| it.to_string().contains("WebFixture.Audit.Leak"));
+        let lines = rows(audit.unwrap(), "allocationSites").iter();
+        assert_eq!(
+            Vec::from_iter(lines.map(|it| it["line"].to_string())),
+            [line]
+        );
+    }
+}
+
 fn weak_handles(app: &Fixture) -> u64 {
     let folder = TempDir::new().unwrap();
     let (pid, dump) = (app.pid().to_string(), folder.path().join("app.dmp"));

@@ -7,6 +7,7 @@ use crate::Iid;
 
 const GET_FUNCTION_INFO: usize = 15;
 const GET_MODULE_META_DATA: usize = 21;
+const GET_IL_FUNCTION_BODY: usize = 22;
 const GET_MODULE_INFO_2: usize = 70;
 const GET_FUNCTION_FROM_IP_3: usize = 88;
 const GET_NATIVE_CODE_START_ADDRESSES: usize = 90;
@@ -74,6 +75,26 @@ impl Runtime {
         // SAFETY: the method takes a start and a list of `COR_DEBUG_IL_TO_NATIVE_MAP`.
         unsafe { call(self.0, GET_IL_TO_NATIVE_MAPPING_3, arguments)? };
         Ok(room.get(..count as usize).unwrap_or_default())
+    }
+
+    /// Without its header.
+    ///
+    /// # Safety
+    /// The module stays loaded for as long as the result lives.
+    pub unsafe fn il<'a>(self, module: usize, token: u32) -> Option<&'a [u8]> {
+        let (mut start, mut length) = (0usize, 0u32);
+        let arguments = [module, token as usize, out(&mut start), out(&mut length)];
+        // SAFETY: the method takes a module, a token and two results, which are a range of the module.
+        let body = unsafe {
+            call(self.0, GET_IL_FUNCTION_BODY, arguments).ok()?;
+            let start = core::ptr::with_exposed_provenance::<u8>(start);
+            core::ptr::slice_from_raw_parts(start, length as usize).as_ref()?
+        };
+        match *body {
+            [tiny, ..] if tiny & 3 == 2 => body.get(1..),
+            [_, words, ..] => body.get(4 * usize::from(words >> 4)..),
+            _ => None,
+        }
     }
 
     /// Its base address and its flags.

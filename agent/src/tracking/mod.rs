@@ -11,6 +11,7 @@
 //! With no tracker, the connection just ends.
 
 mod event;
+mod il;
 mod naming;
 mod pace;
 mod reading;

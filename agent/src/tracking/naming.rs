@@ -1,7 +1,7 @@
 //! From a return address to its method's name, its module and its IL offset.
 
 use super::{
-    TABLE,
+    TABLE, il,
     table::{Key, MOST_FRAMES},
 };
 use crate::{
@@ -130,7 +130,9 @@ impl Names {
         unsafe {
             if let Ok((module, token)) = self.runtime.function_info(key.function) {
                 (place.module, place.token) = (module as u64, token);
-                place.il_offset = self.il_offset(key).unwrap_or(Place::NO_OFFSET);
+                place.il_offset = self
+                    .il_offset(key, self.runtime.il(module, token))
+                    .unwrap_or(Place::NO_OFFSET);
                 // It ends with the failure to find one more outer class.
                 let _ = (self.runtime.metadata(module)).and_then(|it| place.learn_name(&it));
             }
@@ -140,7 +142,7 @@ impl Names {
 
     /// # Safety
     /// The key's function is loaded.
-    unsafe fn il_offset(&mut self, key: Key) -> Option<u32> {
+    unsafe fn il_offset(&mut self, key: Key, il: Option<&[u8]>) -> Option<u32> {
         // A return address may be the first of the next statement.
         let (call, mut starts) = (key.ip - 1, [0; MOST_VERSIONS]);
         // SAFETY: the function is loaded, and the starts are of its code.
@@ -157,8 +159,10 @@ impl Names {
         };
         // The offsets that are negative stand for a prolog, an epilog or no IL at all.
         let begun = (map.iter()).filter(|it| it[0] as i32 >= 0 && it[1] as usize <= offset);
-        let nearest = begun.max_by_key(|it| it[1]);
-        (!map.is_empty()).then(|| nearest.map_or(0, |it| it[0]))
+        let mapped = begun.max_by_key(|it| it[1]).map_or(0, |it| it[0]);
+        let has_code = |offset| map.iter().any(|it| it[0] as usize == offset);
+        let call = il.and_then(|il| il::call_from(il, mapped as usize, has_code));
+        (!map.is_empty()).then(|| call.map_or(mapped, |it| it as u32))
     }
 }
 
