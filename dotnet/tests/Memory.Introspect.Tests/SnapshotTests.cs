@@ -30,7 +30,10 @@ internal static class SnapshotTests
         Assert.Equal(collections, GC.CollectionCount(0));
         Assert.Equal(HeapCaptureMode.Snapshot, snapshot.HeapCapture);
         Assert.True(snapshot.Pause > TimeSpan.Zero);
-        Assert.Equal(Environment.Version.Major == 6 ? "scannedStacks" : "", string.Join(' ', snapshot.Warnings.Select(warning => warning.Kind).Where(kind => kind != "retried")));
+
+        // This process's own threads are running as it stops, so one of them may be caught with a hijacked return address.
+        var warnings = snapshot.Warnings.Where(warning => warning.Kind != "retried" && !warning.Message.Contains("is hijacked", StringComparison.Ordinal));
+        Assert.Equal(Environment.Version.Major == 6 ? "scannedStacks" : "", string.Join(' ', warnings.Select(warning => warning.Kind)));
 
         using MemoryGraphResult walk = Self.Capture();
         Assert.Equal(HeapCaptureMode.Walk, walk.HeapCapture);
