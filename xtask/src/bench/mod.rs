@@ -4,6 +4,8 @@ mod dump;
 mod heap;
 mod leaks;
 mod measure;
+#[cfg(target_os = "linux")]
+mod overhead;
 mod profile;
 mod roots;
 mod snapshot;
