@@ -22,9 +22,7 @@ use self::{
     file::WalkFile,
     sessions::{Attempt, Outcome, Walked},
 };
-#[cfg(can_fork)]
-use super::tracking::Tracked;
-use super::{Peer, block_on, turns};
+use super::{Peer, block_on, tracking::Tracked, turns};
 use crate::{
     budget::{Budget, MB},
     cancel::Cancel,
@@ -55,7 +53,6 @@ pub(crate) struct HeapOptions {
 
 fn walk_graph(options: &HeapOptions, context: &Context) -> Result<Graph> {
     let finish = |walk: WalkReader, capture: &Capture<'_>| {
-        #[cfg(can_fork)]
         let objects = walk.tracked();
         let (mut graph, info) = (walk.finish(&context.cancel)?, &capture.info);
         graph.origin.process_name.clone_from(&info.entry_assembly);
@@ -63,10 +60,8 @@ fn walk_graph(options: &HeapOptions, context: &Context) -> Result<Graph> {
             .origin
             .runtime_version
             .clone_from(&info.runtime_version);
-        #[cfg(can_fork)]
         if let Some(tracked) = &capture.tracked {
-            let nodes = graph.nodes_at(&objects);
-            tracked.add_to(&mut graph, nodes, context)?;
+            tracked.add_at(&mut graph, &objects, context)?;
         }
         Ok(graph)
     };
@@ -116,7 +111,6 @@ async fn capture<T>(
     };
     let (_turn, info) = context.cancel.unless_raised(introduction).await?;
     let capture = Capture {
-        #[cfg(can_fork)]
         tracked: match keeps_graph {
             true => Tracked::if_it_has_agent(&peer, &info, context).await,
             false => None,
@@ -157,7 +151,6 @@ struct Capture<'a> {
     walking: Cell<Option<(Instant, Option<Instant>)>>,
     /// Of the crash that a collectible assembly can cause.
     is_at_risk: Cell<bool>,
-    #[cfg(can_fork)]
     tracked: Option<Tracked>,
 }
 
@@ -210,7 +203,6 @@ impl Capture<'_> {
             let mut buffer = budget.charge();
             buffer.grow(u64::from(buffer_mb) * MB)?;
             let mut walk = WalkReader::new(&budget, self.options.max_nodes);
-            #[cfg(can_fork)]
             if let Some(tracked) = &self.tracked {
                 walk.tracked_handles = tracked.handles();
             }

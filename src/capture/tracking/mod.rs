@@ -3,14 +3,12 @@
 
 #[cfg(can_fork)]
 mod stacks;
-#[cfg(can_fork)]
+#[cfg_attr(not(can_fork), path = "no_tracker.rs")]
 mod tracker;
 
 use std::time::Duration;
 
-#[cfg(can_fork)]
 use self::tracker::{Owner, start};
-#[cfg(can_fork)]
 pub(super) use self::tracker::{Tracked, samples_at_random};
 use crate::{
     context::Context,
@@ -42,19 +40,4 @@ pub(crate) fn track(
 fn no_sites(why: impl std::fmt::Display) -> Warning {
     let message = format!("Suspects will have no allocation sites. {why}");
     Warning::new("noAllocationSites", message)
-}
-
-#[cfg(not(can_fork))]
-enum Owner {}
-
-#[cfg(not(can_fork))]
-fn start(target: &Target, _: Duration, _: &Context) -> Result<Owner> {
-    target.locate()?;
-    let message = "Tracking needs Linux, on x64 or Arm64.";
-    Err(crate::Error::new(ErrorKind::Unsupported, message))
-}
-
-#[cfg(not(can_fork))]
-pub(super) async fn samples_at_random(_: &super::Peer, _: &Context) -> bool {
-    false
 }

@@ -89,10 +89,13 @@ fn ask_to_track(patient: &Patient, event: Event, context: &Context) -> Result<Ow
 }
 
 pub(in crate::capture) async fn samples_at_random(peer: &Peer, context: &Context) -> bool {
-    (Patient::ask(peer.clone()).await).is_ok_and(|patient| {
-        patient.major_version() >= RANDOM_SINCE
-            && Tracked::before_capture(&patient, context).is_some()
-    })
+    let info = peer.within_timeout("connecting", ProcessInfo::describe(&peer.endpoint));
+    match info.await {
+        Ok(info) if info.major_version() >= RANDOM_SINCE => {
+            (Tracked::if_it_has_agent(peer, &info, context).await).is_some()
+        }
+        _ => false,
+    }
 }
 
 /// What a tracker has sent.
@@ -199,6 +202,17 @@ impl Tracked {
         let mut handles = Vec::from_iter(self.serials.keys().copied());
         handles.sort_unstable();
         handles
+    }
+
+    /// For a capture that knows where the handles' objects are.
+    pub fn add_at(
+        &self,
+        graph: &mut Graph,
+        objects: &Located<u64>,
+        context: &Context,
+    ) -> Result<()> {
+        let nodes = graph.nodes_at(objects);
+        self.add_to(graph, nodes, context)
     }
 
     /// A failure costs only the sites.

@@ -121,7 +121,6 @@ impl WalkReader {
         Duration::try_from_secs_f64(ticks as f64 / self.header?.ticks_per_second as f64).ok()
     }
 
-    #[cfg(can_fork)]
     pub fn tracked(&self) -> Located<u64> {
         (self.walk.as_ref()).map_or(Vec::new(), |walk| walk.tracked.clone())
     }
