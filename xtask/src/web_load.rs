@@ -11,6 +11,31 @@ use anyhow::{Result, anyhow, ensure};
 
 const CONNECTIONS: usize = 4;
 
+pub struct Client(BufReader<TcpStream>);
+
+impl Client {
+    pub fn connect(address: &str) -> Result<Self> {
+        let connection = TcpStream::connect(address)?;
+        connection.set_nodelay(true)?;
+        Ok(Self(BufReader::new(connection)))
+    }
+
+    /// Waits for the whole reply.
+    pub fn get(&mut self, id: u32) -> Result<()> {
+        let request = format!("GET /orders/{id} HTTP/1.1\r\nHost: localhost\r\n\r\n");
+        self.0.get_mut().write_all(request.as_bytes())?;
+        let mut reply = String::new();
+        while !reply.ends_with("\r\n0\r\n\r\n") {
+            let is_open = self.0.read_line(&mut reply)? > 0;
+            ensure!(
+                is_open && reply.starts_with("HTTP/1.1 200"),
+                "the server said {reply:?}"
+            );
+        }
+        Ok(())
+    }
+}
+
 /// Sends requests while `work` runs, and for at least `least`. The latencies come sorted.
 pub fn latencies_during<T>(
     address: &str,
@@ -48,8 +73,7 @@ fn send(
     least: Duration,
     is_done: &AtomicBool,
 ) -> Result<Vec<Duration>> {
-    let mut connection = BufReader::new(TcpStream::connect(address)?);
-    connection.get_ref().set_nodelay(true)?;
+    let mut client = Client::connect(address)?;
     let (start, mut latencies) = (Instant::now(), Vec::new());
     for id in 0.. {
         if interval * id >= least && is_done.load(Ordering::Relaxed) {
@@ -57,16 +81,7 @@ fn send(
         }
         let due = start + interval * id;
         thread::sleep(due.saturating_duration_since(Instant::now()));
-        let request = format!("GET /orders/{id} HTTP/1.1\r\nHost: {address}\r\n\r\n");
-        connection.get_mut().write_all(request.as_bytes())?;
-        let mut reply = String::new();
-        while !reply.ends_with("\r\n0\r\n\r\n") {
-            let is_open = connection.read_line(&mut reply)? > 0;
-            ensure!(
-                is_open && reply.starts_with("HTTP/1.1 200"),
-                "the server said {reply:?}"
-            );
-        }
+        client.get(id)?;
         latencies.push(due.elapsed());
     }
     Ok(latencies)

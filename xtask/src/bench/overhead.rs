@@ -1,20 +1,19 @@
 //! What something that stays on costs an app in CPU time, to a fraction of a percent.
 //!
-//! Two like apps work at once, and have it on in turns. So neither a slower process nor a slower
-//! moment counts, and many short turns say how far the result can be trusted.
+//! Two like apps work at once on one core, and have it on in turns. So neither a slower process nor
+//! a slower moment or core counts, and many short turns say how far the result can be trusted.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use harness::Fixture;
 
 use super::Bench;
-use crate::web_load::latencies_during;
+use crate::web_load::Client;
 
-pub const REQUESTS_PER_SECOND: u32 = 4000;
 const TURN: Duration = Duration::from_secs(1);
-const TURNS_A_RUN: usize = 32;
+const TURNS_A_RUN: usize = 16;
 /// Until the JIT has made its last code.
 const WARM_UP: Duration = Duration::from_secs(20);
 /// What starting and stopping cost is paid once, however long it stays on.
@@ -46,6 +45,20 @@ impl fmt::Display for Overhead {
     }
 }
 
+/// `work` runs on this core alone, and so does all that it starts.
+pub fn on_one_core<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: both sets are live locals of that size, and zeroes are an empty set.
+    unsafe {
+        let [mut allowed, mut one]: [libc::cpu_set_t; 2] = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&allowed), &mut allowed);
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
+        libc::sched_setaffinity(0, size_of_val(&one), &one);
+        let made = work();
+        libc::sched_setaffinity(0, size_of_val(&allowed), &allowed);
+        made
+    }
+}
+
 fn cpu_nanoseconds(app: &Fixture) -> Result<f64> {
     let mut clock = 0;
     let mut time = libc::timespec {
@@ -61,52 +74,78 @@ fn cpu_nanoseconds(app: &Fixture) -> Result<f64> {
     Ok(time.tv_sec as f64 * 1e9 + time.tv_nsec as f64)
 }
 
-/// Kestrel, serving JSON.
-pub struct Server {
-    pub app: Fixture,
-    pub address: String,
+pub trait Pair {
+    fn apps(&mut self) -> &mut [Fixture; 2];
+
+    /// Lets both work for that long, and gives how much each has done.
+    fn work(&mut self, time: Duration) -> Result<[f64; 2]>;
+
+    /// The logarithm of what work costs the first, over what it costs the second.
+    fn ratio(&mut self, time: Duration) -> Result<f64> {
+        let read = |[one, other]: &[Fixture; 2]| {
+            anyhow::Ok([cpu_nanoseconds(one)?, cpu_nanoseconds(other)?])
+        };
+        let before = read(self.apps())?;
+        let (done, after) = (self.work(time)?, read(self.apps())?);
+        let [one, other] = [0, 1].map(|it| (after[it] - before[it]) / done[it]);
+        Ok((one / other).ln())
+    }
+
+    /// The apps' own commands `on` and `off` start and end what is measured.
+    fn overhead(&mut self, [on, off]: [&str; 2], turns: usize) -> Result<Overhead> {
+        for app in self.apps() {
+            app.ask(on);
+            app.ask(off);
+        }
+        self.work(WARM_UP)?;
+        let mut turn = |chosen: usize| {
+            self.apps()[chosen].ask(on);
+            self.work(SETTLING)?;
+            let measured = self.ratio(TURN);
+            self.apps()[chosen].ask(off);
+            measured
+        };
+        let halves = (0..turns / 2).map(|_| Ok((turn(0)? - turn(1)?) / 2.0));
+        Ok(Overhead::of(&halves.collect::<Result<Vec<f64>>>()?))
+    }
 }
 
-impl Server {
-    pub fn start(bench: &Bench, runtime: u32) -> Self {
+pub fn turns(bench: &Bench) -> usize {
+    TURNS_A_RUN * bench.options.runs as usize
+}
+
+/// Kestrel, serving JSON to one client that asks each in turn.
+pub struct Servers([Fixture; 2], [Client; 2]);
+
+impl Servers {
+    pub fn start(bench: &Bench, runtime: u32) -> Result<Self> {
         let mut command = bench.solution.app("WebFixture").command(runtime);
-        let mut app = Fixture::start(command.arg("10000"));
-        let address = app.next_line();
-        Self { app, address }
-    }
-
-    /// The CPU time of a request, while `work` runs and for at least `least`.
-    pub fn cost_during<T>(&self, least: Duration, work: impl FnOnce() -> T) -> Result<(f64, T)> {
-        let before = cpu_nanoseconds(&self.app)?;
-        let (made, requests) = latencies_during(&self.address, REQUESTS_PER_SECOND, least, work)?;
-        let spent = cpu_nanoseconds(&self.app)? - before;
-        Ok((spent / requests.len() as f64, made))
+        // The pool's search for its best size moves the cost of a request by a tenth, from one second to
+        // the next. Its spinning would hide what is measured.
+        command.env("DOTNET_HillClimbing_Disable", "1");
+        command.env("DOTNET_ThreadPool_UnfairSemaphoreSpinLimit", "0");
+        command
+            .env("DOTNET_TC_DelaySingleProcMultiplier", "1")
+            .arg("10000");
+        let mut apps = [(); 2].map(|()| Fixture::start(&mut command));
+        let [one, other] = apps.each_mut().map(|it| Client::connect(&it.next_line()));
+        Ok(Self(apps, [one?, other?]))
     }
 }
 
-/// The servers' own commands `on` and `off` start and end what is measured.
-pub fn of_requests(bench: &Bench, runtime: u32, [on, off]: [&str; 2]) -> Result<Overhead> {
-    let mut servers = [(); 2].map(|()| Server::start(bench, runtime));
-    let ratio = |[one, other]: &[Server; 2], time| {
-        let (first, second) = one.cost_during(time, || other.cost_during(time, || ()))?;
-        anyhow::Ok((first / second?.0).ln())
-    };
-    for server in &mut servers {
-        server.app.ask(on);
-        server.app.ask(off);
+impl Pair for Servers {
+    fn apps(&mut self) -> &mut [Fixture; 2] {
+        &mut self.0
     }
-    ratio(&servers, WARM_UP)?;
-    let mut turn = |chosen: usize| {
-        servers[chosen].app.ask(on);
-        ratio(&servers, SETTLING)?;
-        let measured = ratio(&servers, TURN);
-        servers[chosen].app.ask(off);
-        measured
-    };
-    let pairs = (0..TURNS_A_RUN / 2 * bench.options.runs as usize)
-        .map(|_| Ok((turn(0)? - turn(1)?) / 2.0))
-        .collect::<Result<Vec<f64>>>()?;
-    Ok(Overhead::of(&pairs))
+
+    fn work(&mut self, time: Duration) -> Result<[f64; 2]> {
+        let (started, mut count) = (Instant::now(), 0);
+        while started.elapsed() < time {
+            self.1.iter_mut().try_for_each(|it| it.get(count))?;
+            count += 1;
+        }
+        Ok([count.into(); 2])
+    }
 }
 
 #[cfg(test)]

@@ -8,13 +8,22 @@ use harness::{Fixture, LATEST_RUNTIME, TrackedLeaks};
 
 use super::Bench;
 use super::measure::Run;
-use super::overhead::{self, REQUESTS_PER_SECOND, Server};
+use super::overhead::{self, Pair, Servers, on_one_core};
 use super::table::Bound::{AtLeast, AtMost};
 use super::table::{MB, Table, Targets, cell};
 use crate::web_load::latencies_during;
 
+const REQUESTS_PER_SECOND: u32 = 4000;
 const WINDOW: Duration = Duration::from_secs(10);
 const LEAK_RUNS: u32 = 20;
+
+/// With its address.
+fn server(bench: &Bench, runtime: u32) -> (Fixture, String) {
+    let mut command = bench.solution.app("WebFixture").command(runtime);
+    let mut app = Fixture::start(command.arg("10000"));
+    let address = app.next_line();
+    (app, address)
+}
 
 fn native_bytes(bench: &Bench, app: &Fixture) -> Result<f64> {
     let arguments = ["memory", "--json", "-p", &app.pid().to_string()];
@@ -22,7 +31,7 @@ fn native_bytes(bench: &Bench, app: &Fixture) -> Result<f64> {
 }
 
 fn leaks_shown(bench: &Bench, runtime: u32) -> Result<f64> {
-    let Server { mut app, address } = Server::start(bench, runtime);
+    let (mut app, address) = server(bench, runtime);
     let runs = || {
         let is_shown = |_: &u32| {
             let leaks = TrackedLeaks::start(&bench.cli, app.pid(), &["1s"]);
@@ -59,17 +68,22 @@ fn extra_bytes(bench: &Bench, runtime: u32) -> Result<f64> {
         let kilobytes = anonymous.and_then(|it| it.split_whitespace().next()?.parse::<f64>().ok());
         anyhow::Ok(kilobytes.context("no RssAnon")? * 1024.0)
     };
-    Ok(gain(true)? - gain(false)?)
+    // What the GC keeps of its own differs by more than that from run to run.
+    let runs = (0..bench.options.runs).map(|_| Ok(gain(true)? - gain(false)?));
+    let mut runs = runs.collect::<Result<Vec<f64>>>()?;
+    runs.sort_by(f64::total_cmp);
+    Ok(runs[runs.len() / 2])
 }
 
 fn web_bytes(bench: &Bench, runtime: u32) -> Result<f64> {
-    let server = Server::start(bench, runtime);
-    server.cost_during(2 * WINDOW, || ())?;
-    let before = native_bytes(bench, &server.app)?;
-    let _tracking = TrackedLeaks::start(&bench.cli, server.app.pid(), &["1h"]);
-    server.cost_during(WINDOW, || ())?;
-    TrackedLeaks::start(&bench.cli, server.app.pid(), &["1ms"]).report();
-    Ok(native_bytes(bench, &server.app)? - before)
+    let (app, address) = server(bench, runtime);
+    let load = |time| latencies_during(&address, REQUESTS_PER_SECOND, time, || ());
+    load(2 * WINDOW)?;
+    let before = native_bytes(bench, &app)?;
+    let _tracking = TrackedLeaks::start(&bench.cli, app.pid(), &["1h"]);
+    load(WINDOW)?;
+    TrackedLeaks::start(&bench.cli, app.pid(), &["1ms"]).report();
+    Ok(native_bytes(bench, &app)? - before)
 }
 
 pub fn run(bench: &Bench) -> Result<Targets> {
@@ -82,7 +96,9 @@ pub fn run(bench: &Bench) -> Result<Targets> {
     ]);
     let mut targets = Targets::new(true);
     for runtime in [8, LATEST_RUNTIME] {
-        let cpu = overhead::of_requests(bench, runtime, ["track", "stop"])?;
+        let cpu = on_one_core(|| {
+            Servers::start(bench, runtime)?.overhead(["track", "stop"], overhead::turns(bench))
+        })?;
         let shown = leaks_shown(bench, runtime)?;
         let bytes = [web_bytes(bench, runtime)?, extra_bytes(bench, runtime)?];
         let [web, full] = bytes.map(|it| cell(Some(it), MB, 1));
