@@ -1,4 +1,5 @@
-//! What runs in the target: a profiler that freezes a copy of it for a collector, and tracks its allocations.
+//! What runs in the target: a profiler that freezes a copy of it for a collector, tracks its allocations
+//! and samples its threads.
 //!
 //! It decides nothing and words no message. It never allocates, since it forks while suspended
 //! threads may hold any lock. It is built twice: into the library, for a process that copies itself,
@@ -17,12 +18,15 @@ mod list;
 mod lock;
 pub mod profiler;
 pub mod protocol;
+mod random;
 mod runtime;
+pub mod sampling;
 mod server;
 mod snapshot;
 pub mod survey;
 mod sys;
 pub mod tracking;
+mod worker;
 
 pub use iid::Iid;
 

@@ -64,6 +64,17 @@ impl<T: Copy> List<T> {
         Some(item)
     }
 
+    pub fn retain(&mut self, mut keeps: impl FnMut(&mut T) -> bool) {
+        let mut kept = 0;
+        for index in 0..self.len {
+            if keeps(&mut self[index]) {
+                self.swap(kept, index);
+                kept += 1;
+            }
+        }
+        self.len = kept;
+    }
+
     pub fn address_and_length(&self) -> [u64; 2] {
         [self.items as u64, self.len as u64]
     }

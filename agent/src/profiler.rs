@@ -8,7 +8,7 @@ use crate::{
     Iid, freeze, hold,
     protocol::{self, FORBIDDEN},
     runtime::{OK, Runtime},
-    server, snapshot, sys, tracking,
+    sampling, server, snapshot, sys, tracking,
 };
 
 pub const CLASS: Iid = Iid(0x6d1f0c52_8f3e_4b7a_9d64_2e5a7c90b1d3);
@@ -37,6 +37,7 @@ const QUERY_INTERFACE: usize = 0;
 const CREATE_INSTANCE: usize = 3;
 const SHUTDOWN: usize = 4;
 const MODULE_UNLOAD_STARTED: usize = 15;
+const THREAD_ASSIGNED_TO_OS_THREAD: usize = 31;
 const RUNTIME_SUSPEND_STARTED: usize = 42;
 const RUNTIME_SUSPEND_FINISHED: usize = 43;
 const RUNTIME_RESUME_STARTED: usize = 45;
@@ -78,6 +79,7 @@ static PROFILER: Object = Object {
     methods: &methods(&[
         (SHUTDOWN, server::remove_socket as _),
         (MODULE_UNLOAD_STARTED, module_unload_started as _),
+        (THREAD_ASSIGNED_TO_OS_THREAD, sampling::thread_assigned as _),
         (RUNTIME_SUSPEND_STARTED, freeze::suspend_started as _),
         (RUNTIME_SUSPEND_FINISHED, freeze::suspend_finished as _),
         (RUNTIME_RESUME_STARTED, freeze::resume_started as _),

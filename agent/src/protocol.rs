@@ -1,4 +1,5 @@
-//! What a collector and the agent say. One connection is one request of [`crate::tracking`], or one snapshot:
+//! What a collector and the agent say. One connection is one request of [`crate::tracking`] or
+//! [`crate::sampling`], or one snapshot:
 //!
 //! | Agent | Collector |
 //! |---|---|
@@ -90,6 +91,8 @@ pub enum Report {
         samples: u64,
         places: u64,
     },
+    /// With the target's `mem` and `maps`.
+    Sampling,
     /// Nothing of the copy is left.
     Ended(Ending, u64),
 }
@@ -123,8 +126,12 @@ endings! {
     NoSuspension,
     NoFork,
     NoHelper,
-    /// For a tracker: a thread, its tables, or one more owner.
+    /// For a tracker or a sampler: a thread, its tables, or one more collector.
     NoRoom,
+    NoTimer,
+    NoStackCopy,
+    /// The runtime's handler is not there to be wrapped.
+    NoSignal,
 }
 
 impl Report {
@@ -136,6 +143,7 @@ impl Report {
             Self::Grown { doubled, helper } => [3, doubled, helper],
             Self::Ended(ending, figure) => [4, ending as u64, figure],
             Self::Tracking { samples, places } => [5, samples, places],
+            Self::Sampling => [6, 0, 0],
         };
         channel::send(
             socket,
@@ -156,6 +164,7 @@ impl Report {
             [3, doubled, helper] => Self::Grown { doubled, helper },
             [4, ending, figure] => Self::Ended(*ENDINGS.get(ending as usize)?, figure),
             [5, samples, places] => Self::Tracking { samples, places },
+            [6, ..] => Self::Sampling,
             _ => return None,
         };
         Some((report, descriptors))

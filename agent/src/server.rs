@@ -9,6 +9,7 @@ use crate::{
     channel,
     protocol::{Ending, ORDER_BYTES, Order, Report},
     runtime::Runtime,
+    sampling::{self, Sampler},
     snapshot,
     sys::{self, Descriptor, sockaddr_un},
     tracking::{Ask, Tracker},
@@ -117,7 +118,7 @@ extern "C" fn run(runtime: usize) -> usize {
     }
     // Each with the end of our patience for it.
     let mut peers: [Option<(Descriptor, u64)>; MOST_PEERS] = Default::default();
-    let (mut idle_at, mut tracker) = (sys::now() + IDLE_TIME, None);
+    let (mut idle_at, mut tracker, mut sampler) = (sys::now() + IDLE_TIME, None, None);
     loop {
         let mut sockets = [listener.0; MOST_PEERS + 1];
         for (socket, peer) in sockets.iter_mut().zip(&peers) {
@@ -128,7 +129,7 @@ extern "C" fn run(runtime: usize) -> usize {
         let now = sys::now();
         for (peer, has_news) in peers.iter_mut().zip(news) {
             if let Some((connection, _)) = peer.take_if(|peer| has_news || peer.1 < now) {
-                has_news.then(|| serve(runtime, &mut tracker, connection.0));
+                has_news.then(|| serve(runtime, (&mut tracker, &mut sampler), connection.0));
                 idle_at = sys::now() + IDLE_TIME;
             }
         }
@@ -144,8 +145,9 @@ extern "C" fn run(runtime: usize) -> usize {
         }
         let is_shut_down = PATH[0].load(SeqCst) == 0;
         Tracker::reap(&mut tracker, runtime);
-        let is_idle =
-            tracker.is_none() && peers.iter().all(Option::is_none) && sys::now() >= idle_at;
+        Sampler::reap(&mut sampler, runtime);
+        let is_needed = tracker.is_some() || sampler.is_some() || sampling::is_installed();
+        let is_idle = !is_needed && peers.iter().all(Option::is_none) && sys::now() >= idle_at;
         // An agent that may not leave has to go on serving, since it keeps others from its socket.
         if is_shut_down || is_idle && runtime.detach().is_ok() {
             remove_socket();
@@ -155,12 +157,17 @@ extern "C" fn run(runtime: usize) -> usize {
 }
 
 /// Does nothing for what is no request.
-fn serve(runtime: Runtime, tracker: &mut Option<Tracker>, collector: c_int) -> Option<()> {
+fn serve(
+    runtime: Runtime,
+    (tracker, sampler): (&mut Option<Tracker>, &mut Option<Sampler>),
+    collector: c_int,
+) -> Option<()> {
     let mut buffer = [0; ORDER_BYTES];
     let (bytes, lent) = channel::receive(collector, &mut buffer)?;
-    match Order::parse(bytes) {
-        Some(order) => snapshot::serve(runtime, (order, lent), collector),
-        None => Ask::parse(bytes).map(|ask| Tracker::serve(tracker, runtime, ask, collector)),
+    match (Order::parse(bytes), Ask::parse(bytes)) {
+        (Some(order), _) => snapshot::serve(runtime, (order, lent), collector),
+        (_, ask @ Some(_)) => ask.map(|ask| Tracker::serve(tracker, runtime, ask, collector)),
+        _ => (bytes == sampling::ASK).then(|| Sampler::serve(sampler, runtime, collector)),
     }
 }
 

@@ -6,7 +6,9 @@
 use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 
 pub const EINTR: c_int = 4;
+pub const EAGAIN: c_int = 11;
 pub const ENOMEM: c_int = 12;
+pub const EBUSY: c_int = 16;
 pub const EUSERS: c_int = 87;
 pub const EADDRINUSE: c_int = 98;
 pub const ECONNRESET: c_int = 104;
@@ -31,6 +33,11 @@ pub const POLLOUT: i16 = 4;
 pub const SIGKILL: c_int = 9;
 pub const SIGCHLD: c_int = 17;
 pub const SIG_DFL: usize = 0;
+pub const SIG_IGN: usize = 1;
+pub const SA_SIGINFO: c_int = 4;
+pub const SI_TIMER: c_int = -2;
+pub const SIGEV_THREAD_ID: c_int = 4;
+pub const AT_RANDOM: usize = 25;
 pub const SIG_SETMASK: c_int = 2;
 pub const WNOHANG: c_int = 1;
 pub const __WALL: c_int = 0x4000_0000;
@@ -38,6 +45,7 @@ pub const CLONE_VM: c_int = 0x100;
 pub const CLONE_VFORK: c_int = 0x4000;
 pub const PR_SET_PDEATHSIG: c_int = 1;
 pub const PR_SET_NAME: c_int = 15;
+pub const PR_GET_NAME: c_int = 16;
 pub const PR_GET_CHILD_SUBREAPER: c_int = 37;
 pub const READ_WRITE: c_int = 3;
 /// Private, anonymous, and with no swap space set aside.
@@ -46,17 +54,55 @@ pub const MADV_DONTNEED: c_int = 4;
 pub const MADV_NOHUGEPAGE: c_int = 15;
 pub const RLIMIT_CORE: c_int = 4;
 pub const RLIMIT_NOFILE: c_int = 7;
-pub const SYS_CLONE: c_long = if cfg!(target_arch = "x86_64") {
-    56
-} else {
-    220
-};
+pub const SYS_CLONE: c_long = on_x64_or_arm64(56, 220);
+pub const SYS_GETTID: c_long = on_x64_or_arm64(186, 178);
+pub const SYS_GETDENTS: c_long = on_x64_or_arm64(217, 61);
+/// Older glibc has these in a library that may not be loaded.
+pub const SYS_TIMER_CREATE: c_long = on_x64_or_arm64(222, 107);
+pub const SYS_TIMER_SETTIME: c_long = on_x64_or_arm64(223, 110);
+pub const SYS_TIMER_DELETE: c_long = on_x64_or_arm64(226, 111);
 pub const SYS_CLOSE_RANGE: c_long = 436;
 const CLOCK_MONOTONIC: c_int = 1;
 const CLOCK_PROCESS_CPUTIME_ID: c_int = 2;
 const CLOCK_THREAD_CPUTIME_ID: c_int = 3;
 
+const fn on_x64_or_arm64(x64: c_long, arm64: c_long) -> c_long {
+    if cfg!(target_arch = "x86_64") {
+        x64
+    } else {
+        arm64
+    }
+}
+
 pub type sigset_t = [u64; 16];
+
+#[derive(Default)]
+#[repr(C)]
+pub struct sigaction {
+    pub handler: usize,
+    pub mask: sigset_t,
+    pub flags: c_int,
+    pub restorer: usize,
+}
+
+/// As a timer fills it.
+#[repr(C)]
+pub struct siginfo_t {
+    pub signal_and_errno: [c_int; 2],
+    pub code: c_int,
+    pub gap_and_timer: [c_int; 2],
+    pub overrun: c_int,
+    pub value: usize,
+}
+
+#[repr(C)]
+pub struct sigevent {
+    pub value: usize,
+    pub signal: c_int,
+    pub notify: c_int,
+    pub thread: c_int,
+    pub rest: [c_int; 11],
+}
 
 #[repr(C)]
 pub struct sockaddr_un {
@@ -88,6 +134,9 @@ pub struct pollfd {
 unsafe extern "C" {
     safe fn __errno_location() -> *mut c_int;
     safe fn clock_gettime(clock: c_int, time: &mut [u64; 2]) -> c_int;
+    #[link_name = "__libc_current_sigrtmin"]
+    pub safe fn first_real_time_signal() -> c_int;
+    pub safe fn getauxval(kind: usize) -> usize;
     pub safe fn _exit(status: c_int) -> !;
     pub safe fn getpid() -> c_int;
     pub safe fn getppid() -> c_int;
@@ -132,6 +181,15 @@ unsafe extern "C" {
     pub fn close(file: c_int) -> c_int;
     pub fn unlink(path: *const c_char) -> c_int;
     pub fn signal(signal: c_int, handler: usize) -> usize;
+    pub fn sigaction(signal: c_int, new: Option<&sigaction>, old: Option<&mut sigaction>) -> c_int;
+    pub fn process_vm_readv(
+        process: c_int,
+        to: &iovec,
+        to_count: usize,
+        from: &iovec,
+        from_count: usize,
+        flags: usize,
+    ) -> isize;
     pub fn prctl(option: c_int, ...) -> c_int;
     pub fn syscall(number: c_long, ...) -> c_long;
     pub fn clone(
@@ -152,6 +210,15 @@ unsafe extern "C" {
 pub fn errno() -> c_int {
     // SAFETY: the place is valid, and this thread's own.
     unsafe { *__errno_location() }
+}
+
+pub fn set_errno(number: c_int) {
+    // SAFETY: as above.
+    unsafe { *__errno_location() = number };
+}
+
+pub fn has_clock(clock: c_int) -> bool {
+    clock_gettime(clock, &mut [0; 2]) == 0
 }
 
 /// In microseconds, as all times are.

@@ -9,6 +9,7 @@ use crate::{Iid, lock::Lock};
 
 pub const OK: i32 = 0;
 pub const MONITOR_MODULE_LOADS: usize = 0x4;
+pub const MONITOR_THREADS: usize = 0x200;
 pub const MONITOR_SUSPENDS: usize = 0x10000;
 pub const STACK_SNAPSHOTS: usize = 0x1000_0000;
 /// `COR_PRF_HIGH_BASIC_GC`, which leaves background collections on.
@@ -43,14 +44,15 @@ pub const fn utf16<const N: usize>(text: &str) -> [u16; N] {
     units
 }
 
-/// The runtime has one mask of events for both.
+/// The runtime has one mask of events for them all.
 #[derive(Clone, Copy)]
 pub enum User {
     Snapshot,
     Tracker,
+    Sampler,
 }
 
-static MASKS: Lock<[usize; 2]> = Lock::new([0; 2]);
+static MASKS: Lock<[usize; 3]> = Lock::new([0; _]);
 
 /// Calls a method of a COM interface. The error is an HRESULT.
 ///
@@ -105,7 +107,7 @@ impl Runtime {
     pub fn monitor(self, user: User, events: usize) -> Result<(), i32> {
         let mut masks = MASKS.lock();
         masks[user as usize] = events;
-        let all = masks[0] | masks[1];
+        let all = masks.iter().fold(0, |all, mask| all | mask);
         // SAFETY: the method takes the two halves of a mask.
         unsafe { call(self.0, SET_EVENT_MASK_2, [all & 0xFFFF_FFFF, all >> 32]) }
     }

@@ -33,6 +33,7 @@ use crate::{
     protocol::{Ending, Report},
     runtime::{MONITOR_EVENT_PIPE, MONITOR_MODULE_LOADS, Runtime, STACK_SNAPSHOTS, User},
     sys::{self, Descriptor},
+    worker::Worker,
 };
 
 const MOST_OWNERS: usize = 8;
@@ -70,9 +71,7 @@ impl Ask {
 /// A thread of its own: once a thread has started an event session, as the agent's does, the runtime
 /// refuses it the calls on handles and methods.
 pub(crate) struct Tracker {
-    thread: usize,
-    /// Takes connections to the thread, and ends with it.
-    door: Descriptor,
+    worker: Worker,
     session: Option<u64>,
 }
 
@@ -86,14 +85,14 @@ impl Tracker {
                 Err((ending, figure)) => _ = Report::Ended(ending, figure).send(collector, &[]),
             }
         }
-        if let Some(Self { door, .. }) = tracker {
-            channel::send(door.0, ask.bytes(), &[collector]);
+        if let Some(tracker) = tracker {
+            tracker.worker.pass(ask.bytes(), collector);
         }
     }
 
     /// Leaves `None` once its thread has ended.
     pub fn reap(tracker: &mut Option<Self>, runtime: Runtime) {
-        if let Some(ended) = tracker.take_if(|it| channel::wait([it.door.0], 0) == [true]) {
+        if let Some(ended) = tracker.take_if(|it| it.worker.has_ended()) {
             ended.finish(runtime);
         }
     }
@@ -104,19 +103,13 @@ impl Tracker {
         let runtime = runtime.with_handles().map_err(refused)?;
         let names = Names::new(runtime).map_err(|_| no_room(sys::ENOMEM))?;
         let table = Table::new(runtime).map_err(|_| no_room(sys::ENOMEM))?;
-        let ([door, inside], mut thread) = (Descriptor::pair().map_err(no_room)?, 0);
-        // SAFETY: `run` takes over that descriptor. The agent does not detach until the thread is joined.
-        match unsafe { sys::pthread_create(&mut thread, 0, run, inside.0 as usize) } {
-            0 => core::mem::forget(inside),
-            number => return Err(no_room(number)),
-        }
+        let worker = Worker::start(run).map_err(no_room)?;
         set_tables(Some((names, table)));
         let events = MONITOR_MODULE_LOADS | STACK_SNAPSHOTS | MONITOR_EVENT_PIPE;
         let started =
             (runtime.monitor(User::Tracker, events)).and_then(|()| event.start_session(runtime));
         let tracker = Self {
-            thread,
-            door,
+            worker,
             session: started.ok(),
         };
         match started {
@@ -130,9 +123,7 @@ impl Tracker {
 
     /// The thread has freed the handles, or there are none.
     fn finish(self, runtime: Runtime) {
-        drop(self.door);
-        // SAFETY: it is joined once.
-        unsafe { sys::pthread_join(self.thread, 0) };
+        self.worker.join();
         set_tables(None);
         if let Some(session) = self.session {
             runtime.stop_session(session);

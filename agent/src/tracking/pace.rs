@@ -3,7 +3,7 @@
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::event::EVENT_BYTES;
-use crate::sys;
+use crate::{random, sys};
 
 /// Times are in microseconds. The events themselves may cost as much again.
 const SHARE_OF_CPU: f64 = 0.006;
@@ -17,20 +17,11 @@ const MOST_THINNING: u64 = 1 << 12;
 static SPENT: AtomicU64 = AtomicU64::new(0);
 /// The least that a new sample weighs.
 static LEAST_BYTES: AtomicU64 = AtomicU64::new(0);
-static RANDOM: AtomicU64 = AtomicU64::new(0);
-
-/// SplitMix64.
-fn random() -> u64 {
-    let mut bits = RANDOM.fetch_add(0x9E37_79B9_7F4A_7C15, Relaxed);
-    bits = (bits ^ bits >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    bits = (bits ^ bits >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-    bits ^ bits >> 31
-}
 
 /// Keeps a sample with a chance in proportion to its bytes, and gives its new weight. On average that
 /// leaves every sum as it was.
 pub fn thinned(bytes: u64, least: u64) -> Option<u64> {
-    (bytes >= least || random() % least < bytes).then(|| bytes.max(least))
+    (bytes >= least || random::next() % least < bytes).then(|| bytes.max(least))
 }
 
 pub fn admit(bytes: u64) -> Option<u64> {
@@ -61,7 +52,7 @@ pub struct Pace {
 
 impl Pace {
     pub fn new() -> Self {
-        RANDOM.store(sys::now(), Relaxed);
+        random::seed();
         SPENT.store(0, Relaxed);
         LEAST_BYTES.store(EVENT_BYTES, Relaxed);
         Self {

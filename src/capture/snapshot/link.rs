@@ -1,4 +1,5 @@
-//! One connection to an agent, which is one frozen copy or one request to its tracker. `agent::protocol` has the order of messages.
+//! One connection to an agent, which is one frozen copy or one request to its tracker or sampler.
+//! `agent::protocol` has the order of messages.
 
 use std::{
     ffi::OsString,
@@ -285,6 +286,9 @@ impl<'a> Link<'a> {
             Ending::NoMemoryFile => unavailable(format_args!(
                 "it cannot open its own files in /proc: {fault}."
             )),
+            Ending::NoTimer | Ending::NoStackCopy | Ending::NoSignal => {
+                Error::internal("a sampler answered for a snapshot")
+            }
             Ending::NoDescriptor | Ending::NoRoom => {
                 unavailable("descriptors ran out. Check the limit on open files.")
             }
