@@ -71,7 +71,8 @@ uint32_t mi_abi_version(void);
 // Starts a capture of the heap graph of process `pid`, which may be the caller.
 mi_status mi_collect_graph(int32_t pid, const char *options_json, mi_handle *job);
 
-// Starts sampling the CPU use of process `pid`. Cancelling keeps the samples so far.
+// Starts sampling the CPU use of process `pid`. Cancelling keeps the samples so far. The option
+// `"sampler": "timer"` chooses the cheaper and more exact sampler, on Linux.
 mi_status mi_sample(int32_t pid, uint64_t duration_ms, const char *options_json, mi_handle *job);
 
 // Starts a dump of process `pid`, which may be the caller. `type` is one of the `MI_DUMP_` types.

@@ -24,13 +24,6 @@ const COLLECTION_PARTS: &[&str] = &[
     "WorkStealingQueue",
 ];
 
-/// Our packages, whose objects are in the heap of a process that captures itself.
-pub(super) const OUR_ASSEMBLIES: &[&str] = &[
-    "Memory.Introspect",
-    "Memory.Introspect.AspNetCore",
-    "Memory.Introspect.Testing",
-];
-
 #[derive(Debug)]
 pub(crate) struct Class {
     pub name: String,
@@ -64,7 +57,7 @@ impl Class {
             is_own: false,
             is_base: is_framework && !assembly.starts_with("Microsoft.")
                 || assembly == "FSharp.Core",
-            is_ours: OUR_ASSEMBLIES.contains(&assembly),
+            is_ours: type_name::OUR_ASSEMBLIES.contains(&assembly),
             is_collection: false,
             is_collection_part: false,
             is_data: name.ends_with("[]") || name.ends_with(",>") || name == "System.String",

@@ -89,6 +89,7 @@ pub(crate) fn collect_counters(
     let mut providers = event_sources(&options);
     providers.extend(metrics_provider(&options, &meters));
     let recording = Recording {
+        timer: None,
         endpoint: peer.endpoint,
         timeout,
         session: SessionConfig {

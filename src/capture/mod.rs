@@ -11,6 +11,8 @@ mod selection;
 mod snapshot;
 mod startup;
 mod stream;
+#[cfg_attr(not(can_fork), path = "no_timer.rs")]
+mod timer;
 mod trace;
 mod tracking;
 mod turns;
@@ -62,6 +64,13 @@ pub(crate) fn sampling_providers() -> Vec<Provider> {
         samples,
         runtime_provider(keyword::JIT | keyword::LOADER, level::VERBOSE),
     ]
+}
+
+/// The same, for a timer that takes the place of the runtime's sampler.
+pub(crate) fn with_timer(mut providers: Vec<Provider>) -> Result<Vec<Provider>> {
+    providers.extend(sampling_providers());
+    providers.retain(|it| !it.name.eq_ignore_ascii_case(SAMPLE_PROVIDER));
+    selection::merged(providers)
 }
 
 /// A runtime that cannot start a session's thread waits for it for ever, holding a lock that its

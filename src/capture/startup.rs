@@ -50,12 +50,12 @@ impl Peer {
         Error::new(ErrorKind::NotReachable, message)
     }
 
-    /// The first step of a heap capture or a dump. A suspended runtime has no heap yet, so it is
-    /// resumed, and given the time to reach its `Main`.
-    pub(super) async fn introduce(&self, context: &Context) -> Result<ProcessInfo> {
+    /// Resumes a suspended runtime, and gives it the time to reach its `Main`. Also says whether it
+    /// has just done so.
+    pub(super) async fn await_start(&self) -> Result<(ProcessInfo, bool)> {
         let mut info = self.info().await?;
         if self.endpoint.startup != Startup::Resume || info.has_surely_started() {
-            return Ok(info);
+            return Ok((info, false));
         }
         self.resume().await?;
         let resumed = Instant::now();
@@ -63,7 +63,14 @@ impl Peer {
             tokio::time::sleep(POLL_INTERVAL).await;
             info = self.info().await?;
         }
-        if info.has_surely_started() {
+        let has_started = info.has_surely_started();
+        Ok((info, has_started))
+    }
+
+    /// The first step of a heap capture or a dump. A suspended runtime has no heap yet.
+    pub(super) async fn introduce(&self, context: &Context) -> Result<ProcessInfo> {
+        let (info, has_just_started) = self.await_start().await?;
+        if has_just_started {
             let message = "The app had not started yet, so this shows its first moments. It runs \
                            now: capture it again later.";
             context.warn(Warning::new("justStarted", message));

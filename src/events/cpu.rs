@@ -1,4 +1,4 @@
-//! The runtime's samples, and the CPU readings that we put beside them. See `docs/formats.md`.
+//! Samples, the runtime's and the timer's, and the CPU readings that we put beside them. See `docs/formats.md`.
 
 use crate::{
     error::Result,
@@ -16,10 +16,58 @@ const READING: EventKind = EventKind {
     name: "Reading",
 };
 
+const TIMER_READING: EventKind = EventKind {
+    id: 2,
+    name: "TimerReading",
+    ..READING
+};
+const MANAGED: u8 = 2;
+
+/// It has the form of the runtime's samples, which every reader knows.
+#[cfg_attr(not(can_fork), expect(dead_code))]
+pub(crate) fn timer_sample() -> (EventKind, Vec<u8>) {
+    let kind = EventKind {
+        provider: SAMPLE_PROVIDER,
+        id: 0,
+        version: 0,
+        name: "",
+    };
+    (kind, u32::from(MANAGED).to_le_bytes().into())
+}
+
+/// One comes before the samples of a timer, and one after them.
+#[derive(Clone, Copy)]
+pub(crate) struct TimerReading {
+    /// The CPU time that a sample stands for.
+    pub period_ns: u64,
+    /// What the process has used since the first, and what our own threads in it have.
+    pub process_ns: u64,
+    pub profiler_ns: u64,
+}
+
+impl TimerReading {
+    #[cfg_attr(not(can_fork), expect(dead_code))]
+    pub fn to_event(self) -> (EventKind, Vec<u8>) {
+        let figures = [self.period_ns, self.process_ns, self.profiler_ns];
+        (TIMER_READING, figures.map(u64::to_le_bytes).concat())
+    }
+
+    pub fn parse(event: &Event<'_>) -> Result<Option<Self>> {
+        if !TIMER_READING.is_of(event) {
+            return Ok(None);
+        }
+        let mut payload = event.payload();
+        Ok(Some(Self {
+            period_ns: payload.u64()?,
+            process_ns: payload.u64()?,
+            profiler_ns: payload.u64()?,
+        }))
+    }
+}
+
 /// For a sample, whether the runtime says that the thread was in managed code.
 #[inline]
 pub(crate) fn sample_is_managed(event: &Event<'_>) -> Option<bool> {
-    const MANAGED: u8 = 2;
     let is_sample =
         event.metadata.known == Provider::SampleProfiler && event.metadata.event_id == 0;
     is_sample.then(|| event.payload.first() == Some(&MANAGED))
@@ -36,6 +84,8 @@ pub(crate) struct Reading {
     pub used_ns: Vec<(u32, u64)>,
     pub started: Vec<(u32, String)>,
     pub ended: Vec<u32>,
+    /// For a core.
+    pub waited_ns: Vec<(u32, u64)>,
 }
 
 impl Reading {
@@ -43,11 +93,7 @@ impl Reading {
         let mut bytes = self.time.to_le_bytes().to_vec();
         bytes.push(self.is_survey.into());
         bytes.extend(self.unowned_ns.to_le_bytes());
-        bytes.extend((self.used_ns.len() as u32).to_le_bytes());
-        for (thread, used) in &self.used_ns {
-            bytes.extend(thread.to_le_bytes());
-            bytes.extend(used.to_le_bytes());
-        }
+        put_times(&mut bytes, &self.used_ns);
         bytes.extend((self.started.len() as u32).to_le_bytes());
         for (thread, name) in &self.started {
             bytes.extend(thread.to_le_bytes());
@@ -55,11 +101,12 @@ impl Reading {
         }
         bytes.extend((self.ended.len() as u32).to_le_bytes());
         bytes.extend(self.ended.iter().flat_map(|thread| thread.to_le_bytes()));
+        put_times(&mut bytes, &self.waited_ns);
         (READING, bytes)
     }
 
     pub fn parse(event: &Event<'_>) -> Result<Option<Self>> {
-        if event.metadata.event_id != READING.id || event.metadata.provider != READING.provider {
+        if !READING.is_of(event) {
             return Ok(None);
         }
         let payload = &mut event.payload();
@@ -67,11 +114,27 @@ impl Reading {
             time: payload.i64()?,
             is_survey: payload.u8()? != 0,
             unowned_ns: payload.u64()?,
-            used_ns: list(payload, |item| Ok((item.u32()?, item.u64()?)))?,
+            used_ns: times(payload)?,
             started: list(payload, |item| Ok((item.u32()?, item.utf16z()?)))?,
             ended: list(payload, |item| item.u32())?,
+            waited_ns: match payload.remaining() {
+                0 => Vec::new(),
+                _ => times(payload)?,
+            },
         }))
     }
+}
+
+fn put_times(bytes: &mut Vec<u8>, times: &[(u32, u64)]) {
+    bytes.extend((times.len() as u32).to_le_bytes());
+    for (thread, time) in times {
+        bytes.extend(thread.to_le_bytes());
+        bytes.extend(time.to_le_bytes());
+    }
+}
+
+fn times(payload: &mut Payload<'_>) -> Result<Vec<(u32, u64)>> {
+    list(payload, |item| Ok((item.u32()?, item.u64()?)))
 }
 
 fn list<T>(payload: &mut Payload<'_>, item: fn(&mut Payload<'_>) -> Result<T>) -> Result<Vec<T>> {

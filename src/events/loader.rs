@@ -2,12 +2,14 @@
 
 use crate::{
     error::Result,
-    nettrace::{Event, Provider},
+    nettrace::{Event, EventKind, Provider, put_utf16z},
 };
 
 pub(crate) struct Module {
     pub id: u64,
     pub path: String,
+    /// It tells one build from another.
+    pub pdb_guid: Option<[u8; 16]>,
 }
 
 impl Module {
@@ -21,8 +23,27 @@ impl Module {
         // The assembly's id, flags, and a reserved field.
         payload.skip(8 + 4 + 4)?;
         let path = payload.utf16z()?;
-        Ok(Some(Self { id, path }))
+        // After the path of a native image, and the runtime's instance.
+        let guid = payload.utf16z().and_then(|_| payload.bytes(2 + 16));
+        let pdb_guid = guid.ok().and_then(|it| it.last_chunk().copied());
+        Ok(Some(Self { id, path, pdb_guid }))
     }
+}
+
+/// An event that lists any file as a module.
+#[cfg_attr(not(can_fork), expect(dead_code))]
+pub(crate) fn rundown_of_file(id: u64, path: &str) -> (EventKind, Vec<u8>) {
+    let kind = EventKind {
+        provider: super::RUNDOWN_PROVIDER,
+        id: 154,
+        version: 1,
+        name: "",
+    };
+    let (assembly_id, flags, native_path_and_instance) = (id, 0, [0; 4]);
+    let mut bytes = [id, assembly_id, flags].map(u64::to_le_bytes).concat();
+    put_utf16z(&mut bytes, path);
+    bytes.extend(native_path_and_instance);
+    (kind, bytes)
 }
 
 /// As rundown lists it.

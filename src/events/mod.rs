@@ -10,8 +10,10 @@ pub(crate) mod gc;
 pub(crate) mod heap;
 pub(crate) mod loader;
 pub(crate) mod method;
+pub(crate) mod universal;
 
 pub(crate) const RUNTIME_PROVIDER: &str = "Microsoft-Windows-DotNETRuntime";
+pub(crate) const RUNDOWN_PROVIDER: &str = "Microsoft-Windows-DotNETRuntimeRundown";
 
 /// Keywords of the runtime provider.
 pub(crate) mod keyword {

@@ -71,7 +71,8 @@ pub unsafe extern "C" fn mi_collect_graph(
     guard(|| unsafe { start_capture(fixed(), options_json, job) })
 }
 
-/// Starts sampling the CPU use of process `pid`. Cancelling keeps the samples so far.
+/// Starts sampling the CPU use of process `pid`. Cancelling keeps the samples so far. The option
+/// `"sampler": "timer"` chooses the cheaper and more exact sampler, on Linux.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mi_sample(
     pid: i32,

@@ -40,11 +40,7 @@ impl Type {
     }
 
     pub fn is_of_framework(&self) -> bool {
-        let is_frameworks = |name: &str| {
-            ["System.", "Microsoft.", "mscorlib"]
-                .iter()
-                .any(|start| name.starts_with(start))
-        };
+        use super::type_name::is_frameworks;
         match self.assembly() {
             "" => is_frameworks(&self.name) || !self.name.contains('.'),
             assembly => is_frameworks(assembly),

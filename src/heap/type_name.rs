@@ -5,6 +5,12 @@
 use super::Type;
 use crate::error::Warning;
 
+/// Our packages, whose objects and frames are in a process that captures itself.
+pub(crate) const OUR_ASSEMBLIES: [&str; 3] = [
+    "Memory.Introspect",
+    "Memory.Introspect.AspNetCore",
+    "Memory.Introspect.Testing",
+];
 const UNNAMED_PREFIX: &str = "UNKNOWN 0x";
 
 /// ``List`1[System.Int32][]`` becomes `List<System.Int32>[]`.
@@ -69,6 +75,16 @@ pub(crate) fn assembly(path: &str) -> &str {
         .iter()
         .find_map(|ending| file.strip_suffix(ending));
     name.unwrap_or(file)
+}
+
+pub(crate) fn is_frameworks(name: &str) -> bool {
+    let starts = ["System.", "Microsoft.", "mscorlib"];
+    starts.iter().any(|start| name.starts_with(start))
+}
+
+/// Of the program or of a package that it chose.
+pub(crate) fn is_own_assembly(name: &str) -> bool {
+    !is_frameworks(name) && name != "FSharp.Core" && !OUR_ASSEMBLIES.contains(&name)
 }
 
 pub(crate) fn unnamed(type_id: u64) -> String {
@@ -149,7 +165,7 @@ fn identifier_length(text: &str) -> usize {
     text.len()
 }
 
-fn shorten(identifier: &str, is_argument: bool) -> &str {
+pub(crate) fn shorten(identifier: &str, is_argument: bool) -> &str {
     let framework_name = identifier.strip_prefix("System.");
     match framework_name {
         Some("Boolean") => "bool",

@@ -14,6 +14,8 @@ pub(crate) enum Provider {
     Rundown,
     SampleProfiler,
     EventPipe,
+    /// Both of those that `dotnet-trace collect-linux` writes.
+    Universal,
     #[default]
     Other,
 }
@@ -25,6 +27,7 @@ impl Provider {
             "Microsoft-Windows-DotNETRuntimeRundown" => Self::Rundown,
             "Microsoft-DotNETCore-SampleProfiler" => Self::SampleProfiler,
             "Microsoft-DotNETCore-EventPipe" => Self::EventPipe,
+            "Universal.Events" | "Universal.System" => Self::Universal,
             _ => Self::Other,
         }
     }

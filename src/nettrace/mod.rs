@@ -19,7 +19,7 @@ mod threads;
 mod values;
 
 pub(crate) use header::Header;
-pub(crate) use insert::{END_MARKER, EventKind, Inserter, put_utf16z};
+pub(crate) use insert::{END_MARKER, EventKind, Inserter, Occasion, put_utf16z};
 pub(crate) use metadata::{Field, FieldType, Metadata, Provider};
 pub(crate) use payload::Payload;
 pub(crate) use reader::Reader;
@@ -39,6 +39,23 @@ pub(crate) trait Sink {
     }
 }
 
+impl<A: Sink, B: Sink> Sink for (&mut A, Option<&mut B>) {
+    fn header(&mut self, header: &Header) {
+        self.0.header(header);
+        self.1.iter_mut().for_each(|it| it.header(header));
+    }
+
+    fn event(&mut self, event: &Event<'_>) -> Result<()> {
+        self.0.event(event)?;
+        self.1.iter_mut().try_for_each(|it| it.event(event))
+    }
+
+    fn sequence_point(&mut self) -> Result<()> {
+        self.0.sequence_point()?;
+        self.1.iter_mut().try_for_each(|it| it.sequence_point())
+    }
+}
+
 /// For a stream that is read only to reach its end.
 pub(crate) struct Unwanted;
 
@@ -53,6 +70,8 @@ pub(crate) struct Event<'a> {
     pub metadata: &'a Metadata,
     /// The OS id of the thread that the event is about.
     pub thread_id: u64,
+    /// Of that thread. Zero before format 6, whose traces can be of many processes.
+    pub process_id: u32,
     /// The OS id of the thread that wrote the event.
     pub capture_thread_id: u64,
     pub timestamp: i64,

@@ -94,7 +94,7 @@ impl<'a> Payload<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn var_u64(&mut self) -> Result<u64> {
+    pub fn var_u64(&mut self) -> Result<u64> {
         let mut value = 0;
         for shift in (0..10).map(|group| group * 7) {
             let byte = self.u8()?;

@@ -164,6 +164,7 @@ impl Reader {
         let mut event = Event {
             metadata: self.metadata.get(row.metadata_id)?,
             thread_id: self.threads.os_id(row.thread, framing)?,
+            process_id: self.threads.process_id(row.thread, framing),
             capture_thread_id: self.threads.os_id(row.capture_thread, framing)?,
             timestamp: row.timestamp,
             stack_id: row.stack_id,
@@ -195,6 +196,7 @@ impl Reader {
             } else if (row.thread, row.capture_thread) != (previous.thread, previous.capture_thread)
             {
                 event.thread_id = self.threads.os_id(row.thread, framing)?;
+                event.process_id = self.threads.process_id(row.thread, framing);
                 event.capture_thread_id = self.threads.os_id(row.capture_thread, framing)?;
                 writer = self.threads.track(row.capture_thread)?;
             }

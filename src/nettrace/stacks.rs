@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Payload, damaged, out_of_memory, too_large};
+use super::{Payload, damaged, insert::FIRST_STACK_ID, out_of_memory, too_large};
 use crate::{
     budget::{Budget, Charge},
     column::Column,
@@ -13,7 +13,34 @@ use crate::{
 /// What a stack costs in `spans`, with the table's slack.
 const SPAN_BYTES: usize = 32;
 
-pub(super) struct Stacks {
+/// The writer's, and those that we inserted.
+pub(super) struct Stacks([Table; 2]);
+
+impl Stacks {
+    pub fn new(budget: &Budget) -> Self {
+        Self([Table::new(budget), Table::new(budget)])
+    }
+
+    pub fn add_block(&mut self, body: Payload<'_>, pointer_size: u8) -> Result<()> {
+        let is_inserted = { body }.u32()? >= FIRST_STACK_ID;
+        let table = &mut self.0[usize::from(is_inserted)];
+        if is_inserted {
+            table.clear();
+        }
+        table.add_block(body, pointer_size)
+    }
+
+    #[inline]
+    pub fn get(&self, id: u32) -> Result<&[u64]> {
+        self.0[usize::from(id >= FIRST_STACK_ID)].get(id)
+    }
+
+    pub fn clear(&mut self) {
+        self.0.iter_mut().for_each(Table::clear);
+    }
+}
+
+struct Table {
     frames: Column<u64>,
     /// Where each stack starts and ends in `frames`.
     spans: FxHashMap<u32, (u32, u32)>,
@@ -22,8 +49,8 @@ pub(super) struct Stacks {
     most_spans: usize,
 }
 
-impl Stacks {
-    pub fn new(budget: &Budget) -> Self {
+impl Table {
+    fn new(budget: &Budget) -> Self {
         Self {
             frames: Column::new(budget),
             spans: FxHashMap::default(),
@@ -32,7 +59,7 @@ impl Stacks {
         }
     }
 
-    pub fn add_block(&mut self, mut body: Payload<'_>, pointer_size: u8) -> Result<()> {
+    fn add_block(&mut self, mut body: Payload<'_>, pointer_size: u8) -> Result<()> {
         let (first_id, count) = (body.u32()?, body.u32()?);
         for index in 0..count {
             let size = body.u32()? as usize;
@@ -66,7 +93,7 @@ impl Stacks {
     }
 
     #[inline]
-    pub fn get(&self, id: u32) -> Result<&[u64]> {
+    fn get(&self, id: u32) -> Result<&[u64]> {
         if id == 0 {
             return Ok(&[]);
         }
@@ -76,7 +103,7 @@ impl Stacks {
             .ok_or_else(|| damaged("an event refers to a stack that is missing"))
     }
 
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         self.frames.clear();
         self.spans.clear();
     }

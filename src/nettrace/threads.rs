@@ -13,6 +13,7 @@ use crate::{
 pub(super) struct Thread {
     /// Zero if a format 6 trace gives none.
     pub os_id: u64,
+    process_id: u32,
     last_sequence: u32,
     /// Whether it has shown up since the table was last thinned.
     active: bool,
@@ -88,6 +89,14 @@ impl Threads {
             .ok_or_else(|| damaged("an event refers to a thread that is missing"))
     }
 
+    #[inline]
+    pub fn process_id(&self, key: u64, framing: Framing) -> u32 {
+        match framing {
+            Framing::Objects => 0,
+            Framing::Blocks => self.table.get(&key).map_or(0, |thread| thread.process_id),
+        }
+    }
+
     /// Reads the thread list of a sequence point, and returns how many events it shows as lost.
     pub fn check_point(&mut self, mut list: Payload<'_>, framing: Framing) -> Result<u64> {
         let mut lost = 0;
@@ -118,7 +127,7 @@ impl Threads {
             while row.remaining() > 0 {
                 match row.u8()? {
                     NAME => _ = row.utf8()?,
-                    PROCESS_ID => _ = row.var_u64()?,
+                    PROCESS_ID => thread.process_id = row.var_u64()? as u32,
                     THREAD_ID => thread.os_id = row.var_u64()?,
                     KEY_VALUE => _ = (row.utf8()?, row.utf8()?),
                     _ => break,

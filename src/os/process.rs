@@ -189,17 +189,25 @@ pub(crate) fn arguments(pid: u32) -> Option<Vec<String>> {
 }
 
 /// A range of a process's address space.
+#[derive(Clone)]
 pub(crate) struct Mapping {
     pub start: u64,
     pub bytes: u64,
     /// As in `rw-p`.
     pub access: String,
+    /// Of its start, in the file.
+    #[cfg_attr(not(can_fork), expect(dead_code))]
+    pub offset: u64,
     /// As the process names it. Empty for anonymous memory.
     pub file: PathBuf,
 }
 
 /// Empty where they cannot be read.
 pub(crate) fn mappings(process: impl Process) -> Vec<Mapping> {
+    parse_mappings(&proc_text(process, "maps").unwrap_or_default())
+}
+
+pub(crate) fn parse_mappings(maps: &str) -> Vec<Mapping> {
     let parse = |line: &str| {
         let mut fields = line.splitn(6, ' ');
         let (start, end) = fields.next()?.split_once('-')?;
@@ -208,10 +216,10 @@ pub(crate) fn mappings(process: impl Process) -> Vec<Mapping> {
             start: address(start)?,
             bytes: address(end)?.checked_sub(address(start)?)?,
             access: fields.next()?.to_owned(),
-            file: fields.nth(3).unwrap_or_default().trim_start().into(),
+            offset: address(fields.next()?)?,
+            file: fields.nth(2).unwrap_or_default().trim_start().into(),
         })
     };
-    let maps = proc_text(process, "maps").unwrap_or_default();
     maps.lines().filter_map(parse).collect()
 }
 

@@ -9,7 +9,7 @@ use super::{
     frames::{Frames, StackId},
 };
 
-const ALL_EXCLUDED: &str = "[excluded modules]";
+const SCHEDULERS: [&str; 2] = ["System.Threading.", "System.Runtime.CompilerServices."];
 
 pub(crate) struct CallStacks {
     pub methods: Vec<Method>,
@@ -29,15 +29,17 @@ pub(crate) struct MethodTotal {
 }
 
 impl CallStacks {
-    /// Frames that `keeps` refuses are dropped, so their weight goes to the nearest caller.
+    /// Frames that `keeps` refuses are dropped, so their weight goes to the nearest caller, or else to
+    /// the label `rest`.
     pub(super) fn new(
         frames: &Frames,
         weights: &[(StackId, f64)],
         keeps: impl Fn(&Method) -> bool,
+        rest: &str,
     ) -> Self {
         let mut methods = frames.methods.clone();
         let kept: Vec<bool> = methods.iter().map(keeps).collect();
-        methods.push(Method::label(ALL_EXCLUDED));
+        methods.push(Method::label(rest));
         let mut merged = BTreeMap::<Vec<u32>, f64>::new();
         for &(stack, weight) in weights {
             let mut path: Vec<u32> = frames.path(stack).filter(|&at| kept[at as usize]).collect();
@@ -62,6 +64,50 @@ impl CallStacks {
 
     pub fn total(&self) -> u64 {
         self.stacks.iter().map(|stack| stack.1).sum()
+    }
+
+    /// Each module with its own weight and its inclusive one, the heaviest first.
+    pub fn by_module(&self) -> Vec<(&str, [u64; 2])> {
+        let (mut totals, mut modules) = (BTreeMap::<&str, [u64; 2]>::new(), Vec::new());
+        let module = |method: &u32| match &self.methods[*method as usize] {
+            label if label.module.is_empty() => &*label.name,
+            method => &*method.module,
+        };
+        for (path, weight) in &self.stacks {
+            distinct(&mut modules, path.iter().map(module));
+            for &name in &modules {
+                let total = totals.entry(name).or_default();
+                total[0] += weight * u64::from(path.last().map(module) == Some(name));
+                total[1] += weight;
+            }
+        }
+        let mut totals = Vec::from_iter(totals);
+        totals.sort_by_key(|total| Reverse(total.1));
+        totals
+    }
+
+    /// Whether each method only leads to the work: it does little itself, and starts threads, tasks
+    /// or the program's own code.
+    pub fn plumbing(&self, totals: &[MethodTotal]) -> Vec<bool> {
+        let is_own = Vec::from_iter(self.methods.iter().map(Method::is_own));
+        let (mut above_own, mut callers) = (vec![0; self.methods.len()], Vec::new());
+        for (path, weight) in &self.stacks {
+            let innermost = path.iter().rposition(|&it| is_own[it as usize]);
+            distinct(&mut callers, path[..innermost.unwrap_or(0)].iter().copied());
+            callers
+                .iter()
+                .for_each(|&it| above_own[it as usize] += weight);
+        }
+        let mut is_plumbing = vec![false; self.methods.len()];
+        for total in totals {
+            let (index, inclusive) = (total.method as usize, total.inclusive);
+            let name = &self.methods[index].name;
+            let schedules = SCHEDULERS.iter().any(|start| name.starts_with(start));
+            is_plumbing[index] = !is_own[index]
+                && total.own <= inclusive / 10
+                && (schedules || above_own[index] > inclusive / 2);
+        }
+        is_plumbing
     }
 
     /// Every method that is on a stack, by its own weight and then its inclusive one.

@@ -2,9 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::symbols::Symbols;
+use super::{
+    Method, labels,
+    method::tell_apart,
+    symbols::{Position, Symbols},
+};
 use crate::{
     budget::{Budget, Charge},
+    events::loader::Module,
     limits::CACHED_STACK_IDS,
     nettrace::Event,
 };
@@ -21,10 +26,13 @@ impl StackId {
     pub const EMPTY: Self = Self(0);
     const TRUNCATED: Self = Self(1);
     const OVERFLOW: Self = Self(2);
-    pub const GC_THREADS: Self = Self(3);
-    pub const JIT_THREADS: Self = Self(4);
-    pub const NATIVE_THREADS: Self = Self(5);
     pub const ENDED_THREADS: Self = Self(6);
+    pub const UNSAMPLED: Self = Self(7);
+
+    pub fn of_thread(name: &str) -> Self {
+        let label = labels::of_thread(name);
+        Self::from_index(LABELS.iter().position(|it| *it == label).unwrap_or(0))
+    }
 
     pub fn index(self) -> usize {
         self.0 as usize
@@ -36,32 +44,16 @@ impl StackId {
 }
 
 /// The names of the ids above.
-const LABELS: [&str; 7] = [
-    "[no stack]",
-    "[truncated stack]",
-    "[stacks past the memory budget]",
-    "[GC threads]",
-    "[JIT threads]",
-    "[native threads]",
-    "[threads that ended]",
+const LABELS: [&str; 8] = [
+    labels::NO_STACK,
+    labels::TRUNCATED,
+    labels::OVERFLOW,
+    labels::GC_THREADS,
+    labels::JIT_THREADS,
+    labels::NATIVE_THREADS,
+    labels::ENDED_THREADS,
+    labels::UNSAMPLED,
 ];
-const UNKNOWN: &str = "[unknown method]";
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Method {
-    pub name: String,
-    /// The assembly's simple name. Empty for a label.
-    pub module: String,
-}
-
-impl Method {
-    pub fn label(name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            module: String::new(),
-        }
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 struct Frame {
@@ -99,13 +91,26 @@ impl FrameTree {
     }
 
     fn add(&mut self, event: &Event<'_>) -> StackId {
-        let is_cut = event.stack.len() >= DEEPEST_STACK;
-        let mut stack = if is_cut {
-            StackId::TRUNCATED
-        } else {
-            StackId::EMPTY
+        let root = match event.stack.len() {
+            DEEPEST_STACK.. => StackId::TRUNCATED,
+            _ => StackId::EMPTY,
         };
-        for &address in event.stack.iter().rev() {
+        let stack = self.add_under(root, event.stack, event.timestamp);
+        if let id @ 1..CACHED_STACK_IDS = event.stack_id as usize {
+            let length = self.by_event_id.len().max(id + 1);
+            self.by_event_id.resize(length, StackId::EMPTY);
+            self.by_event_id[id] = stack;
+        }
+        stack
+    }
+
+    /// For a stack that is not the runtime's, and so is not cut.
+    pub fn add_whole(&mut self, addresses: &[u64], time: i64) -> StackId {
+        self.add_under(StackId::EMPTY, addresses, time)
+    }
+
+    fn add_under(&mut self, mut stack: StackId, addresses: &[u64], time: i64) -> StackId {
+        for &address in addresses.iter().rev() {
             if let Some(&callee) = self.callees.get(&(stack, address)) {
                 stack = callee;
                 continue;
@@ -118,15 +123,10 @@ impl FrameTree {
             self.frames.push(Frame {
                 caller: stack,
                 address,
-                first_seen: event.timestamp,
+                first_seen: time,
             });
             self.callees.insert((stack, address), added);
             stack = added;
-        }
-        if let id @ 1..CACHED_STACK_IDS = event.stack_id as usize {
-            let length = self.by_event_id.len().max(id + 1);
-            self.by_event_id.resize(length, StackId::EMPTY);
-            self.by_event_id[id] = stack;
         }
         stack
     }
@@ -141,56 +141,93 @@ impl FrameTree {
 
     pub fn leaf_name<'a>(&self, stack: StackId, symbols: &'a Symbols) -> Option<&'a str> {
         let frame = &self.frames[stack.index()];
-        Some(symbols.find(frame.address, frame.first_seen)?.0)
+        Some(&symbols.find(frame.address, frame.first_seen)?.code.name)
     }
 
-    pub fn resolve(self, symbols: &Symbols) -> Frames {
+    pub fn resolve(self, symbols: Symbols) -> Frames {
         let mut methods: Vec<Method> = LABELS.map(Method::label).into();
-        let mut indices = FxHashMap::default();
+        let mut class_lengths = vec![0; LABELS.len()];
+        let mut indices = FxHashMap::from_iter((LABELS.iter().map(|&it| (it, ""))).zip(0..));
         let resolve = |(index, frame): (usize, &Frame)| {
-            if index < LABELS.len() {
-                return (StackId::EMPTY, index as u32);
-            }
             let found = symbols.find(frame.address, frame.first_seen);
-            let (name, module) = found.unwrap_or((UNKNOWN, ""));
+            let (name, class_bytes, module) = match (LABELS.get(index), found) {
+                (Some(label), _) => (*label, 0, ""),
+                (_, Some(it)) => (&*it.code.name, it.code.class_bytes, symbols.assembly(it)),
+                (_, None) => (labels::UNKNOWN, 0, ""),
+            };
             let method = *indices.entry((name, module)).or_insert_with(|| {
-                let (name, module) = (name.to_owned(), module.to_owned());
-                methods.push(Method { name, module });
+                methods.push(Method::new(name, class_bytes, module));
+                class_lengths.push(class_bytes);
                 methods.len() as u32 - 1
             });
-            (frame.caller, method)
+            let addresses = [frame.address, frame.address.saturating_sub(1)];
+            Named {
+                caller: frame.caller,
+                method,
+                positions: addresses.map(|address| found?.position(address)),
+            }
         };
         let frames = self.frames.iter().enumerate().map(resolve).collect();
+        tell_apart(&mut methods, &class_lengths);
         Frames {
             frames,
             methods,
+            modules: symbols.modules,
             _charge: self.charge,
         }
     }
 }
 
+struct Named {
+    caller: StackId,
+    method: u32,
+    /// Of its address, and of the call before that.
+    positions: [Option<Position>; 2],
+}
+
 /// The tree, with its addresses named.
 pub(crate) struct Frames {
-    /// Each frame's caller and method.
-    frames: Vec<(StackId, u32)>,
+    frames: Vec<Named>,
     pub methods: Vec<Method>,
+    pub(super) modules: FxHashMap<u64, Module>,
     _charge: Charge,
 }
 
 impl Frames {
+    fn outwards(&self, stack: StackId) -> impl Iterator<Item = &Named> {
+        let caller = |frame: &&Named| {
+            (frame.caller != StackId::EMPTY).then(|| &self.frames[frame.caller.index()])
+        };
+        std::iter::successors(Some(&self.frames[stack.index()]), caller)
+    }
+
     /// Indices into `methods`, from the leaf to the root.
     pub fn path(&self, stack: StackId) -> impl Iterator<Item = u32> {
-        let caller = |stack: &StackId| {
-            Some(self.frames[stack.index()].0).filter(|&caller| caller != StackId::EMPTY)
-        };
-        std::iter::successors(Some(stack), caller).map(|stack| self.frames[stack.index()].1)
+        self.outwards(stack).map(|frame| frame.method)
+    }
+
+    /// Those methods that have one. Unless it was interrupted, the leaf too is at a return address.
+    pub(super) fn positions(
+        &self,
+        stack: StackId,
+        was_interrupted: bool,
+    ) -> impl Iterator<Item = (u32, Position)> {
+        self.outwards(stack)
+            .enumerate()
+            .filter_map(move |(depth, frame)| {
+                let has_called = depth > 0 || !was_interrupted;
+                Some((frame.method, frame.positions[usize::from(has_called)]?))
+            })
     }
 
     pub fn leaf(&self, stack: StackId) -> &Method {
-        &self.methods[self.frames[stack.index()].1 as usize]
+        &self.methods[self.frames[stack.index()].method as usize]
     }
 
-    pub fn leaf_is_unknown(&self, stack: StackId) -> bool {
-        self.leaf(stack).name == UNKNOWN
+    /// The innermost name that is known, and whether that is the leaf's own.
+    pub(super) fn nearest_name(&self, stack: StackId) -> (&str, bool) {
+        let names = self.path(stack).map(|it| &*self.methods[it as usize].name);
+        let named = names.enumerate().find(|it| it.1 != labels::UNKNOWN);
+        named.map_or((labels::UNKNOWN, true), |(depth, name)| (name, depth == 0))
     }
 }

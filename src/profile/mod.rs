@@ -9,15 +9,23 @@ pub(crate) mod counters;
 mod cpu;
 mod frames;
 mod gc_pauses;
+pub(crate) mod labels;
+mod lines;
+mod method;
+mod processes;
 mod samples;
-#[cfg(can_fork)]
 pub(crate) mod source;
 mod symbols;
 mod trace;
+mod trust;
+#[cfg(can_fork)]
+pub(crate) mod unwind;
+mod view;
 mod waits;
 
 pub(crate) use allocations::Allocated;
 pub(crate) use call_stacks::{CallStacks, MethodTotal};
-pub(crate) use frames::Method;
-pub(crate) use samples::Basis;
-pub(crate) use trace::{Trace, TraceReader, load};
+pub(crate) use lines::LineTotal;
+pub(crate) use method::Method;
+pub(crate) use trace::{Trace, TraceReader, load, read};
+pub(crate) use view::{Basis, View};

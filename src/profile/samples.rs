@@ -2,7 +2,6 @@
 //! estimate of CPU time.
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 
 use super::{
     frames::{Frames, StackId},
@@ -15,16 +14,19 @@ const STUCK_SAMPLES: u64 = 400;
 /// .NET 9 and later call nearly every sample external, busy or not.
 const TRUSTED_MANAGED_SHARE: f64 = 0.02;
 
-/// What a profile's numbers measure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Basis {
-    /// Milliseconds of CPU, by the operating system's clocks.
-    Cpu,
-    /// Samples that look like work.
-    Estimate,
-    /// All samples.
-    Wall,
+/// What any sampler gives.
+pub(super) struct Sample {
+    pub thread: u64,
+    pub time: i64,
+    pub stack: StackId,
+    pub weight: Weight,
+}
+
+pub(super) enum Weight {
+    /// A timer ran out, on the thread's own clock.
+    CpuNanoseconds(f64),
+    /// The runtime looked at the thread, which may have been asleep.
+    Glance { is_managed: bool },
 }
 
 #[derive(Clone, Copy, Default)]
@@ -79,8 +81,9 @@ impl SampleCounts {
 
     pub fn estimate(&self, frames: &Frames) -> Vec<(StackId, f64)> {
         let looks_busy = |(stack, tally): (StackId, &Tally)| {
-            let leaf = &frames.leaf(stack).name;
+            let (leaf, is_its_own) = frames.nearest_name(stack);
             let samples = match tally.managed {
+                _ if !is_its_own && waits::calls_blocking(leaf) => tally.managed,
                 _ if waits::is_blocking(leaf) => tally.managed,
                 0 if !waits::is_safe_point(leaf) => tally.all - tally.stuck,
                 _ => tally.all,
@@ -103,5 +106,52 @@ impl SampleCounts {
         } else {
             busy
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{
+        budget::Budget,
+        events::{RUNDOWN_PROVIDER, cpu::SAMPLE_PROVIDER},
+        nettrace::{
+            Reader,
+            test_writer::{Definition, Format, Writer, utf16z},
+        },
+        profile::{TraceReader, View},
+    };
+
+    #[test]
+    fn a_leaf_with_no_name_waits_if_its_caller_does() {
+        let mut writer = Writer::new(Format::default());
+        let sample = writer.define(&Definition::new(SAMPLE_PROVIDER, 0));
+        let method = writer.define(&Definition::new(RUNDOWN_PROVIDER, 144));
+        let callers = [
+            (0x1000, "System.Threading.LowLevelLifoSemaphore", "Wait"),
+            (0x2000, "Shop.Zip", "Pack"),
+        ];
+        for (start, class, name) in callers {
+            let external = 1u32.to_le_bytes();
+            writer.event(sample, start, 2000, &[0x9000, start], &external);
+            let figures = [0, 0, start, 16].map(u64::to_le_bytes).concat();
+            let payload = [
+                figures,
+                vec![0; 4],
+                utf16z(class),
+                utf16z(name),
+                utf16z("()"),
+            ]
+            .concat();
+            writer.event(method, 1, 3000, &[], &payload);
+        }
+        let budget = Budget::unlimited();
+        let (mut reader, mut sink) = (Reader::new(&budget), TraceReader::new(&budget));
+        reader.feed(&writer.finish(), &mut sink).unwrap();
+        let (_, busy) = sink.finish(&reader).profile(&View::default()).unwrap();
+        let roots = busy
+            .stacks
+            .iter()
+            .map(|it| &*busy.methods[it.0[0] as usize].name);
+        assert_eq!(Vec::from_iter(roots), ["Shop.Zip.Pack()"]);
     }
 }

@@ -2,15 +2,17 @@
 
 use std::{fs::File, io::Read, path::Path, time::Duration};
 
+use rustc_hash::FxHashMap;
+
 use super::{
-    Basis, CallStacks, Method,
     allocations::Allocations,
     cpu::{CpuTimes, Leaves},
     frames::{FrameTree, Frames, StackId},
     gc_pauses::{GcPauses, PauseReader},
-    samples::SampleCounts,
+    processes::Processes,
+    samples::{Sample, SampleCounts, Weight},
     symbols::Symbols,
-    waits,
+    trust, waits,
 };
 use crate::{
     budget::Budget,
@@ -19,12 +21,21 @@ use crate::{
     events::{
         allocation::AllocationSample,
         collection::Step,
-        cpu::{Reading, sample_is_managed},
+        cpu::{Reading, TimerReading, sample_is_managed},
+        universal::Universal,
     },
     nettrace::{Event, Header, Provider, Reader, Sink},
 };
 
+/// Chance alone leaves this share of a process's CPU time without a sample, and so many periods more.
+const UNSAMPLED_BY_CHANCE: (f64, f64) = (0.03, 5.0);
+
 pub(crate) struct Trace {
+    /// Zero if the trace does not say.
+    pub process_id: u32,
+    pub start_unix_ms: i64,
+    /// As the runtime gives it.
+    pub command_line: Option<String>,
     pub events: u64,
     pub events_lost: u64,
     /// From the session's start to its last event before rundown.
@@ -33,31 +44,14 @@ pub(crate) struct Trace {
     pub frames: Frames,
     pub allocations: Allocations,
     pub gc_pauses: GcPauses,
-    wall: Vec<(StackId, f64)>,
-    busy: Vec<(StackId, f64)>,
-    /// With CPU readings: what the profiler's own threads used.
+    pub(super) wall: Vec<(StackId, f64)>,
+    pub(super) busy: Vec<(StackId, f64)>,
+    /// Its samples are a timer's, ours or the kernel's.
+    pub(super) is_timed: bool,
+    /// Where we sampled: what the profiler's own threads used.
     pub profiler_cpu_ms: Option<f64>,
-}
-
-impl Trace {
-    pub fn has_samples(&self) -> bool {
-        !self.wall.is_empty()
-    }
-
-    /// By CPU time or its best estimate, unless `wall`. `excluded` names assemblies.
-    pub fn profile(&self, wall: bool, excluded: &[String]) -> (Basis, CallStacks) {
-        let (basis, weights) = match self.profiler_cpu_ms {
-            _ if wall => (Basis::Wall, &self.wall),
-            Some(_) => (Basis::Cpu, &self.busy),
-            None => (Basis::Estimate, &self.busy),
-        };
-        let keeps = |method: &Method| {
-            let is_excluded = |name: &String| name.eq_ignore_ascii_case(&method.module);
-            (wall || !waits::is_safe_point(&method.name))
-                && (method.module.is_empty() || !excluded.iter().any(is_excluded))
-        };
-        (basis, CallStacks::new(&self.frames, weights, keeps))
-    }
+    /// With our timer: how much of the sampled CPU time is in stacks that do not reach their root.
+    pub broken_stack_share: Option<f64>,
 }
 
 struct Code {
@@ -85,10 +79,16 @@ impl Leaves for Code {
 
 pub(crate) struct TraceReader {
     header: Header,
+    command_line: Option<String>,
+    /// Samples from before this much of the trace has passed are left out.
+    skipped: Duration,
     last_time: i64,
     code: Code,
-    samples: SampleCounts,
+    glances: SampleCounts,
     cpu: Option<CpuTimes>,
+    timer: Option<TimerReading>,
+    timed_ms: FxHashMap<StackId, f64>,
+    processes: Processes,
     allocations: Allocations,
     pauses: PauseReader,
 }
@@ -97,21 +97,67 @@ impl TraceReader {
     pub fn new(budget: &Budget) -> Self {
         Self {
             header: Header::default(),
+            command_line: None,
+            skipped: Duration::ZERO,
             last_time: i64::MIN,
             code: Code {
                 tree: FrameTree::new(budget),
                 symbols: Symbols::new(budget),
             },
-            samples: SampleCounts::default(),
+            glances: SampleCounts::default(),
             cpu: None,
+            timer: None,
+            timed_ms: FxHashMap::default(),
+            processes: Processes::default(),
             allocations: Allocations::new(budget),
             pauses: PauseReader::new(budget),
         }
     }
 
+    fn since_start(&self, time: i64) -> Duration {
+        let ticks = time.saturating_sub(self.header.sync_ticks);
+        Duration::try_from_secs_f64(ticks as f64 / self.header.ticks_per_second as f64)
+            .unwrap_or_default()
+    }
+
+    #[inline]
+    fn add(&mut self, sample: Sample) {
+        let Sample {
+            thread,
+            time,
+            stack,
+            weight,
+        } = sample;
+        match weight {
+            Weight::CpuNanoseconds(_) if self.since_start(time) < self.skipped => {}
+            Weight::CpuNanoseconds(ns) => *self.timed_ms.entry(stack).or_default() += ns / 1e6,
+            Weight::Glance { .. } if stack == StackId::EMPTY => {}
+            Weight::Glance { is_managed } => {
+                self.glances.add(thread, stack, is_managed);
+                if let Some(cpu) = &mut self.cpu {
+                    cpu.sample(time, thread as u32, stack, &self.code);
+                }
+            }
+        }
+    }
+
+    /// The process's own clock shows what the timers missed.
+    fn unsampled(&self) -> Option<(StackId, f64)> {
+        let timer = self.timer.filter(|_| self.skipped.is_zero())?;
+        let used_ms = timer.process_ns.saturating_sub(timer.profiler_ns) as f64 / 1e6;
+        let missed_ms = used_ms - self.timed_ms.values().sum::<f64>();
+        let (share, periods) = UNSAMPLED_BY_CHANCE;
+        let by_chance = share * used_ms + periods * timer.period_ns as f64 / 1e6;
+        (missed_ms > by_chance).then_some((StackId::UNSAMPLED, missed_ms))
+    }
+
     /// `reader` is the one that fed this.
-    pub fn finish(self, reader: &Reader) -> Trace {
-        let cpu = self.cpu.map(|cpu| cpu.finish(&self.code));
+    pub fn finish(mut self, reader: &Reader) -> Trace {
+        let mut cpu = self.cpu.take().map(|cpu| cpu.finish(&self.code));
+        let duration = self
+            .since_start(self.last_time)
+            .saturating_sub(self.skipped);
+        let unsampled = self.unsampled();
         let mut warnings = Vec::new();
         if let lost @ 1.. = reader.events_lost() {
             let message = format!(
@@ -126,43 +172,41 @@ impl TraceReader {
                 The rest are in labelled rows. Raise MemoryBudgetInMB (--budget-mb).";
             warnings.push(Warning::new("overBudget", message));
         }
-        let frames = self.code.tree.resolve(&self.code.symbols);
-        let wall = self.samples.wall();
+        let frames = self.code.tree.resolve(self.code.symbols);
+        let (wall, mut timed) = (self.glances.wall(), Vec::from_iter(self.timed_ms));
+        timed.sort_unstable_by_key(|weighted| weighted.0);
         let sites = self.allocations.sites.iter();
-        let allocating: Vec<_> = sites
-            .map(|(site, sum)| (site.stack, sum.samples as f64))
-            .collect();
-        let unnamed = |samples| unnamed_methods_warning(samples, &frames);
-        warnings.extend(unnamed(&wall).or_else(|| unnamed(&allocating)));
-        let ticks = self.last_time.saturating_sub(self.header.sync_ticks);
-        let seconds = ticks as f64 / self.header.ticks_per_second as f64;
+        let allocating = Vec::from_iter(sites.map(|(site, sum)| (site.stack, sum.samples as f64)));
+        let all = [&wall, &timed, &allocating];
+        warnings.extend(
+            all.iter()
+                .find_map(|samples| trust::unnamed_methods(samples, &frames)),
+        );
+        warnings.extend(cpu.as_mut().and_then(|cpu| cpu.warning.take()));
+        let is_timed = self.timer.is_some() || !timed.is_empty();
+        let timer_ms = self.timer.map(|timer| timer.profiler_ns as f64 / 1e6);
         Trace {
+            process_id: self.header.process_id,
+            start_unix_ms: self.header.sync_unix_ms + self.skipped.as_millis() as i64,
+            command_line: self.command_line,
             events: reader.events(),
             events_lost: reader.events_lost(),
-            duration: Duration::try_from_secs_f64(seconds).unwrap_or_default(),
+            duration,
             warnings,
-            profiler_cpu_ms: cpu.as_ref().map(|cpu| cpu.profiler_ms),
-            busy: cpu.map_or_else(|| self.samples.estimate(&frames), |cpu| cpu.milliseconds),
+            is_timed,
+            profiler_cpu_ms: cpu.as_ref().map(|cpu| cpu.profiler_ms).or(timer_ms),
+            broken_stack_share: self.timer.map(|_| trust::broken_share(&timed, &frames)),
+            busy: match cpu {
+                _ if is_timed => timed.into_iter().chain(unsampled).collect(),
+                Some(cpu) => cpu.milliseconds,
+                None => self.glances.estimate(&frames),
+            },
             wall,
             frames,
             allocations: self.allocations,
             gc_pauses: self.pauses.finish(),
         }
     }
-}
-
-fn unnamed_methods_warning(samples: &[(StackId, f64)], frames: &Frames) -> Option<Warning> {
-    let unnamed = samples
-        .iter()
-        .filter(|sampled| frames.leaf_is_unknown(sampled.0));
-    let unnamed: f64 = unnamed.map(|sampled| sampled.1).sum();
-    let share = unnamed / samples.iter().map(|sampled| sampled.1).sum::<f64>();
-    let message = format!(
-        "{:.0}% of the samples are in methods with no name. A trace names its methods at its end: \
-         record it to the end, with rundown.",
-        share * 100.0
-    );
-    (share > 0.1).then(|| Warning::new("unnamedMethods", message))
 }
 
 impl Sink for TraceReader {
@@ -175,14 +219,35 @@ impl Sink for TraceReader {
         if event.metadata.known != Provider::Rundown {
             self.last_time = self.last_time.max(event.timestamp);
         }
+        let (thread, time) = (event.thread_id, event.timestamp);
+        let sample = |(stack, weight)| Sample {
+            thread,
+            time,
+            stack,
+            weight,
+        };
         if let Some(is_managed) = sample_is_managed(event) {
-            let stack = self.code.tree.stack_of(event);
-            if stack != StackId::EMPTY {
-                self.samples.add(event.thread_id, stack, is_managed);
-                if let Some(cpu) = &mut self.cpu {
-                    cpu.sample(event.timestamp, event.thread_id as u32, stack, &self.code);
-                }
+            let tree = &mut self.code.tree;
+            let weighed = match self.timer {
+                Some(timer) => (
+                    tree.add_whole(event.stack, time),
+                    Weight::CpuNanoseconds(timer.period_ns as f64),
+                ),
+                None => (tree.stack_of(event), Weight::Glance { is_managed }),
+            };
+            self.add(sample(weighed));
+        } else if let Some(universal) = Universal::parse(event)? {
+            if let Some((stack, ms)) =
+                self.processes
+                    .learn(universal, event, &mut self.code.symbols)
+            {
+                let stack = self.code.tree.add_whole(&stack, time);
+                self.add(sample((stack, Weight::CpuNanoseconds(ms as f64 * 1e6))));
             }
+        } else if let Some(reading) = TimerReading::parse(event)? {
+            self.timer = Some(reading);
+        } else if (event.metadata.known, event.metadata.event_id) == (Provider::EventPipe, 1) {
+            self.command_line = event.payload().utf16z().ok();
         } else if let Some(reading) = Reading::parse(event)? {
             match &mut self.cpu {
                 Some(cpu) => cpu.reading(reading, &self.code),
@@ -208,12 +273,25 @@ impl Sink for TraceReader {
     }
 }
 
-/// Reads every whole block of the file.
 pub(crate) fn load(path: &Path, budget: &Budget, context: &Context) -> Result<Trace> {
+    let file = File::open(path).map_err(|error| Error::file("read", path, &error))?;
+    read((&file, path), Duration::ZERO, budget, context)
+}
+
+/// Reads every whole block of the file. A timer's samples count once `skipped` has passed.
+pub(crate) fn read(
+    (mut file, path): (&File, &Path),
+    skipped: Duration,
+    budget: &Budget,
+    context: &Context,
+) -> Result<Trace> {
     context.enter(Phase::Reading);
     let failed = |error| Error::file("read", path, &error);
-    let mut file = File::open(path).map_err(failed)?;
-    let (mut reader, mut sink) = (Reader::new(budget), TraceReader::new(budget));
+    let mut sink = TraceReader {
+        skipped,
+        ..TraceReader::new(budget)
+    };
+    let mut reader = Reader::new(budget);
     let (mut buffer, mut total) = (vec![0; 256 << 10], 0);
     while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
         context.cancel.check()?;

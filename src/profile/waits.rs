@@ -31,6 +31,11 @@ pub(super) fn is_blocking(method: &str) -> bool {
     BLOCKING.iter().any(|start| method.starts_with(start))
 }
 
+/// For the caller of a leaf that has no name. A semaphore spins by itself, and calls only to block.
+pub(super) fn calls_blocking(method: &str) -> bool {
+    is_blocking(method) || method.starts_with("System.Threading.LowLevelLifoSemaphore.Wait")
+}
+
 /// A thread that is asked to stop for a sample runs this. The time is its caller's.
 pub(super) fn is_safe_point(method: &str) -> bool {
     let helper = method.strip_prefix("System.Threading.Thread.");

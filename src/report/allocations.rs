@@ -1,4 +1,4 @@
-//! What was allocated, by type and by call stack.
+//! What was allocated, by type, by method and by call stack.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -9,16 +9,30 @@ use super::{
     text::{Align, Table, grouped, more_rows, printable},
 };
 use crate::{
+    error::Result,
     events::allocation::ObjectHeap,
-    profile::{Allocated, Trace},
+    heap::type_name,
+    profile::{Allocated, MethodTotal, Trace, View},
 };
 
 /// JSON has them all.
 const SHOWN_FRAMES: usize = 8;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MethodRow {
+    name: String,
+    display_name: String,
+    module: String,
+    bytes: u64,
+    inclusive_bytes: u64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct TypeRow<'a> {
     name: &'a str,
+    display_name: String,
     heap: ObjectHeap,
     #[serde(flatten)]
     allocated: Allocated,
@@ -34,6 +48,8 @@ struct StackRow<'a> {
     allocated: Allocated,
     /// From the method that allocated to its outermost caller.
     frames: Vec<&'a str>,
+    #[serde(skip)]
+    display_names: Vec<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -47,9 +63,10 @@ pub(crate) struct AllocationReport<'a> {
     large_bytes: u64,
     pinned_bytes: u64,
     types: Vec<TypeRow<'a>>,
+    methods: Vec<MethodRow>,
     stacks: Vec<StackRow<'a>>,
     #[serde(skip)]
-    omitted: (usize, usize),
+    omitted: [usize; 3],
 }
 
 /// The `top` largest, and how many are left.
@@ -62,14 +79,8 @@ fn largest<K>(sums: BTreeMap<K, Allocated>, top: Option<usize>) -> (Vec<(K, Allo
 }
 
 impl<'a> AllocationReport<'a> {
-    pub fn new(trace: &'a Trace, excluded_modules: &[String], top: Option<usize>) -> Self {
+    pub fn new(trace: &'a Trace, view: &View, top: Option<usize>) -> Result<Self> {
         let methods = &trace.frames.methods;
-        let is_excluded = |module: &str| {
-            !module.is_empty()
-                && excluded_modules
-                    .iter()
-                    .any(|it| it.eq_ignore_ascii_case(module))
-        };
         let (mut total, mut heaps) = (Allocated::default(), [Allocated::default(); 3]);
         let mut types = BTreeMap::<_, Allocated>::new();
         let mut stacks = BTreeMap::<_, Allocated>::new();
@@ -78,8 +89,9 @@ impl<'a> AllocationReport<'a> {
                 .frames
                 .path(site.stack)
                 .map(|at| &methods[at as usize]);
-            let kept = path.filter(|method| !is_excluded(&method.module));
-            let frames: Vec<&str> = kept.map(|method| &*method.name).collect();
+            let kept = path.filter(|method| view.keeps(method));
+            let frames: (Vec<&str>, Vec<&str>) =
+                kept.map(|it| (&*it.name, &*it.display_name)).unzip();
             let kind = (&*site.type_name, site.heap);
             total.add(allocated);
             heaps[site.heap as usize].add(allocated);
@@ -89,28 +101,49 @@ impl<'a> AllocationReport<'a> {
         let (types, stacks) = (largest(types, top), largest(stacks, top));
         let type_row = |((name, heap), allocated)| TypeRow {
             name,
+            display_name: display(name),
             heap,
             allocated,
         };
-        let stack_row = |(((type_name, heap), frames), allocated)| StackRow {
+        let stack_row = |(((type_name, heap), (frames, display_names)), allocated)| StackRow {
             type_name,
             heap,
             allocated,
             frames,
+            display_names,
         };
         let [small_bytes, large_bytes, pinned_bytes] = heaps.map(|heap| heap.bytes);
-        Self {
+        let (_, by_stack) = trace.profile(view)?;
+        let totals = by_stack.by_method();
+        let method_row = |total: &MethodTotal| {
+            let method = by_stack.methods[total.method as usize].clone();
+            MethodRow {
+                name: method.name,
+                display_name: method.display_name,
+                module: method.module,
+                bytes: total.own,
+                inclusive_bytes: total.inclusive,
+            }
+        };
+        let allocating = totals.iter().filter(|it| it.own > 0).count();
+        let shown = top.unwrap_or(usize::MAX);
+        Ok(Self {
+            methods: totals.iter().take(shown).map(method_row).collect(),
             events_lost: trace.events_lost,
             duration_ms: trace.duration.as_millis() as u64,
             total,
             small_bytes,
             large_bytes,
             pinned_bytes,
-            omitted: (types.1, stacks.1),
+            omitted: [types.1, allocating.saturating_sub(shown), stacks.1],
             types: types.0.into_iter().map(type_row).collect(),
             stacks: stacks.0.into_iter().map(stack_row).collect(),
-        }
+        })
     }
+}
+
+fn display(type_name: &str) -> String {
+    type_name::display(&type_name::from_runtime(type_name))
 }
 
 impl Report for AllocationReport<'_> {
@@ -137,7 +170,7 @@ impl Report for AllocationReport<'_> {
                 &grouped(bytes),
                 &share(bytes),
                 heap_name(row.heap),
-                row.name,
+                &row.display_name,
             ]);
         }
         let mut text = format!(
@@ -150,18 +183,34 @@ impl Report for AllocationReport<'_> {
             grouped(self.large_bytes),
             grouped(self.pinned_bytes),
             table.render(),
-            more_rows(self.omitted.0, "types"),
+            more_rows(self.omitted[0], "types"),
+        );
+        let mut table = Table::new(&[
+            ("Bytes", Align::Right),
+            ("Share", Align::Right),
+            ("Method", Align::Left),
+        ]);
+        for row in self.methods.iter().filter(|row| row.bytes > 0) {
+            table.row(&[&grouped(row.bytes), &share(row.bytes), &row.display_name]);
+        }
+        text += &format!(
+            "\n{}{}",
+            table.render(),
+            more_rows(self.omitted[1], "methods")
         );
         for row in &self.stacks {
             let (part, heap) = (share(row.allocated.bytes), heap_name(row.heap));
-            text += &format!("\n{part}  {} ({heap})\n", printable(row.type_name));
-            for frame in row.frames.iter().take(SHOWN_FRAMES) {
+            text += &format!(
+                "\n{part}  {} ({heap})\n",
+                printable(&display(row.type_name))
+            );
+            for frame in row.display_names.iter().take(SHOWN_FRAMES) {
                 text += &format!("    {}\n", printable(frame));
             }
             if row.frames.len() > SHOWN_FRAMES {
                 text += "    ...\n";
             }
         }
-        text + &more_rows(self.omitted.1, "stacks")
+        text + &more_rows(self.omitted[2], "stacks")
     }
 }

@@ -25,7 +25,7 @@ pub(crate) use leaks::{LeakOptions, LeakReport};
 pub(crate) use memory::MemoryReport;
 pub(crate) use paths::PathsReport;
 pub(crate) use processes::ProcessList;
-pub(crate) use profile::{ProfileReport, ProfileView};
+pub(crate) use profile::{Grouping, ProfileReport, Ranking};
 pub(crate) use trace_profiles::TraceProfileList;
 pub(crate) use verdict::{Check, VerdictReport};
 pub(crate) use walk::WalkReport;

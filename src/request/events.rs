@@ -7,6 +7,7 @@ use super::{
 use crate::{
     capture::{Selection, StoppingEvent},
     error::{Result, Warning},
+    profile::View,
     report::{AllocationReport, GcPauseReport, TraceProfileList},
 };
 
@@ -41,9 +42,14 @@ pub(super) fn list_profiles(request: Request<'_>) -> Result<Output> {
 
 pub(super) fn report_allocations(mut request: Request<'_>) -> Result<Output> {
     let (held, top) = (request.trace()?, request.positive("top")?);
-    let excluded: Vec<String> = request.optional("excludedModules")?.unwrap_or_default();
+    let view = View {
+        allocations: true,
+        excluded_modules: request.optional("excludedModules")?.unwrap_or_default(),
+        just_my_code: request.flag("justMyCode")?,
+        wall: false,
+    };
     let context = request.begin()?;
-    let report = AllocationReport::new(&held.trace, &excluded, top);
+    let report = AllocationReport::new(&held.trace, &view, top)?;
     if report.total.samples == 0 {
         let message = "The trace has no allocation samples. Either under 100 KB was allocated, \
             or they were not recorded: the profile `allocations` records them.";

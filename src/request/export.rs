@@ -20,10 +20,12 @@ pub(super) fn profile(mut request: Request<'_>) -> Result<Output> {
     let (format, path): (Format, _) = (request.required("format")?, request.path("path")?);
     let context = request.begin()?;
     context.enter(Phase::Writing);
-    let (basis, stacks) = trace.profile(view.wall, &view.excluded_modules);
+    let (basis, stacks) = trace.profile(&view)?;
     let samples = stacks.total();
     if samples == 0 {
-        let message = if trace.has_samples() {
+        let message = if view.allocations {
+            "The trace has no allocation samples to export. The profile `allocations` records them."
+        } else if trace.has_samples(basis) {
             "The trace shows no CPU use to export. Export its wall time (--wall), or record \
              while the process is busy."
         } else {

@@ -65,6 +65,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("reportGcPauses", events::report_gc_pauses),
     ("loadTrace", trace::load),
     ("saveTrace", trace::save),
+    ("narrowTrace", trace::narrow),
     ("reportProfile", trace::report),
     ("exportProfile", export::profile),
     ("exportAllocations", export::allocations),

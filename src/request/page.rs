@@ -59,9 +59,13 @@ pub(super) fn heap(mut request: Request<'_>) -> Result<Output> {
 
 pub(super) fn profile(mut request: Request<'_>) -> Result<Output> {
     let (held, view) = (request.trace()?, request.profile_view()?);
-    let (by_inclusive, top) = (request.flag("inclusive")?, request.positive("top")?);
+    let ranking = request.ranking()?;
     let options = PageOptions::take(&mut request)?;
     let context = request.begin()?;
-    let page = ProfilePage::new(&held.trace, &view, by_inclusive, top);
-    options.deliver(&page, "CPU profile", context)
+    let page = ProfilePage::new(&held.trace, &view, ranking)?;
+    let title = match view.allocations {
+        true => "Allocations",
+        false => "CPU profile",
+    };
+    options.deliver(&page, title, context)
 }

@@ -1,5 +1,7 @@
 //! Requests that record, load and save a trace, and rank its methods.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{Output, Request};
@@ -8,17 +10,19 @@ use crate::{
     capture::{self, Ending, Recording, StoppingEvent, TraceFile, Until},
     context::Context,
     error::{Error, Result, Warning},
+    heap::type_name::OUR_ASSEMBLIES,
     ipc::{Provider, Rundown, SessionConfig},
     os::memory,
-    profile::{self, Trace, TraceReader},
-    report::{ProfileReport, ProfileView},
+    profile::{self, Trace, TraceReader, View},
+    report::{Grouping, ProfileReport, Ranking},
 };
 
-const OWN_ASSEMBLIES: [&str; 3] = [
-    "Memory.Introspect",
-    "Memory.Introspect.Testing",
-    "Memory.Introspect.AspNetCore",
-];
+#[derive(Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Sampler {
+    Runtime,
+    Timer,
+}
 
 /// What a trace job holds.
 pub(super) struct HeldTrace {
@@ -40,11 +44,21 @@ impl<'a> Request<'a> {
         self.input_of("a trace")
     }
 
-    pub(super) fn profile_view(&mut self) -> Result<ProfileView> {
+    pub(super) fn profile_view(&mut self) -> Result<View> {
         let excluded = self.optional("excludedModules")?;
-        Ok(ProfileView {
+        Ok(View {
             wall: self.flag("wall")?,
-            excluded_modules: excluded.unwrap_or_else(|| OWN_ASSEMBLIES.map(String::from).into()),
+            allocations: self.flag("allocations")?,
+            excluded_modules: excluded.unwrap_or_else(|| OUR_ASSEMBLIES.map(String::from).into()),
+            just_my_code: self.flag("justMyCode")?,
+        })
+    }
+
+    pub(super) fn ranking(&mut self) -> Result<Ranking> {
+        Ok(Ranking {
+            inclusive: self.flag("inclusive")?,
+            top: self.positive("top")?,
+            ..Ranking::default()
         })
     }
 }
@@ -59,18 +73,23 @@ pub(super) fn sample(request: Request<'_>) -> Result<Output> {
     record(request, plan)
 }
 
-pub(super) fn record(mut request: Request<'_>, plan: Plan) -> Result<Output> {
+pub(super) fn record(mut request: Request<'_>, mut plan: Plan) -> Result<Output> {
     let (target, timeout) = (request.target()?, request.timeout()?);
     let (buffer_mb, budget) = (request.buffer_mb()?, request.budget_bytes()?);
     let duration = request.milliseconds("durationMs")?;
     let path = request.optional_path("path")?;
+    let has_timer = request.optional("sampler")? == Some(Sampler::Timer);
     let context = request.begin()?;
+    if has_timer {
+        (plan.providers, plan.rundown) = (capture::with_timer(plan.providers)?, Rundown::Full);
+    }
     if !plan.is_open_ended && duration.is_none() {
         return Err(Error::invalid_argument("Option durationMs is required."));
     }
     let endpoint = target.locate()?;
     // Half is for the runtime's buffer, and half for the stacks and names.
     let half = budget.unwrap_or_else(|| memory::default_budget(endpoint.pid)) / 2;
+    let budget = Budget::new(half);
     let recording = Recording {
         endpoint,
         timeout,
@@ -80,13 +99,13 @@ pub(super) fn record(mut request: Request<'_>, plan: Plan) -> Result<Output> {
             rundown: plan.rundown,
         },
         duration,
+        timer: has_timer.then(|| budget.clone()),
     };
     let mut file = match &path {
         Some(path) => Some(TraceFile::named(path)?),
         None if plan.is_open_ended => None,
         None => Some(TraceFile::spool(half * 2)),
     };
-    let budget = Budget::new(half);
     let mut reader = TraceReader::new(&budget);
     let mut observer = Until::new(plan.stopping_event, &mut reader, context);
     let recorded = capture::record(&recording, file.as_mut(), &mut observer, context)?;
@@ -150,19 +169,58 @@ pub(super) fn load(mut request: Request<'_>) -> Result<Output> {
     trace_output(HeldTrace { trace, spool: None }, None, &budget, context)
 }
 
+impl HeldTrace {
+    fn spool(&self) -> Result<&TraceFile> {
+        let message = "Only a `sample` with no path keeps its bytes to be saved.";
+        (self.spool.as_ref()).ok_or_else(|| Error::invalid_argument(message))
+    }
+}
+
 pub(super) fn save(mut request: Request<'_>) -> Result<Output> {
     let (held, path) = (request.trace()?, request.path("path")?);
     let context = request.begin()?;
-    let not_kept =
-        || Error::invalid_argument("Only a `sample` with no path keeps its bytes to be saved.");
-    let spool = held.spool.as_ref().ok_or_else(not_kept)?;
+    let spool = held.spool()?;
     spool.save(&path, &context.cancel)?;
     Output::json(&json!({ "path": path, "bytes": spool.length() }))
 }
 
+/// The last moments of a timer's profile.
+pub(super) fn narrow(mut request: Request<'_>) -> Result<Output> {
+    let (held, budget) = (request.trace()?, request.budget()?);
+    let last = Duration::from_millis(request.required("durationMs")?);
+    let context = request.begin()?;
+    if held.trace.broken_stack_share.is_none() {
+        return Err(Error::invalid_argument(
+            "Only a timer's profile can be narrowed.",
+        ));
+    }
+    let (file, skipped) = (
+        held.spool()?.reread()?,
+        held.trace.duration.saturating_sub(last),
+    );
+    let trace = profile::read((&file, "the trace".as_ref()), skipped, &budget, context)?;
+    trace_output(HeldTrace { trace, spool: None }, None, &budget, context)
+}
+
 pub(super) fn report(mut request: Request<'_>) -> Result<Output> {
-    let (held, view) = (request.trace()?, request.profile_view()?);
-    let (by_inclusive, top) = (request.flag("inclusive")?, request.positive("top")?);
-    request.begin()?;
-    Output::report(&ProfileReport::new(&held.trace, &view, by_inclusive, top))
+    let (trace, view) = (&request.trace()?.trace, request.profile_view()?);
+    let ranking = Ranking {
+        by: request.optional("by")?.unwrap_or_default(),
+        filter: request.optional("filter")?,
+        method: request.optional("method")?,
+        ..request.ranking()?
+    };
+    let budget = request.budget()?;
+    let context = request.begin()?;
+    let (lines, warnings) = match ranking.by {
+        Grouping::Line => trace.lines(&view, &budget, &context.cancel)?,
+        _ => Default::default(),
+    };
+    warnings.into_iter().for_each(|it| context.warn(it));
+    Output::report(&ProfileReport::new(
+        trace,
+        trace.profile(&view)?,
+        lines,
+        &ranking,
+    ))
 }

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::Scene;
 use crate::{
-    analysis::{classes::OUR_ASSEMBLIES, holders::Group},
+    analysis::holders::Group,
     figures::{grouped, size},
-    heap::{Sampled, SourceFrame},
+    heap::{Sampled, SourceFrame, type_name::is_own_assembly},
 };
 
 const MOST_SITES: usize = 5;
@@ -65,11 +65,7 @@ impl Site {
 /// The first frame of the program's own. Where the framework works alone, the first that is more
 /// telling than a list's or a string's.
 fn depth_of_site<'a>(stack: impl Iterator<Item = &'a SourceFrame> + Clone) -> usize {
-    let is_own = |it: &SourceFrame| {
-        !it.is_of_framework()
-            && it.assembly != "FSharp.Core"
-            && !OUR_ASSEMBLIES.contains(&&*it.assembly)
-    };
+    let is_own = |it: &SourceFrame| !it.is_of_framework() && is_own_assembly(&it.assembly);
     let is_telling = |it: &SourceFrame| !PLUMBING.iter().any(|name| it.assembly.starts_with(name));
     (stack.clone().position(is_own))
         .or_else(|| stack.clone().position(is_telling))

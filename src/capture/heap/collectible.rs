@@ -177,6 +177,7 @@ mod tests {
             loaded.event(&Event {
                 metadata,
                 thread_id: 1,
+                process_id: 0,
                 capture_thread_id: 1,
                 timestamp: 0,
                 stack_id: 0,

@@ -63,7 +63,7 @@ impl Selection {
     }
 }
 
-fn merged(asked: Vec<Provider>) -> Result<Vec<Provider>> {
+pub(super) fn merged(asked: Vec<Provider>) -> Result<Vec<Provider>> {
     let mut providers: Vec<Provider> = Vec::new();
     for provider in asked {
         let same_name = |known: &&mut Provider| known.name.eq_ignore_ascii_case(&provider.name);

@@ -6,7 +6,7 @@ use super::splice::Splice;
 use crate::{
     error::Result,
     events::cpu::{PROFILER_THREAD, Reading},
-    nettrace::Sink,
+    nettrace::{Occasion, Sink},
     os::thread_cpu::{ThreadClocks, Usage, event_ticks, own_cpu_time},
 };
 
@@ -71,6 +71,7 @@ fn insert(usage: Usage, splice: &mut Splice<'_, impl Sink>) {
         used_ns: usage.used_ns,
         started: usage.started,
         ended: usage.ended,
+        waited_ns: usage.waited_ns,
     };
-    splice.insert(reading.to_event());
+    splice.inserter.add(reading.to_event(), Occasion::default());
 }

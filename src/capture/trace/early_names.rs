@@ -1,15 +1,14 @@
 //! A runtime names its methods when a session ends, so a target that dies would take them along.
 //! We ask once before the recording, and use that answer if no later one comes.
 
-use super::splice::Splice;
 use crate::{
     budget::Budget,
     capture::{Peer, runtime_provider},
     error::{Error, Result},
-    events::{keyword, level},
+    events::{RUNDOWN_PROVIDER, keyword, level},
     ipc::{Rundown, Session, SessionConfig},
     limits,
-    nettrace::{Event, EventKind, Provider, Reader, Sink},
+    nettrace::{Event, EventKind, Inserter, Occasion, Provider, Reader, Sink},
     os::memory,
 };
 
@@ -23,7 +22,7 @@ pub(super) struct EarlyNames {
 }
 
 impl EarlyNames {
-    pub async fn ask(peer: &Peer) -> Result<Self> {
+    pub async fn ask(peer: &Peer, mut listener: Option<&mut impl Sink>) -> Result<Self> {
         let phase = "asking for method names";
         let config = SessionConfig {
             providers: vec![runtime_provider(keyword::EXCEPTION, level::CRITICAL)],
@@ -44,17 +43,17 @@ impl EarlyNames {
             match peer.within_timeout(phase, read).await? {
                 0 => return Err(peer.endpoint.disconnected().await),
                 count => reader
-                    .feed(&buffer[..count], &mut names)
+                    .feed(&buffer[..count], &mut (&mut names, listener.as_deref_mut()))
                     .map_err(Error::blaming_peer)?,
             }
         }
         Ok(names)
     }
 
-    pub fn insert_into(self, splice: &mut Splice<'_, impl Sink>) {
-        self.events
-            .into_iter()
-            .for_each(|event| splice.insert(event));
+    pub fn add_to(self, events: &mut Inserter) {
+        for event in self.events {
+            events.add(event, Occasion::default());
+        }
     }
 }
 
@@ -65,7 +64,7 @@ impl Sink for EarlyNames {
             && self.bytes < limits::EARLY_NAME_BYTES
         {
             let kind = EventKind {
-                provider: "Microsoft-Windows-DotNETRuntimeRundown",
+                provider: RUNDOWN_PROVIDER,
                 id,
                 version: metadata.version,
                 name: "",
@@ -92,6 +91,7 @@ mod tests {
         let event = Event {
             metadata: &metadata,
             thread_id: 1,
+            process_id: 0,
             capture_thread_id: 1,
             timestamp: 0,
             stack_id: 0,

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
     cancel::Cancel,
@@ -80,13 +80,18 @@ impl TraceFile {
         }
     }
 
-    pub fn save(&self, path: &Path, cancel: &Cancel) -> Result<()> {
+    /// A spool, from its start.
+    pub fn reread(&self) -> Result<MutexGuard<'_, File>> {
         let Place::Spool { file, .. } = &self.place else {
-            return Err(Error::internal("only a spool is saved"));
+            return Err(Error::internal("only a spool is read again"));
         };
         let mut spool = file.as_ref().map_err(Error::clone)?.lock();
-        let mut output = OutputFile::create(path)?;
         spool.rewind().map_err(spool_error)?;
+        Ok(spool)
+    }
+
+    pub fn save(&self, path: &Path, cancel: &Cancel) -> Result<()> {
+        let (mut spool, mut output) = (self.reread()?, OutputFile::create(path)?);
         let (mut buffer, mut position) = (vec![0; 128 << 10], 0);
         while let count @ 1.. = spool.read(&mut buffer).map_err(spool_error)? {
             cancel.check()?;

@@ -14,8 +14,14 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep, sleep_until};
 
 pub(crate) use self::file::TraceFile;
 use self::{cpu_reader::CpuReader, early_names::EarlyNames, splice::Splice};
-use super::{Peer, block_on, startup::FIRST_BYTES_WAIT, turns};
+use super::{
+    Peer, block_on,
+    startup::FIRST_BYTES_WAIT,
+    timer::{self, Timer},
+    turns,
+};
 use crate::{
+    budget::Budget,
     context::{Context, Phase},
     error::{ErrorKind, Result, Warning},
     events::cpu::SAMPLE_PROVIDER,
@@ -25,6 +31,8 @@ use crate::{
 
 const READING_INTERVAL: Duration = Duration::from_millis(10);
 const READ_SIZE: usize = 128 << 10;
+/// For the runtime to send the news of the code that the timer's last samples are in.
+const NEWS_WAIT: Duration = Duration::from_millis(120);
 
 pub(crate) struct Recording {
     pub endpoint: Endpoint,
@@ -33,6 +41,8 @@ pub(crate) struct Recording {
     pub session: SessionConfig,
     /// `None`: until something else ends it.
     pub duration: Option<Duration>,
+    /// If the timer is to sample: the budget for what it keeps.
+    pub timer: Option<Budget>,
 }
 
 pub(crate) trait Observer: Sink {
@@ -71,17 +81,21 @@ pub(crate) fn record(
         endpoint: recording.endpoint.clone(),
         timeout: recording.timeout,
     };
+    let attached = (recording.timer.as_ref()).map(|budget| timer::attach(&peer, budget, context));
+    let attached = attached.transpose()?;
     block_on(async {
+        let mut timer = attached.map(Timer::new).transpose()?;
         let mut config = recording.session.clone();
         let starting = async {
             ticks::replace_if_stopped(&mut config, &peer, context).await;
-            start(&peer, &config).await
+            start(&peer, &config, timer.as_mut()).await
         };
         let (session, names, cpu) = context.cancel.unless_raised(starting).await?;
         context.enter(Phase::Recording);
         let recorder = Recorder {
             session,
             cpu,
+            timer,
             splice: Splice::new(file, observer),
             buffer: vec![0; READ_SIZE],
             peer: &peer,
@@ -98,17 +112,19 @@ pub(crate) fn record(
 async fn start(
     peer: &Peer,
     config: &SessionConfig,
+    timer: Option<&mut Timer>,
 ) -> Result<(Session, EarlyNames, Option<CpuReader>)> {
     let _turn = turns::take(&peer.endpoint).await;
     peer.require_room_for_streaming()?;
     // A process cannot outlive itself, so its own names can wait until the end. A suspended one
-    // has none yet.
+    // has none yet. The timer needs to know where each method begins.
     let names = match config.rundown {
+        _ if timer.is_some() => EarlyNames::ask(peer, timer).await?,
         Rundown::Full
             if peer.endpoint.pid != Some(std::process::id())
                 && !peer.may_be_suspended().await? =>
         {
-            EarlyNames::ask(peer).await?
+            EarlyNames::ask(peer, timer).await?
         }
         _ => EarlyNames::default(),
     };
@@ -131,6 +147,7 @@ async fn start(
 struct Recorder<'a, O> {
     session: Session,
     cpu: Option<CpuReader>,
+    timer: Option<Timer>,
     splice: Splice<'a, O>,
     buffer: Vec<u8>,
     peer: &'a Peer,
@@ -146,7 +163,11 @@ impl<O: Observer> Recorder<'_, O> {
             cpu.read(&mut self.splice)?;
         }
         self.peer.resume().await?;
+        if let Some(timer) = &mut self.timer {
+            timer.begin(&mut self.splice.inserter);
+        }
         let mut ending = self.until_ending(duration).await?;
+        self.stop_timer(ending).await?;
         let reading_cost = self.cpu.take().map(|cpu| cpu.finish(&mut self.splice));
         if ending != Ending::ProcessExited {
             self.context.enter(Phase::Stopping);
@@ -174,7 +195,10 @@ impl<O: Observer> Recorder<'_, O> {
             self.context.warn(Warning::new("processExited", message));
         }
         if !self.splice.source_ended() {
-            names.insert_into(&mut self.splice);
+            names.add_to(&mut self.splice.inserter);
+        }
+        if let Some(timer) = &self.timer {
+            timer.add_names(&mut self.splice.inserter);
         }
         Ok(Recorded {
             ending,
@@ -203,6 +227,13 @@ impl<O: Observer> Recorder<'_, O> {
                         cpu.read(&mut self.splice)?;
                     }
                 }
+                () = next_batch(&mut self.timer) => {
+                    if let Some(timer) = &mut self.timer {
+                        timer.add_due(&mut self.splice.inserter);
+                    }
+                    self.splice.flush()?;
+                    self.context.advance(0, self.splice.written());
+                }
                 count = self.session.read(&mut self.buffer) => {
                     if !self.consume(count)? {
                         return Ok(Ending::ProcessExited);
@@ -213,6 +244,37 @@ impl<O: Observer> Recorder<'_, O> {
                 }
             }
         }
+    }
+
+    /// Its samples go before the rundown, which is when other readers name what they have seen.
+    async fn stop_timer(&mut self, ending: Ending) -> Result<()> {
+        let Some(timer) = &mut self.timer else {
+            return Ok(());
+        };
+        timer.ask_to_stop();
+        let (mut is_streaming, stopped) = (ending != Ending::ProcessExited, Instant::now());
+        loop {
+            let is_running = self.timer.as_ref().is_some_and(Timer::is_running);
+            let patience = match (is_running, is_streaming) {
+                (true, _) => FIRST_BYTES_WAIT,
+                (false, true) => NEWS_WAIT,
+                (false, false) => Duration::ZERO,
+            };
+            tokio::select! {
+                biased;
+                () = sleep_until(stopped + patience) => break,
+                () = next_batch(&mut self.timer) => if let Some(timer) = &mut self.timer {
+                    timer.add_due(&mut self.splice.inserter);
+                },
+                count = self.session.read(&mut self.buffer), if is_streaming => {
+                    is_streaming = self.consume(count)?;
+                }
+            }
+        }
+        if let Some(timer) = &mut self.timer {
+            timer.add_rest(&mut self.splice.inserter);
+        }
+        Ok(())
     }
 
     /// A session that is stopped before its runtime is resumed corrupts the next one's stream. One
@@ -263,8 +325,16 @@ impl<O: Observer> Recorder<'_, O> {
 
     /// False at the end of the stream.
     fn consume(&mut self, count: usize) -> Result<bool> {
-        self.splice.feed(&self.buffer[..count])?;
+        self.splice
+            .feed(&self.buffer[..count], self.timer.as_mut())?;
         self.context.advance(0, self.splice.written());
         Ok(count > 0 && !self.splice.source_ended())
+    }
+}
+
+async fn next_batch(timer: &mut Option<Timer>) {
+    match timer {
+        Some(timer) if timer.is_running() => timer.receive().await,
+        _ => pending().await,
     }
 }

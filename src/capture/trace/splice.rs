@@ -5,8 +5,9 @@
 use super::TraceFile;
 use crate::{
     budget::Budget,
+    capture::timer::Timer,
     error::{Error, Result},
-    nettrace::{END_MARKER, Event, EventKind, Header, Inserter, Reader, Sink},
+    nettrace::{END_MARKER, Event, Header, Inserter, Reader, Sink},
     os::memory,
 };
 
@@ -33,7 +34,7 @@ pub(super) struct Splice<'a, O> {
     clock: Clock,
     /// The runtime's bytes since its last whole block.
     held: Vec<u8>,
-    inserter: Inserter,
+    pub inserter: Inserter,
     written: u64,
     reader: Reader,
     file: Option<&'a mut TraceFile>,
@@ -71,10 +72,6 @@ impl<'a, O: Sink> Splice<'a, O> {
         self.source.ended()
     }
 
-    pub fn insert(&mut self, (kind, payload): (EventKind, Vec<u8>)) {
-        self.inserter.add(kind, payload);
-    }
-
     /// Keeps memory bounded while the runtime is silent.
     pub fn flush_if_many_wait(&mut self) -> Result<()> {
         if self.inserter.waiting() < 256 {
@@ -83,13 +80,17 @@ impl<'a, O: Sink> Splice<'a, O> {
         self.flush()
     }
 
-    pub fn feed(&mut self, bytes: &[u8]) -> Result<()> {
-        let whole_before = self.source.whole_bytes();
-        // Before the clock moves on, and before the samples that our readings are about.
-        self.flush()?;
+    /// The `timer` learns from the runtime's events.
+    pub fn feed(&mut self, bytes: &[u8], mut timer: Option<&mut Timer>) -> Result<()> {
+        let (whole_before, time) = (self.source.whole_bytes(), self.clock.0);
         self.source
-            .feed(bytes, &mut self.clock)
+            .feed(bytes, &mut (&mut self.clock, timer.as_deref_mut()))
             .map_err(Error::blaming_peer)?;
+        if let Some(timer) = timer {
+            timer.yield_to_rundown(&mut self.inserter);
+        }
+        // Before the samples that our readings are about.
+        self.flush_at(time)?;
         let mut held = std::mem::take(&mut self.held);
         held.extend_from_slice(bytes);
         let whole = (self.source.whole_bytes() - whole_before) as usize;
@@ -99,12 +100,16 @@ impl<'a, O: Sink> Splice<'a, O> {
         Ok(())
     }
 
-    fn flush(&mut self) -> Result<()> {
+    pub fn flush(&mut self) -> Result<()> {
+        self.flush_at(self.clock.0)
+    }
+
+    fn flush_at(&mut self, time: i64) -> Result<()> {
         let Some(header) = self.reader.header() else {
             return Ok(());
         };
         let is_insertable = INSERTABLE_VERSIONS.contains(&header.version);
-        let blocks = self.inserter.take(self.written, self.clock.0);
+        let blocks = self.inserter.take(self.written, time);
         self.write(if is_insertable { &blocks } else { &[] })
     }
 

@@ -18,12 +18,14 @@ use crate::{
     heap::{Sampled, SourceFrame, type_name},
     limits::SAMPLED_NAME_BYTES,
     os::process::{Process, files},
-    profile::source::{Lines, LoadedImage, source_name},
+    profile::{
+        labels::UNKNOWN,
+        source::{Lines, LoadedImage, source_name},
+    },
 };
 
 /// Of `COR_PRF_MODULE_FLAGS`.
 const FLAT_LAYOUT: u64 = 0x20;
-const UNKNOWN: &str = "[unknown method]";
 
 pub(super) fn sampled(
     table: &Table,
@@ -49,8 +51,7 @@ pub(super) fn sampled(
         let assembly = module.map_or("", |it| type_name::assembly(&it.1));
         let lines = module.map_or(Ok(None), |it| lines_of(it, table, budget));
         let lines = lines.unwrap_or_else(|why| {
-            let message = format!("The PDB of {assembly} {why}, so its methods have no lines.");
-            warnings.push(Warning::new("noLines", message));
+            warnings.push(Lines::warning(assembly, why));
             None
         });
         for (id, place) in places {

@@ -108,7 +108,7 @@ pub(super) fn utf8(text: &str) -> Vec<u8> {
     [&varint(text.len() as u64), text.as_bytes()].concat()
 }
 
-pub(super) fn varint(value: impl Into<u64>) -> Vec<u8> {
+pub(crate) fn varint(value: impl Into<u64>) -> Vec<u8> {
     match value.into() {
         value @ ..0x80 => vec![value as u8],
         value => [vec![value as u8 | 0x80], varint(value >> 7)].concat(),

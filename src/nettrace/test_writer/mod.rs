@@ -78,8 +78,8 @@ macro_rules! put {
 // Declared after `put`, which it uses.
 mod encoding;
 
-pub(crate) use encoding::utf16z;
-use encoding::{align, fields_v4, fields_v5, fields_v6, sized, utf8, varint};
+use encoding::{align, fields_v4, fields_v5, fields_v6, sized, utf8};
+pub(crate) use encoding::{utf16z, varint};
 
 #[derive(Clone, Default)]
 struct Row {
@@ -94,6 +94,8 @@ struct Row {
 
 #[derive(Default)]
 pub(crate) struct Writer {
+    /// Format 6 only: of the threads that are new from now on.
+    pub process_id: u64,
     format: Format,
     out: Vec<u8>,
     kinds: u32,
@@ -324,7 +326,9 @@ impl Writer {
                 varint(self.indexes_used),
                 vec![1],
                 utf8("worker"),
-                vec![2, 77, 3],
+                vec![2],
+                varint(self.process_id),
+                vec![3],
                 varint(thread),
             ];
             self.block("", 6, &sized(&row.concat()));

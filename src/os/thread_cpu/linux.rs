@@ -30,7 +30,7 @@ impl Process {
 
     pub fn clock(&self, thread: ThreadId) -> Option<Clock> {
         let path = format!("/proc/{}/task/{thread}/schedstat", self.proc_id);
-        File::open(path).ok().map(Clock)
+        File::open(path).ok().map(|file| Clock(file, 0))
     }
 
     /// A thread's id inside its own PID namespace, and its name.
@@ -54,7 +54,7 @@ impl Process {
     }
 }
 
-pub(super) struct Clock(File);
+pub(super) struct Clock(File, u64);
 
 impl Clock {
     pub fn read_ns(&mut self) -> Option<u64> {
@@ -62,7 +62,15 @@ impl Clock {
         self.0.rewind().ok()?;
         let length = self.0.read(&mut text).ok()?;
         let text = str::from_utf8(&text[..length]).ok()?;
-        text.split(' ').next()?.parse().ok()
+        let mut figures = text.split(' ').map(|figure| figure.parse().ok());
+        let used = figures.next()?;
+        self.1 = figures.next().flatten().unwrap_or(0);
+        used
+    }
+
+    /// For a core, as of the last reading.
+    pub fn waited_ns(&self) -> u64 {
+        self.1
     }
 }
 

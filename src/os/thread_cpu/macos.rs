@@ -71,6 +71,11 @@ pub(super) struct Clock {
 }
 
 impl Clock {
+    /// The system does not tell.
+    pub fn waited_ns(&self) -> u64 {
+        0
+    }
+
     pub fn read_ns(&mut self) -> Option<u64> {
         thread_facts(self.pid, self.thread).map(|it| it.pth_user_time + it.pth_system_time)
     }

@@ -30,6 +30,8 @@ pub(crate) struct Usage {
     /// Whether every thread was read. Those that are not listed then used nothing.
     pub is_survey: bool,
     pub used_ns: Vec<(u32, u64)>,
+    /// For a core, while they were ready to run.
+    pub waited_ns: Vec<(u32, u64)>,
     /// Threads seen for the first time, with their names.
     pub started: Vec<(u32, String)>,
     pub ended: Vec<u32>,
@@ -40,6 +42,7 @@ pub(crate) struct Usage {
 struct Thread {
     own_id: u32,
     total_ns: u64,
+    total_waited_ns: u64,
     /// Its open clock, and when it last ran.
     watch: Option<(Clock, Instant)>,
 }
@@ -75,10 +78,11 @@ impl ThreadClocks {
         }
         let mut usage = Usage::default();
         for thread in self.threads.values_mut() {
-            let total = thread.watch.as_mut().and_then(|(clock, _)| clock.read_ns());
-            usage
-                .used_ns
-                .extend(total.map(|total| thread.advance(total)));
+            let read = |(clock, _): &mut (Clock, _)| Some((clock.read_ns()?, clock.waited_ns()));
+            if let Some((total, waited)) = thread.watch.as_mut().and_then(read) {
+                usage.used_ns.push(thread.advance(total));
+                usage.waited_ns.extend(thread.advance_wait(waited));
+            }
         }
         self.balance(&usage);
         usage
@@ -108,11 +112,15 @@ impl ThreadClocks {
                 Thread {
                     own_id,
                     total_ns: 0,
+                    total_waited_ns: 0,
                     watch: None,
                 }
             });
             let is_first_survey = self.process_ns == 0;
             let used = thread.advance(total);
+            usage
+                .waited_ns
+                .extend(thread.advance_wait(clock.waited_ns()));
             if used.1 > 0 {
                 usage.used_ns.push(used);
                 if thread.watch.is_none() && watched < MOST_WATCHED && !is_first_survey {
@@ -156,6 +164,12 @@ impl Thread {
             *ran_at = Instant::now();
         }
         (self.own_id, used)
+    }
+
+    fn advance_wait(&mut self, total_ns: u64) -> Option<(u32, u64)> {
+        let waited =
+            total_ns.saturating_sub(std::mem::replace(&mut self.total_waited_ns, total_ns));
+        (waited > 0).then_some((self.own_id, waited))
     }
 }
 

@@ -96,6 +96,11 @@ impl Process {
 pub(super) struct Clock(OwnedHandle);
 
 impl Clock {
+    /// The system does not tell.
+    pub fn waited_ns(&self) -> u64 {
+        0
+    }
+
     pub fn read_ns(&mut self) -> Option<u64> {
         used_ns(self.0.as_raw_handle(), QueryThreadCycleTime, GetThreadTimes)
     }

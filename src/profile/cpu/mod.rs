@@ -12,8 +12,9 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 
 use self::ledger::{Interval, Ledger};
-use super::frames::StackId;
+use super::{frames::StackId, trust};
 use crate::{
+    error::Warning,
     events::cpu::{PROFILER_THREAD, Reading},
     limits,
 };
@@ -45,12 +46,15 @@ pub(super) struct CpuTimes {
     threads: FxHashMap<u32, Thread>,
     ledger: Ledger,
     profiler_ns: f64,
+    /// What the threads with samples used, and how long they waited for a core.
+    sampled_ns: [f64; 2],
 }
 
 pub(super) struct Weighted {
     pub milliseconds: Vec<(StackId, f64)>,
     /// Used by the threads that exist only to profile, and left out.
     pub profiler_ms: f64,
+    pub warning: Option<Warning>,
 }
 
 impl CpuTimes {
@@ -64,6 +68,7 @@ impl CpuTimes {
             threads: FxHashMap::default(),
             ledger: Ledger::default(),
             profiler_ns: 0.0,
+            sampled_ns: [0.0; 2],
         };
         times.name_threads(first.started);
         times
@@ -131,6 +136,16 @@ impl CpuTimes {
         for &(id, used_ns) in &reading.used_ns {
             self.thread(id).used_ns += used_ns as f64;
         }
+        for (sum, times) in (self.sampled_ns.iter_mut()).zip([&reading.used_ns, &reading.waited_ns])
+        {
+            let was_sampled =
+                |it: &&(u32, u64)| self.threads.get(&it.0).is_some_and(|it| it.was_sampled);
+            *sum += times
+                .iter()
+                .filter(was_sampled)
+                .map(|it| it.1 as f64)
+                .sum::<f64>();
+        }
         let covered: Vec<u32> = if reading.is_survey {
             for id in reading.ended {
                 self.thread(id).name = None;
@@ -191,9 +206,10 @@ impl CpuTimes {
         match thread.name.as_deref() {
             _ if thread.was_sampled => self.ledger.add(interval, leaves),
             Some(PROFILER_THREAD | "mi-job") => self.profiler_ns += interval.used_ns,
-            name => self
-                .ledger
-                .credit(row_of(name.unwrap_or_default()), interval.used_ns),
+            name => self.ledger.credit(
+                StackId::of_thread(name.unwrap_or_default()),
+                interval.used_ns,
+            ),
         }
     }
 
@@ -209,16 +225,7 @@ impl CpuTimes {
         Weighted {
             milliseconds: self.ledger.finish(leaves),
             profiler_ms: self.profiler_ns / 1e6,
+            warning: trust::crowded(self.sampled_ns[0] / 1e6, self.sampled_ns[1] / 1e6),
         }
-    }
-}
-
-/// For a thread that never has a managed stack. Linux keeps 15 bytes of its name.
-fn row_of(thread_name: &str) -> StackId {
-    match thread_name {
-        ".NET Server GC" | ".NET BGC" => StackId::GC_THREADS,
-        name if name.starts_with(".NET Background") => StackId::GC_THREADS,
-        name if name.starts_with(".NET Tiered") => StackId::JIT_THREADS,
-        _ => StackId::NATIVE_THREADS,
     }
 }

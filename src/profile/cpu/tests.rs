@@ -114,7 +114,10 @@ fn threads_with_no_stack_or_no_reading_are_still_accounted_for() {
         .collect();
     assert_eq!(
         charged,
-        [(StackId::GC_THREADS, 4.0), (StackId::from_index(WORK), 3.0)]
+        [
+            (StackId::of_thread(".NET BGC"), 4.0),
+            (StackId::from_index(WORK), 3.0)
+        ]
     );
     assert_eq!(weighted.profiler_ms, 1.0);
 }

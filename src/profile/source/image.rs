@@ -1,7 +1,7 @@
-//! The debug directory of an assembly, read from its process's memory. The file may since have been
-//! replaced, or be part of a single-file app.
+//! The debug directory of an assembly, read from its file or from its process's memory. The file of a
+//! live one may have been replaced, or be part of a single-file app.
 
-use std::{fs::File, os::unix::fs::FileExt};
+use std::fs::File;
 
 use object::{
     LittleEndian as LE,
@@ -32,8 +32,7 @@ impl LoadedImage<'_> {
             vec![0; length as usize],
             self.base.checked_add(offset.into())?,
         );
-        self.memory.read_exact_at(&mut bytes, start).ok()?;
-        Some(bytes)
+        (crate::os::read_at(self.memory, &mut bytes, start) == bytes.len()).then_some(bytes)
     }
 
     pub(super) fn debug_data(&self) -> Option<Vec<DebugData>> {

@@ -4,4 +4,10 @@ mod image;
 mod names;
 mod pdb;
 
-pub(crate) use self::{image::LoadedImage, names::source_name, pdb::Lines};
+#[cfg(can_fork)]
+pub(crate) use self::names::source_name;
+pub(crate) use self::{
+    image::LoadedImage,
+    names::{Spelling, spell},
+    pdb::Lines,
+};

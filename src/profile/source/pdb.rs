@@ -12,7 +12,10 @@ use sha2::{Digest, Sha256};
 use symbolic_ppdb::{PortablePdb, PortablePdbCache, PortablePdbCacheConverter};
 
 use super::image::LoadedImage;
-use crate::budget::{Budget, Charge};
+use crate::{
+    budget::{Budget, Charge},
+    error::Warning,
+};
 
 /// Kinds of entry in the debug directory.
 const CODE_VIEW: u32 = 2;
@@ -28,6 +31,7 @@ const DAMAGED: &str = "is damaged";
 const TOO_LARGE: &str = "does not fit in the memory budget";
 
 pub(crate) struct Lines {
+    pub guid: [u8; 16],
     /// Words, since the tables in it are read in place.
     cache: Vec<u64>,
     length: usize,
@@ -84,10 +88,16 @@ impl Lines {
         let mut cache = vec![0; bytes.len().div_ceil(8)];
         bytemuck::cast_slice_mut(&mut cache)[..bytes.len()].copy_from_slice(&bytes);
         Ok(Some(Self {
+            guid: *id.last_chunk().ok_or(DAMAGED)?,
             cache,
             length: bytes.len(),
             _charge: charge,
         }))
+    }
+
+    pub fn warning(assembly: &str, why: &str) -> Warning {
+        let message = format!("The PDB of {assembly} {why}, so its methods have no lines.");
+        Warning::new("noLines", message)
     }
 
     /// A file and a line.

@@ -68,6 +68,7 @@ impl Export {
         match self.basis {
             Basis::Cpu => "CPU time",
             Basis::Estimate => "Estimated CPU time, in samples",
+            Basis::AllocatedBytes => "Allocated bytes",
             Basis::Wall => "Wall time of all threads, in samples",
         }
     }

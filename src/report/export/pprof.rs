@@ -151,6 +151,7 @@ fn tables(export: &Export) -> Profile {
     let mut profile = match export.basis {
         Basis::Cpu => Profile::of("cpu", "milliseconds"),
         Basis::Estimate => Profile::of("cpu_estimate", "count"),
+        Basis::AllocatedBytes => Profile::of("alloc_space", "bytes"),
         Basis::Wall => Profile::of("wall", "count"),
     };
     profile.duration_nanos = export.duration.as_nanos().try_into().unwrap_or(0);

@@ -54,6 +54,7 @@ pub(super) fn write(export: &Export, output: &mut dyn Write) -> io::Result<()> {
         name: export.title(),
         unit: match export.basis {
             Basis::Cpu => "milliseconds",
+            Basis::AllocatedBytes => "bytes",
             Basis::Estimate | Basis::Wall => "none",
         },
         start_value: 0,

@@ -7,8 +7,14 @@ use clap::{Args, value_parser};
 use indicatif::HumanCount;
 use serde_json::json;
 
-use super::convert::AlsoExport;
-use crate::{console::Console, duration, failure::Outcome, output_path, subject::Subject};
+use super::{Sampler, convert::AlsoExport};
+use crate::{
+    console::Console,
+    duration,
+    failure::{Failure, Outcome},
+    output_path,
+    subject::Subject,
+};
 
 #[derive(Args)]
 pub struct Collect {
@@ -26,6 +32,9 @@ pub struct Collect {
     /// Names from `trace list-profiles` [default, if no events are named: cpu-sampling,dotnet-common]
     #[arg(long, value_name = "LIST")]
     profile: Vec<String>,
+    /// What takes the CPU samples [default: runtime]
+    #[arg(long, ignore_case = true)]
+    sampler: Option<Sampler>,
     /// The runtime's events by keyword, such as gc+exception
     #[arg(long, value_name = "NAMES")]
     clrevents: Option<String>,
@@ -74,6 +83,7 @@ impl Collect {
             "durationMs": self.duration.map(|duration| duration.as_millis() as u64),
             "providers": self.providers,
             "profiles": self.profile,
+            "sampler": self.sampler,
             "clrEvents": self.clrevents,
             "clrEventLevel": self.clreventlevel,
             "rundown": self.rundown,
@@ -84,6 +94,14 @@ impl Collect {
             "bufferMb": self.buffersize,
             "budgetMb": self.budget_mb,
         });
+        if matches!(
+            (self.sampler, self.rundown),
+            (Some(Sampler::Timer), Some(false))
+        ) {
+            return Err(Failure::usage(
+                "The timer needs rundown, to name its stacks.",
+            ));
+        }
         output_path::check_writable(&output)?;
         let attachment = self.subject.attach(&mut request, console)?;
         if self.duration.is_none() {

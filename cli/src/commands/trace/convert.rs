@@ -27,6 +27,12 @@ pub struct Convert {
     /// Count every sample, waits included, in place of CPU time
     #[arg(long)]
     wall: bool,
+    /// Write the allocated bytes in place of CPU time
+    #[arg(long, conflicts_with = "wall")]
+    allocations: bool,
+    /// Drop the framework's frames and native ones, so that your own code is charged
+    #[arg(long)]
+    just_my_code: bool,
 }
 
 /// The `--format` of `trace collect`.
@@ -54,7 +60,7 @@ impl AlsoExport {
         };
         let output = format.beside(path);
         let exported = refuse_to_replace(path, &output)
-            .and_then(|()| format.export(trace, &output, false, console));
+            .and_then(|()| format.export(trace, &output, json!({}), console));
         trace.result["export"] = exported.map_err(|mut failure| {
             failure.message += &format!(" The trace is saved in {}.", path.display());
             failure
@@ -89,7 +95,8 @@ impl Convert {
         };
         refuse_to_replace(&self.file, &path)?;
         let trace = super::load(&self.file, None, console)?;
-        let result = self.format.export(&trace, &path, self.wall, console)?;
+        let view = json!({ "wall": self.wall, "allocations": self.allocations, "justMyCode": self.just_my_code });
+        let result = self.format.export(&trace, &path, view, console)?;
         console.say(result, &format!("Wrote {}.", path.display()))
     }
 }
@@ -122,16 +129,17 @@ impl Format {
         is_kept || output.is_dir()
     }
 
+    /// `request` says which view.
     fn export(
         self,
         trace: &Finished,
         path: &Path,
-        wall: bool,
+        mut request: Value,
         console: &Console,
     ) -> Outcome<Value> {
         let (format, path) = (self.name_and_extension().0, output_path::as_text(path)?);
-        let request =
-            json!({ "request": "exportProfile", "format": format, "path": path, "wall": wall });
+        request["request"] = "exportProfile".into();
+        (request["format"], request["path"]) = (format.into(), path.into());
         Ok(console.run(&request, &[trace])?.result)
     }
 }

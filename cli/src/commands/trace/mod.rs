@@ -50,3 +50,12 @@ fn load(file: &Path, budget_mb: Option<u64>, console: &Console) -> Outcome<Finis
         &[],
     )
 }
+
+#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Sampler {
+    /// Works everywhere and also shows waits, but slows the app and misses short methods
+    Runtime,
+    /// Cheap and exact, on Linux. It wraps one of the runtime's signal handlers for good
+    Timer,
+}

@@ -2,9 +2,10 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, Subcommand, value_parser};
-use serde_json::json;
+use clap::{Args, Subcommand, ValueEnum, value_parser};
+use serde_json::{Value, json};
 
+use super::Sampler;
 use crate::{
     console::{Console, Finished},
     duration,
@@ -26,6 +27,9 @@ pub struct Report {
     /// How long to record a process: 10s, or [[DD:]HH:]MM:SS [default: until Ctrl-C]
     #[arg(long, global = true, value_parser = duration::parse)]
     duration: Option<Duration>,
+    /// What samples a process [default: runtime]
+    #[arg(long, global = true, ignore_case = true)]
+    sampler: Option<Sampler>,
     /// Count every sample, waits included, in place of CPU time
     #[arg(long, global = true)]
     wall: bool,
@@ -35,6 +39,18 @@ pub struct Report {
     /// Drop this assembly's frames, so that their callers are charged
     #[arg(long, global = true, value_name = "NAME", value_delimiter = ',')]
     exclude_module: Option<Vec<String>>,
+    /// Drop the framework's frames and native ones, so that your own code is charged
+    #[arg(long, global = true)]
+    just_my_code: bool,
+    /// What a row is [default: method]
+    #[arg(long, global = true, ignore_case = true)]
+    by: Option<Grouping>,
+    /// List only the rows with this text in a name
+    #[arg(long, global = true, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Show the callers and callees of this method, or of those with this text in a name
+    #[arg(long, global = true, value_name = "NAME", conflicts_with = "by")]
+    method: Option<String>,
     /// The most memory to use [default: half of what is free]
     #[arg(long, global = true, value_name = "MB", value_parser = value_parser!(u64).range(1..))]
     budget_mb: Option<u64>,
@@ -42,6 +58,16 @@ pub struct Report {
     html: Html,
     #[command(subcommand)]
     view: Option<View>,
+}
+
+#[derive(Clone, Copy, ValueEnum, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Grouping {
+    Method,
+    /// An assembly or a native library
+    Module,
+    /// A source line, where there is a PDB
+    Line,
 }
 
 #[derive(Subcommand)]
@@ -56,7 +82,7 @@ enum View {
         #[arg(long)]
         inclusive: bool,
     },
-    /// Allocated bytes, by type and by call stack
+    /// Allocated bytes, by type, by method and by call stack
     Allocations(Target),
     /// Each collection's generation, reason and pause
     GcPauses(Target),
@@ -64,34 +90,35 @@ enum View {
 
 impl Report {
     pub fn run(self, console: &Console) -> Outcome {
-        let (wall, excluded) = (self.wall, &self.exclude_module);
         let top = |shown| self.top.or((!console.is_json()).then_some(shown));
-        let methods = |top, inclusive| {
-            json!({
-                "request": "reportProfile",
-                "top": top,
-                "inclusive": inclusive,
-                "wall": wall,
-                "excludedModules": excluded,
-            })
-        };
+        let is_ranking = self.by.is_some() || self.filter.is_some() || self.method.is_some();
         let rows = top(SHOWN_ROWS);
         let (profile, request) = match &self.view {
-            None => ("cpu-sampling", methods(rows, false)),
-            Some(View::TopN { number, inclusive }) => (
+            None => ("cpu-sampling", self.ranking(rows)),
+            Some(View::TopN { number, .. }) => (
                 "cpu-sampling",
-                methods(number.or(top(SHOWN_TOP_N_ROWS)), *inclusive),
+                self.ranking(number.or(top(SHOWN_TOP_N_ROWS))),
             ),
-            Some(_) if wall => {
-                return Err(Failure::usage("--wall is only for a ranking of methods."));
+            Some(_) if self.wall || self.sampler.is_some() => {
+                return Err(Failure::usage(
+                    "--wall and --sampler are only for a ranking of methods by time.",
+                ));
             }
+            Some(View::Allocations(_)) if is_ranking => ("allocations", self.ranking(rows)),
             Some(View::Allocations(_)) => (
                 "allocations",
-                json!({ "request": "reportAllocations", "top": rows, "excludedModules": excluded }),
+                json!({
+                    "request": "reportAllocations",
+                    "top": rows,
+                    "excludedModules": self.exclude_module,
+                    "justMyCode": self.just_my_code,
+                }),
             ),
-            Some(View::GcPauses(_)) if excluded.is_some() => {
+            Some(View::GcPauses(_))
+                if self.exclude_module.is_some() || self.just_my_code || is_ranking =>
+            {
                 return Err(Failure::usage(
-                    "gc-pauses has no stacks to exclude a module from.",
+                    "gc-pauses has no stacks to exclude a module from, or to rank.",
                 ));
             }
             Some(View::GcPauses(_)) => (
@@ -99,21 +126,41 @@ impl Report {
                 json!({ "request": "reportGcPauses", "top": rows }),
             ),
         };
-        let page = json!({
-            "request": "saveProfilePage",
-            "inclusive": request["inclusive"],
-            "wall": wall,
-            "excludedModules": excluded,
-        });
-        let page = self.html.request(page, self.file.as_deref())?;
-        if page.is_some() && request["request"] != "reportProfile" {
-            return Err(Failure::usage("--html is only for a ranking of methods."));
+        if self.wall && matches!(self.sampler, Some(Sampler::Timer)) {
+            return Err(Failure::usage(
+                "The timer samples only threads that run, so it has no --wall.",
+            ));
+        }
+        let page = (self.html).request(self.about_view("saveProfilePage"), self.file.as_deref())?;
+        if page.is_some() && matches!(self.view, Some(View::GcPauses(_))) {
+            return Err(Failure::usage(
+                "--html is only for methods and allocations.",
+            ));
         }
         let trace = self.trace(profile, console)?;
         if let Some(page) = page {
             html::announce(&console.run(&page, &[&trace])?, console);
         }
         console.show(console.run(&request, &[&trace])?)
+    }
+
+    fn about_view(&self, request: &str) -> Value {
+        json!({
+            "request": request,
+            "inclusive": matches!(self.view, Some(View::TopN { inclusive: true, .. })),
+            "wall": self.wall,
+            "allocations": matches!(self.view, Some(View::Allocations(_))),
+            "excludedModules": self.exclude_module,
+            "justMyCode": self.just_my_code,
+        })
+    }
+
+    fn ranking(&self, top: Option<u32>) -> Value {
+        let mut request = self.about_view("reportProfile");
+        (request["top"], request["by"]) = (json!(top), json!(self.by));
+        (request["filter"], request["method"]) = (json!(self.filter), json!(self.method));
+        request["budgetMb"] = json!(self.budget_mb);
+        request
     }
 
     fn trace(&self, profile: &str, console: &Console) -> Outcome<Finished> {
@@ -124,6 +171,9 @@ impl Report {
         }
         targets.retain(|target| target.is_given());
         let request = match (&self.file, &targets[..], self.duration) {
+            (Some(_), [], _) if self.sampler.is_some() => {
+                return Err(Failure::usage("--sampler is for a process, not a file."));
+            }
             (Some(file), [], None) => return super::load(file, self.budget_mb, console),
             (Some(_), [], Some(_)) => {
                 return Err(Failure::usage("--duration is for a process, not a file."));
@@ -135,6 +185,7 @@ impl Report {
                 target.aim(json!({
                     "request": "collectTrace",
                     "profiles": [profile],
+                    "sampler": self.sampler,
                     "budgetMb": self.budget_mb,
                     "durationMs": duration.map(|duration| duration.as_millis() as u64),
                 }))?

@@ -70,13 +70,17 @@ function picture({ top, label, describe, isMarked, legend }) {
     /** In the order of depth, and then from the left. @type {Drawn[]} */
     let drawn = [];
     let zoomed = top;
+    /** @type {Set<string>} */
+    let found = new Set();
+    const isFound = (box) => found.has(box.name) || (box.kind === "rest" && box.children.some((child) => found.has(child.name)));
 
-    const tell = (box) => status.replaceChildren(html("code", {}, box.name), html("span", {}, describe(box)));
+    const tell = (box) => status.replaceChildren(html("code", { title: box.name }, box.name), html("span", {}, describe(box)));
 
     function draw(box, depth, left, width) {
         const text = `${box.name}: ${describe(box)}`;
         const element = html(`button.box.${box.kind}`, { tabindex: -1, title: text, "aria-label": text }, width > 0.025 && html("span", {}, label(box)));
         element.classList.toggle("marked", isMarked(box));
+        element.classList.toggle("found", isFound(box));
         Object.assign(element.style, { top: `${depth * ROW_PIXELS}px`, left: `${left * 100}%`, width: `${width * 100}%` });
         element.onclick = () => zoom(box === zoomed ? (box.parent ?? top) : box).focus();
         element.onpointerenter = () => tell(box);
@@ -141,5 +145,16 @@ function picture({ top, label, describe, isMarked, legend }) {
 
     const keys = Object.entries(legend).map(([kind, text]) => html("span", {}, html(`i.${kind}`), text));
     const help = html("span.keys", {}, "Click or Enter zooms in · Esc zooms out · arrows move");
-    return html("div.panel.picture", {}, html("div.tools.note", {}, ...keys, help, reset), view, status);
+    return Object.assign(html("div.panel.picture", {}, html("div.tools.note", {}, ...keys, help, reset), view, status), {
+        /** @param {Set<string>} names */
+        highlight(names) {
+            found = names;
+            drawn.forEach(({ box, element }) => element.classList.toggle("found", isFound(box)));
+        },
+        /** Scrolls to the widest marked box, once the picture is on the page. */
+        revealMarked() {
+            const [widest] = drawn.filter(({ box }) => isMarked(box)).sort((one, other) => other.width - one.width);
+            view.scrollTop = ((widest?.depth ?? 0) + 3) * ROW_PIXELS - view.clientHeight;
+        },
+    });
 }

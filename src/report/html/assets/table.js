@@ -1,6 +1,6 @@
 // A sortable, searchable table whose rows open.
 
-/** @typedef {{name: string, origin: string}} Row `origin` is the assembly. */
+/** @typedef {{name: string, fullName?: string, origin: string}} Row `origin` is the assembly. */
 
 /**
  * @template R
@@ -44,6 +44,8 @@ function table({ noun, rows, rowCount, columns, sortedBy, details }) {
     const body = html("tbody");
     const opened = new Set();
     let [isAscending, limit] = [false, FIRST_ROWS];
+    /** @type {(names: Set<string>) => void} */
+    let onSearch = () => {};
 
     const headers = [{ heading: noun[0].toUpperCase() + noun.slice(1), key: "name" }, ...columns].map(({ heading, key }) => {
         const button = html("button", {}, heading);
@@ -64,7 +66,7 @@ function table({ noun, rows, rowCount, columns, sortedBy, details }) {
     }
 
     function lines(row) {
-        const button = html("button.opener", { "aria-expanded": String(opened.has(row)) }, html("code", {}, row.name), html("small", {}, row.origin));
+        const button = html("button.opener", { title: row.fullName ?? row.name, "aria-expanded": String(opened.has(row)) }, html("code", {}, row.name), html("small", {}, row.origin));
         const line = html("tr.row", {}, html("td", {}, button), ...columns.map((column) => figureCell(row, column)));
         const detailLine = () => html("tr.details", {}, html("td", { colspan: headers.length }, ...details(row)));
         line.onclick = () => {
@@ -83,7 +85,7 @@ function table({ noun, rows, rowCount, columns, sortedBy, details }) {
     function foundRows() {
         const words = search.value.toLowerCase().split(/\s+/);
         const matches = (text) => words.every((word) => text.includes(word));
-        return rows.filter((row) => matches(`${row.name} ${row.origin}`.toLowerCase())).sort(compare);
+        return rows.filter((row) => matches(`${row.name} ${row.fullName ?? ""} ${row.origin}`.toLowerCase())).sort(compare);
     }
 
     function draw() {
@@ -95,7 +97,21 @@ function table({ noun, rows, rowCount, columns, sortedBy, details }) {
         const leftOut = rowCount > rows.length ? `; ${grouped(rowCount - rows.length)} smaller ones are not on this page` : "";
         tally.textContent = (found.length < rows.length ? `${grouped(found.length)} of ` : "") + counted(rows.length, noun) + leftOut;
         more.hidden = found.length <= limit;
+        onSearch(new Set(search.value.trim() === "" ? [] : found.map((row) => row.name)));
     }
+
+    /** What Back returns to. */
+    const place = () => ({ text: search.value, limit, opened: [...opened].map((row) => rows.indexOf(row)), top: scrollY });
+    history.scrollRestoration = "manual";
+    addEventListener("popstate", ({ state }) => {
+        if (state) {
+            [search.value, limit] = [state.text, state.limit];
+            opened.clear();
+            state.opened.forEach((index) => opened.add(rows[index]));
+            draw();
+            scrollTo(0, state.top);
+        }
+    });
 
     search.oninput = () => {
         limit = FIRST_ROWS;
@@ -117,10 +133,15 @@ function table({ noun, rows, rowCount, columns, sortedBy, details }) {
     const grid = html("div.scroll", {}, html("table", {}, html("thead", {}, html("tr", {}, ...headers)), body));
     return {
         element: html("div.panel", {}, html("div.tools.note", {}, search, tally), grid, more),
+        /** @param {typeof onSearch} listener Gets the names that the search finds. */
+        onSearch(listener) {
+            onSearch = listener;
+        },
         /** A button that finds and opens the rows of a name. @param {string} name @param {...Content} content */
         link(name, ...content) {
             const button = html("button.link", {}, ...content);
             button.onclick = () => {
+                history.replaceState(place(), "");
                 rows.filter((row) => row.name === name).forEach((row) => opened.add(row));
                 search.value = name;
                 // Longer names match too, and the order may put any number of them first.
@@ -130,6 +151,7 @@ function table({ noun, rows, rowCount, columns, sortedBy, details }) {
                 const opener = body.querySelectorAll(".opener")[found.findIndex((row) => row.name === name)] ?? search;
                 opener.focus();
                 opener.scrollIntoView({ block: "center" });
+                history.pushState(place(), "");
             };
             return button;
         },
