@@ -48,6 +48,9 @@ public sealed class MemoryIntrospectorOptions
     /// </summary>
     public IReadOnlyList<string>? SamplingExcludedModules { get; set; }
 
+    /// <summary>What samples for <see cref="MemoryIntrospector.CollectSamplingProfileAsync"/>. The default is <see cref="CpuSampler.Runtime"/>.</summary>
+    public CpuSampler Sampler { get; set; }
+
     /// <summary>The timeout as the native library takes it. Its largest value, 49 days, stands for no limit.</summary>
     internal uint TimeoutMs => Timeout == System.Threading.Timeout.InfiniteTimeSpan
         ? uint.MaxValue
@@ -64,6 +67,11 @@ public sealed class MemoryIntrospectorOptions
         if (copy.HeapCapture is < HeapCaptureMode.Walk or > HeapCaptureMode.Auto)
         {
             throw Arguments.OutOfRange(nameof(HeapCapture), copy.HeapCapture, "must be Walk, Snapshot or Auto");
+        }
+
+        if (copy.Sampler is < CpuSampler.Runtime or > CpuSampler.Timer)
+        {
+            throw Arguments.OutOfRange(nameof(Sampler), copy.Sampler, "must be Runtime or Timer");
         }
 
         if (copy is { FindDuplicateStrings: true, HeapCapture: HeapCaptureMode.Walk })

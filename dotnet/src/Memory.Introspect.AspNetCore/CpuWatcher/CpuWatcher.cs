@@ -18,6 +18,10 @@ internal sealed partial class CpuWatcher : WatcherThread
     private readonly ILogger _logger;
     private readonly CaptureAllowance _allowance;
     private readonly CpuProfileFolder? _folder;
+    private RunningProfile? _window;
+
+    /// <summary>The earliest <see cref="Environment.TickCount64"/> for another window.</summary>
+    private long _opensAt;
 
     public CpuWatcher(IOptions<CpuWatcherOptions> options, IConfiguration configuration, WatcherMonitor monitor, ILogger<CpuWatcher> logger)
         : base("mi-cpu-watcher")
@@ -40,11 +44,14 @@ internal sealed partial class CpuWatcher : WatcherThread
 
         using var process = Process.GetCurrentProcess();
         (long start, TimeSpan cpuAtStart, TimeSpan busyFor) = (Stopwatch.GetTimestamp(), process.TotalProcessorTime, TimeSpan.Zero);
-        Action check = Check;
+        (Action check, Action open, Action close) = (Check, OpenWindow, () => _window?.Dispose());
+        Guarded(open);
         while (Rest(_options.CheckInterval))
         {
             Guarded(check);
         }
+
+        Guarded(close);
 
         void Check()
         {
@@ -53,23 +60,84 @@ internal sealed partial class CpuWatcher : WatcherThread
             double cores = Math.Min(CpuQuota.Cores(), Environment.ProcessorCount);
             double share = (process.TotalProcessorTime - cpuAtStart) / elapsed / cores;
             busyFor = share >= _options.ThresholdShare ? busyFor + elapsed : TimeSpan.Zero;
-            if (busyFor > _options.SustainedFor)
+            bool isDue = busyFor > _options.SustainedFor;
+            if (isDue)
             {
                 // First, since the allowance too may run code for the first time.
                 Scarcity.RequireMemory();
                 if (_allowance.ReasonToWait(DateTimeOffset.UtcNow) is null)
                 {
-                    busyFor = TimeSpan.Zero;
-                    Try("sample", () => Capture(share, cores, stopping));
+                    (TimeSpan busy, busyFor) = (busyFor, TimeSpan.Zero);
+                    Try("sample", () => Capture(share, cores, busy, stopping));
                 }
             }
+
+            // A busy time that may yet be reported stays in one window.
+            bool mayBeReported = busyFor > TimeSpan.Zero && !isDue;
+            if (_window is { } window && (window.HasEnded || (window.Age >= _options.Window && !mayBeReported)))
+            {
+                Try("keep its timer on", () => CloseWindow(stopping)?.Dispose());
+            }
+
+            OpenWindow();
 
             // Each interval starts here, so that the cost of sampling is never taken for load.
             (start, cpuAtStart) = (Stopwatch.GetTimestamp(), process.TotalProcessorTime);
         }
     }
 
-    private void Capture(double share, double cores, CancellationToken stopping)
+    private void OpenWindow()
+    {
+        if (_options.Continuous && _window is null && Environment.TickCount64 >= _opensAt)
+        {
+            Scarcity.RequireMemory();
+            _window = new RunningProfile(_options.Window + (2 * _options.CheckInterval) + TimeSpan.FromMinutes(10));
+        }
+    }
+
+    /// <summary>Null if there was no window, or it had not yet begun.</summary>
+    private RunningProfile? CloseWindow(CancellationToken stopping)
+    {
+        Scarcity.RequireMemory();
+        (RunningProfile? window, _window) = (_window, null);
+        if (window is null)
+        {
+            return null;
+        }
+
+        // The next begins first, so that the timers run on.
+        if (!window.HasEnded)
+        {
+            OpenWindow();
+        }
+
+        SamplingProfileResult result = window.Stop();
+        if (result.Profile is null)
+        {
+            window.Dispose();
+            if (result.Cancelled)
+            {
+                return null;
+            }
+
+            bool isForGood = result.Exception!.Kind is MemoryIntrospectionErrorKind.Unsupported;
+            _opensAt = isForGood ? long.MaxValue : Environment.TickCount64 + (long)_options.Window.TotalMilliseconds;
+            throw result.Exception;
+        }
+
+        if (_options.SaveEachWindow && result.Profile.TotalSampleCount > 0)
+        {
+            Try($"write to {_options.Directory}", () =>
+            {
+                _folder!.Create();
+                Ship(_folder.SaveWindow(result.Profile, window.Start), stopping);
+            });
+        }
+
+        return window;
+    }
+
+    private void Capture(double share, double cores, TimeSpan busyFor, CancellationToken stopping)
     {
         // Recorded first, so that a capture counts even if the process dies in it.
         DateTimeOffset start = DateTimeOffset.UtcNow;
@@ -83,7 +151,19 @@ internal sealed partial class CpuWatcher : WatcherThread
             }
         });
 
-        using SamplingProfileResult result = MemoryIntrospector.Create()
+        if (_window is { HasEnded: false } && CloseWindow(stopping) is { } window)
+        {
+            using (window)
+            {
+                SamplingProfile whole = window.Stop().Profile;
+                using SamplingProfile busy = whole.Last(busyFor, stopping);
+                _monitor.CaptureFinished("cpu", true, TimeSpan.Zero);
+                Publish(busy, whole);
+                return;
+            }
+        }
+
+        using SamplingProfileResult result = MemoryIntrospector.Create(new() { Sampler = _options.Sampler })
             .CollectSamplingProfileAsync(Environment.ProcessId, _options.SampleDuration, stopping).GetAwaiter().GetResult();
         if (result.Cancelled)
         {
@@ -96,18 +176,38 @@ internal sealed partial class CpuWatcher : WatcherThread
             throw result.Exception;
         }
 
-        LogHotMethods(share, cores, Describe(result.Profile));
-        if (_folder is not null && (unwritable ?? Attempt(() => LogSaved(_folder.Save(result.Profile, start, stopping)))) is { } error)
+        Publish(result.Profile, result.Profile);
+
+        void Publish(SamplingProfile shown, SamplingProfile whole)
         {
-            Report($"write to {_options.Directory}", error);
+            LogHotMethods(share, cores, Describe(shown));
+            if (_folder is not null && (unwritable ?? Attempt(() => Save(shown, whole))) is { } error)
+            {
+                Report($"write to {_options.Directory}", error);
+            }
+        }
+
+        void Save(SamplingProfile shown, SamplingProfile whole)
+        {
+            string[] paths = _folder!.Save(shown, whole, start, stopping);
+            LogSaved(paths[0]);
+            Ship(paths, stopping);
+        }
+    }
+
+    private void Ship(string[] paths, CancellationToken stopping)
+    {
+        if (_options.OnFilesSaved is { } hook)
+        {
+            SavedFilesHook.Run(hook, paths, _logger, stopping);
         }
     }
 
     private static string Describe(SamplingProfile profile)
     {
         IEnumerable<string> methods = profile.TopMethods.Where(method => method.SampleCount > 0).Take(LoggedMethods).Select(method =>
-            $"{(double)method.SampleCount / profile.TotalSampleCount,6:P0} {method.Name}"
-            + string.Concat(method.Callers.Take(LoggedCallers).Select(caller => $"{Environment.NewLine}         called by {caller.Name}")));
+            $"{(double)method.SampleCount / profile.TotalSampleCount,6:P0} {method.DisplayName}"
+            + string.Concat(method.Callers.Take(LoggedCallers).Select(caller => $"{Environment.NewLine}         called by {caller.DisplayName}")));
         return string.Concat(methods.DefaultIfEmpty("None: the load had ended.").Concat(profile.Warnings.Select(warning => $"Warning: {warning}")).Select(line => Environment.NewLine + line));
     }
 

@@ -18,6 +18,24 @@ public sealed class CpuWatcherOptions : IWatcherOptions
     /// <summary>How long to sample, at most 10 minutes. The default is 10 seconds.</summary>
     public TimeSpan SampleDuration { get; set; } = TimeSpan.FromSeconds(10);
 
+    /// <summary>What takes the samples, unless the watcher is <see cref="Continuous"/>. The default is <see cref="CpuSampler.Runtime"/>.</summary>
+    public CpuSampler Sampler { get; set; }
+
+    /// <summary>
+    /// Whether <see cref="CpuSampler.Timer"/> stays on. A report is then of the busy time itself, even if that is over, and
+    /// <see cref="SampleDuration"/> is not used. Where the timer cannot work, the watcher logs why and samples as it otherwise would.
+    /// </summary>
+    public bool Continuous { get; set; }
+
+    /// <summary>How long a <see cref="Continuous"/> watcher keeps its samples, from 1 second to 10 minutes. The default is 1 minute.</summary>
+    public TimeSpan Window { get; set; } = TimeSpan.FromMinutes(1);
+
+    /// <summary>Whether each <see cref="Window"/> is written to <see cref="Directory"/> as a pprof file. It needs <see cref="Continuous"/>.</summary>
+    public bool SaveEachWindow { get; set; }
+
+    /// <inheritdoc cref="HeapWatcherOptions.OnFilesSaved"/>
+    public Func<IReadOnlyList<string>, CancellationToken, Task>? OnFilesSaved { get; set; }
+
     /// <summary>The least time from the start of one capture to the next. The default is 30 minutes.</summary>
     public TimeSpan Cooldown { get; set; } = TimeSpan.FromMinutes(30);
 
@@ -33,5 +51,8 @@ public sealed class CpuWatcherOptions : IWatcherOptions
         (CheckInterval.TotalMilliseconds >= 100 && CheckInterval.TotalHours <= 1, "CheckInterval must be from 100 ms to 1 hour"),
         (SustainedFor >= TimeSpan.Zero, "SustainedFor must not be negative"),
         (SampleDuration > TimeSpan.Zero && SampleDuration.TotalMinutes <= 10, "SampleDuration must be above zero and at most 10 minutes"),
+        IRuled.OfSampler(Sampler),
+        (Window.TotalSeconds is >= 1 and <= 600, "Window must be from 1 second to 10 minutes"),
+        (!SaveEachWindow || (Continuous && !string.IsNullOrWhiteSpace(Directory)), "SaveEachWindow needs Continuous and a Directory"),
     ];
 }

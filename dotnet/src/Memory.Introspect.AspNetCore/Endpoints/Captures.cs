@@ -11,7 +11,7 @@ internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherM
     private const int UsualSeconds = 5;
 
     // The budget bounds a capture, so there is no cap on objects.
-    private MemoryIntrospector Introspector => MemoryIntrospector.Create(new() { MemoryBudgetInMB = options.MemoryBudgetInMB, MaxNodeCount = int.MaxValue, HeapCapture = options.HeapCapture });
+    private MemoryIntrospector Introspector => MemoryIntrospector.Create(new() { MemoryBudgetInMB = options.MemoryBudgetInMB, MaxNodeCount = int.MaxValue, HeapCapture = options.HeapCapture, Sampler = options.Sampler });
 
     public PlannedCapture Heap(IQueryCollection parameters)
     {

@@ -7,6 +7,8 @@ internal interface IRuled
 
     string[] Problems(string section) => [.. Rules().Where(rule => !rule.Holds).Select(rule => $"{section}:{rule.Rule}.")];
 
+    static (bool, string) OfSampler(CpuSampler sampler) => (Enum.IsDefined(sampler), "Sampler must be Runtime or Timer");
+
     static (bool, string)[] OfHeapCaptures(HeapCaptureMode mode, int? budgetInMB) =>
     [
         (Enum.IsDefined(mode), "HeapCapture must be Walk, Snapshot or Auto"),

@@ -21,6 +21,7 @@ public sealed partial class MemoryIntrospector
         {
             writer.WriteNumber("durationMs", (long)Math.Ceiling(duration.TotalMilliseconds));
             writer.WriteNumber("bufferMb", _options.CircularBufferSizeInMB);
+            writer.WriteString("sampler", _options.Sampler is CpuSampler.Timer ? "timer" : "runtime");
             if (_options.MemoryBudgetInMB is { } budget)
             {
                 writer.WriteNumber("budgetMb", budget);

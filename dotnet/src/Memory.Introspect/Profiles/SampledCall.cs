@@ -8,11 +8,15 @@ public sealed class SampledCall
     internal SampledCall(Json call)
     {
         Name = call.Text("name");
+        DisplayName = call.Text("displayName");
         SampleCount = call.Number("samples");
     }
 
     /// <summary>The <see cref="SampledMethod.Name"/> of the other method.</summary>
     public string Name { get; }
+
+    /// <inheritdoc cref="SampledMethod.DisplayName"/>
+    public string DisplayName { get; }
 
     /// <summary>The weight of the stacks that hold this call.</summary>
     public long SampleCount { get; }

@@ -8,6 +8,7 @@ public sealed class SampledMethod
     internal SampledMethod(Json method)
     {
         Name = method.Text("name");
+        DisplayName = method.Text("displayName");
         Module = method.Text("module");
         SampleCount = method.Number("samples");
         InclusiveSampleCount = method.Number("inclusiveSamples");
@@ -18,7 +19,10 @@ public sealed class SampledMethod
     /// <summary>The method's full name, or a label in brackets such as <c>[GC threads]</c>.</summary>
     public string Name { get; }
 
-    /// <summary>The simple name of its assembly. Empty for a label.</summary>
+    /// <summary>Its name as in C#, such as <c>Checkout.PlaceAsync</c>.</summary>
+    public string DisplayName { get; }
+
+    /// <summary>The simple name of its assembly, or the file of a native library. Empty for a label.</summary>
     public string Module { get; }
 
     /// <summary>The weight of the method's own code. It is zero for a method that was seen only as a caller.</summary>

@@ -11,4 +11,7 @@ public enum SamplingBasis
 
     /// <summary>Every sample of every thread, waits included.</summary>
     Wall = 2,
+
+    /// <summary>Bytes, estimated from the runtime's allocation samples.</summary>
+    AllocatedBytes = 3,
 }

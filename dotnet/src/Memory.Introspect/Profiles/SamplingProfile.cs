@@ -7,24 +7,34 @@ namespace Memory.Introspect;
 public sealed class SamplingProfile : IDisposable
 {
     private readonly JobHandle _job;
-    private readonly IReadOnlyList<string>? _excludedModules;
+    private readonly View _view;
     private SamplingProfile? _wallTime;
+    private SamplingProfile? _allocations;
+    private SamplingProfile? _justMyCode;
 
-    private SamplingProfile(JobHandle job, IReadOnlyList<string>? excludedModules, JobOutcome report, IReadOnlyList<CaptureWarning> warnings)
+    private SamplingProfile(JobHandle job, View view, JobOutcome report, IReadOnlyList<CaptureWarning> warnings)
     {
         _job = job;
-        _excludedModules = excludedModules;
+        _view = view;
         Json result = report.Result;
         Basis = Enum.Parse<SamplingBasis>(result.Text("basis"), ignoreCase: true);
         TotalSampleCount = result.Number("samples");
         Duration = TimeSpan.FromMilliseconds(result.Number("durationMs"));
         EventsLost = result.Number("eventsLost");
         TopMethods = result.Field("methods").ToList(static method => new SampledMethod(method));
+        Modules = result.Field("modules").ToList(static module => new SampledModule(module));
+        BrokenStackShare = result.Optional("brokenStackShare")?.AsDouble();
         Warnings = warnings;
     }
 
     /// <summary>Every method that is on a stack, by <see cref="SampledMethod.SampleCount"/>, the highest first.</summary>
     public IReadOnlyList<SampledMethod> TopMethods { get; }
+
+    /// <summary>The totals of each assembly and native library, the highest first.</summary>
+    public IReadOnlyList<SampledModule> Modules { get; }
+
+    /// <summary>From <see cref="CpuSampler.Timer"/>: the share of the samples, from 0 to 1, whose outer callers could not be found. Else null.</summary>
+    public double? BrokenStackShare { get; }
 
     /// <summary>What the counts measure.</summary>
     public SamplingBasis Basis { get; }
@@ -41,9 +51,18 @@ public sealed class SamplingProfile : IDisposable
     /// <summary>What limits how far this profile can be trusted. Usually empty.</summary>
     public IReadOnlyList<CaptureWarning> Warnings { get; }
 
-    /// <summary>The same trace ranked by wall time, waits included. It is made on first use. Disposing either view frees the trace of both.</summary>
+    /// <summary>The same trace ranked by wall time, waits included. A view is made on first use. Disposing any view frees the trace of all.</summary>
     /// <exception cref="ObjectDisposedException">The profile was disposed before the first use.</exception>
-    public SamplingProfile WallTime => Basis is SamplingBasis.Wall ? this : _wallTime ??= Rank(_job, _excludedModules, wall: true, Warnings);
+    /// <exception cref="MemoryIntrospectionException">It is a timer's profile, which has no waits.</exception>
+    public SamplingProfile WallTime => _view.Wall ? this : _wallTime ??= Rank(_job, _view with { Wall = true, Allocations = false }, Warnings);
+
+    /// <summary>The view by allocated bytes, for a trace that was recorded with allocation samples.</summary>
+    /// <exception cref="ObjectDisposedException">The profile was disposed before the first use.</exception>
+    public SamplingProfile Allocations => _view.Allocations ? this : _allocations ??= Rank(_job, _view with { Wall = false, Allocations = true }, Warnings);
+
+    /// <summary>This view without the framework's frames and native ones. Their weight goes to the nearest caller of your own.</summary>
+    /// <exception cref="ObjectDisposedException">The profile was disposed before the first use.</exception>
+    public SamplingProfile JustMyCode => _view.JustMyCode ? this : _justMyCode ??= Rank(_job, _view with { JustMyCode = true }, Warnings);
 
     internal JobHandle Job => _job;
 
@@ -57,6 +76,20 @@ public sealed class SamplingProfile : IDisposable
     {
         string[]? excluded = Arguments.CopyOfNames(excludedModules, nameof(excludedModules));
         return Jobs.Run(Request.ToLoad("loadTrace", path, memoryBudgetInMB), outcome => Of(outcome, excluded), cancellationToken);
+    }
+
+    /// <summary>This view by source line, the heaviest first. It reads the PDB of each assembly that is still at its path, and of the same build.</summary>
+    /// <param name="cancellationToken">Ends the work with an <see cref="OperationCanceledException"/>.</param>
+    /// <exception cref="ObjectDisposedException">The profile has been disposed.</exception>
+    public IReadOnlyList<SampledLine> FindHotLines(CancellationToken cancellationToken = default)
+    {
+        _job.ThrowIfDisposed();
+        var request = new Request("reportProfile", writer =>
+        {
+            _view.Write(writer);
+            writer.WriteString("by", "line");
+        }, _job);
+        return Jobs.Run(request, static report => report.Result.Field("lines").ToList(static line => new SampledLine(line)), cancellationToken);
     }
 
     /// <summary>Writes the trace as a <c>.nettrace</c> file, with its CPU readings. An existing file is replaced only once the new one is whole.</summary>
@@ -80,7 +113,7 @@ public sealed class SamplingProfile : IDisposable
         Write("exportProfile", path, writer =>
         {
             writer.WriteString("format", format.ToString().ToLowerInvariant());
-            WriteView(writer, _excludedModules, Basis is SamplingBasis.Wall);
+            _view.Write(writer);
         });
     }
 
@@ -107,7 +140,7 @@ public sealed class SamplingProfile : IDisposable
         JobHandle job = trace.TakeJob();
         try
         {
-            return Rank(job, excludedModules, wall: false, trace.Warnings);
+            return Rank(job, new View(excludedModules), trace.Warnings);
         }
         catch
         {
@@ -116,20 +149,17 @@ public sealed class SamplingProfile : IDisposable
         }
     }
 
-    private static SamplingProfile Rank(JobHandle job, IReadOnlyList<string>? excludedModules, bool wall, IReadOnlyList<CaptureWarning> warnings)
+    /// <summary>The last moments of a timer's profile. It cannot be saved as a trace.</summary>
+    internal SamplingProfile Last(TimeSpan time, CancellationToken cancellationToken)
     {
-        job.ThrowIfDisposed();
-        var request = new Request("reportProfile", writer => WriteView(writer, excludedModules, wall), job);
-        return Jobs.Run(request, report => new SamplingProfile(job, excludedModules, report, warnings));
+        var request = new Request("narrowTrace", writer => writer.WriteNumber("durationMs", (long)time.TotalMilliseconds), _job);
+        return Jobs.Run(request, outcome => Of(outcome, _view.ExcludedModules), cancellationToken);
     }
 
-    private static void WriteView(Request writer, IReadOnlyList<string>? excludedModules, bool wall)
+    private static SamplingProfile Rank(JobHandle job, View view, IReadOnlyList<CaptureWarning> warnings)
     {
-        writer.WriteBoolean("wall", wall);
-        if (excludedModules is not null)
-        {
-            writer.WriteStrings("excludedModules", excludedModules);
-        }
+        job.ThrowIfDisposed();
+        return Jobs.Run(new Request("reportProfile", view.Write, job), report => new SamplingProfile(job, view, report, warnings));
     }
 
     private string MakePage(string? path, string? title, CancellationToken cancellationToken)
@@ -137,7 +167,7 @@ public sealed class SamplingProfile : IDisposable
         _job.ThrowIfDisposed();
         var request = new Request("saveProfilePage", writer =>
         {
-            WriteView(writer, _excludedModules, Basis is SamplingBasis.Wall);
+            _view.Write(writer);
             writer.WriteOptional("path", path);
             writer.WriteOptional("title", title);
         }, _job);
@@ -154,5 +184,19 @@ public sealed class SamplingProfile : IDisposable
             writeFields?.Invoke(writer);
         }, _job);
         _ = Jobs.Run(request, outcome => outcome.Result.Number("bytes"));
+    }
+
+    private readonly record struct View(IReadOnlyList<string>? ExcludedModules, bool Wall = false, bool Allocations = false, bool JustMyCode = false)
+    {
+        public void Write(Request writer)
+        {
+            writer.WriteBoolean("wall", Wall);
+            writer.WriteBoolean("allocations", Allocations);
+            writer.WriteBoolean("justMyCode", JustMyCode);
+            if (ExcludedModules is not null)
+            {
+                writer.WriteStrings("excludedModules", ExcludedModules);
+            }
+        }
     }
 }

@@ -14,6 +14,7 @@ public sealed class AllocationReport : TraceReport
         LargeBytes = result.Number("largeBytes");
         PinnedBytes = result.Number("pinnedBytes");
         Types = result.Field("types").ToList(row => new AllocatedType(row));
+        Methods = result.Field("methods").ToList(row => new AllocatingMethod(row));
 
         // Stacks share most of their frames.
         var names = new Dictionary<string, string>();
@@ -35,6 +36,9 @@ public sealed class AllocationReport : TraceReport
 
     /// <summary>A row for each type and heap, largest first.</summary>
     public IReadOnlyList<AllocatedType> Types { get; }
+
+    /// <summary>A row for each method, largest first. For a page or an export, see <see cref="SamplingProfile.Allocations"/>.</summary>
+    public IReadOnlyList<AllocatingMethod> Methods { get; }
 
     /// <summary>A row for each type, heap and call stack, largest first.</summary>
     public IReadOnlyList<AllocationStack> Stacks { get; }

@@ -20,10 +20,13 @@ public enum ObjectHeap
 public sealed class AllocatedType
 {
     internal AllocatedType(Json row) =>
-        (Name, Heap, Bytes, SampleCount) = (row.Text("name"), row.Named<ObjectHeap>("heap"), row.Number("bytes"), row.Number("samples"));
+        (Name, DisplayName, Heap, Bytes, SampleCount) = (row.Text("name"), row.Text("displayName"), row.Named<ObjectHeap>("heap"), row.Number("bytes"), row.Number("samples"));
 
     /// <summary>The type's full name, as the runtime writes it.</summary>
     public string Name { get; }
+
+    /// <summary>Its name as in C#, and as heap reports show it.</summary>
+    public string DisplayName { get; }
 
     /// <summary>Where the objects were allocated.</summary>
     public ObjectHeap Heap { get; }
@@ -36,6 +39,28 @@ public sealed class AllocatedType
 
     /// <summary>Returns the name and the bytes, for a log.</summary>
     public override string ToString() => $"{Name} ({Heap}): {Bytes:N0} bytes";
+}
+
+/// <summary>The allocations of one method.</summary>
+public sealed class AllocatingMethod
+{
+    internal AllocatingMethod(Json row) =>
+        (Name, DisplayName, Bytes, InclusiveBytes) = (row.Text("name"), row.Text("displayName"), row.Number("bytes"), row.Number("inclusiveBytes"));
+
+    /// <inheritdoc cref="SampledMethod.Name"/>
+    public string Name { get; }
+
+    /// <inheritdoc cref="SampledMethod.DisplayName"/>
+    public string DisplayName { get; }
+
+    /// <summary>The estimated bytes that it allocates itself.</summary>
+    public long Bytes { get; }
+
+    /// <summary>The same, with all that it calls.</summary>
+    public long InclusiveBytes { get; }
+
+    /// <summary>Returns the name and the bytes, for a log.</summary>
+    public override string ToString() => $"{DisplayName}: {Bytes:N0} bytes";
 }
 
 /// <summary>The allocations of one type on one heap from one call stack.</summary>

@@ -2,7 +2,7 @@ using Microsoft.Extensions.Logging;
 
 namespace Memory.Introspect.AspNetCore;
 
-/// <summary>Calls <see cref="HeapWatcherOptions.OnFilesSaved"/>, which may block or throw.</summary>
+/// <summary>Calls a watcher's <c>OnFilesSaved</c>, which may block or throw.</summary>
 internal static class SavedFilesHook
 {
     private static TimeSpan Limit => TimeSpan.FromMinutes(5);
