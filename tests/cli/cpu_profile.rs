@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{report_of, request, rows, run, wait_until, warning_kinds};
 
-fn workload(mode: &str, idle: u32, runtime: u32) -> Fixture {
+pub fn workload(mode: &str, idle: u32, runtime: u32) -> Fixture {
     // Recompiling hot methods is real work too, of no known size.
     let builder = Fixture::builder("cpu")
         .runtime(runtime)
@@ -23,19 +23,19 @@ fn sample(fixture: &Fixture, duration_ms: u64) -> (Value, Job) {
     request(sample, &[])
 }
 
-fn profile(trace: &Job) -> Value {
+pub fn profile(trace: &Job) -> Value {
     request(json!({"request": "reportProfile"}), &[trace]).0
 }
 
 /// The percentage of all samples that `field` counts for the methods with `name` in theirs.
-fn share(report: &Value, field: &str, name: &str) -> f64 {
+pub fn share(report: &Value, field: &str, name: &str) -> f64 {
     let methods = rows(report, "methods").iter();
     let named = methods.filter(|row| row["name"].as_str().unwrap().contains(name));
     let samples: f64 = named.map(|row| row[field].as_f64().unwrap()).sum();
     100.0 * samples / report["samples"].as_f64().unwrap()
 }
 
-fn top(report: &Value) -> Vec<String> {
+pub fn top(report: &Value) -> Vec<String> {
     let rows = rows(report, "methods").iter().take(6);
     rows.map(|row| format!("{} {}", row["samples"], row["name"]))
         .collect()
@@ -143,6 +143,25 @@ fn five_hundred_idle_threads_fit_a_small_budget() {
     let kept = result["nativeBytes"].as_u64().unwrap() - result["bytes"].as_u64().unwrap();
     assert!(kept < 4 << 20, "{result}");
     assert!(top(&profile(&trace))[0].contains("Hot75"));
+}
+
+#[test]
+fn the_runtimes_sampler_warns_when_its_threads_wait_for_a_core() {
+    let fixture = workload("native", 0, 10);
+    // SAFETY: it takes nothing.
+    let core = unsafe { libc::sched_getcpu() } as usize;
+    for thread in fs::read_dir(format!("/proc/{}/task", fixture.pid())).unwrap() {
+        let thread = thread.unwrap().file_name().into_string().unwrap();
+        // SAFETY: the set is a live local of that size, and the thread is of this test's child.
+        unsafe {
+            let mut one_core: libc::cpu_set_t = std::mem::zeroed();
+            libc::CPU_SET(core, &mut one_core);
+            libc::sched_setaffinity(thread.parse().unwrap(), size_of_val(&one_core), &one_core);
+        }
+    }
+    let trace = sample(&fixture, 3000).1;
+    let warning = &report_of(&trace)["warnings"][0];
+    assert!(warning["kind"] == "crowded" && warning["message"].as_str().unwrap().contains("timer"));
 }
 
 fn report_file(file: &Path) -> Value {

@@ -275,8 +275,28 @@ fn the_page_of_a_profile_names_the_hottest_method_and_zooms_needs_browser() {
     assert!((100.0 * marked_share(&mut browser) - share).abs() < 1.0);
     check_zooming(&mut browser);
     browser.click(".hot .link");
-    assert_eq!(browser.text(FIRST_ROW), hottest["name"]);
-    assert_eq!(browser.text(".calls code"), hottest["callers"][0]["name"]);
+    assert_eq!(browser.text(FIRST_ROW), "Cpu.Hot75");
+    assert_eq!(
+        browser.eval("document.querySelector('.opener').title"),
+        hottest["name"]
+    );
+    assert_eq!(
+        browser.text(".calls code"),
+        hottest["callers"][0]["displayName"]
+    );
+    assert!(browser.text(".box.found").starts_with("Cpu.Hot75"));
+
+    browser.click(".calls .link");
+    assert_ne!(browser.text(":focus code"), "Cpu.Hot75");
+    browser.eval(
+        "new Promise((done) => (addEventListener('popstate', () => done(1)), history.back()))",
+    );
+    assert_eq!(browser.texts("#table .row code"), ["Cpu.Hot75"]);
+    let source = browser.text(".source");
+    assert!(
+        source.contains(", process ") && source.contains(" UTC"),
+        "{source}"
+    );
     assert_quiet(&mut browser, &page);
 
     let (file, page) = (
@@ -286,6 +306,27 @@ fn the_page_of_a_profile_names_the_hottest_method_and_zooms_needs_browser() {
     run("trace report {} topN --html {}", &[&file, &page]).text();
     browser.open_file(&page);
     assert!(browser.text("h1").starts_with("The trace holds no"));
+    assert_quiet(&mut browser, &page);
+}
+
+#[test]
+fn a_deep_profile_opens_at_its_hottest_box_and_finds_each_name_that_it_shows_needs_browser() {
+    let (mut browser, folder) = (Browser::start(), tempfile::tempdir().unwrap());
+    let page = folder.path().join("deep.html");
+    let (_, trace) =
+        crate::timer_profile::sample(&crate::cpu_profile::workload("deep", 0, 10), 500);
+    request(
+        json!({ "request": "saveProfilePage", "path": page }),
+        &[&trace],
+    );
+    browser.open_file(&page);
+    let is_in_view = "{ const [box, view] = ['.box.marked', '.view'].map((it) => document.querySelector(it).getBoundingClientRect()); \
+        box.top >= view.top && box.bottom <= view.bottom }";
+    assert_eq!(browser.eval(is_in_view), true);
+    let missed = "[...document.querySelectorAll('.box:not(.rest) span')].slice(1).map((it) => it.textContent.split(' · ')[0]).filter((name) => { \
+        const search = document.querySelector('input'); search.value = name; search.oninput(); \
+        return ![...document.querySelectorAll('.row code')].some((it) => it.textContent === name) })";
+    assert_eq!(browser.eval(missed), json!([]));
     assert_quiet(&mut browser, &page);
 }
 

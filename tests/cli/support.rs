@@ -102,11 +102,15 @@ pub fn counts(report: &Value, name: &str) -> Vec<u64> {
     counts
 }
 
+/// Without the one that only says that other tests are running.
 pub fn warning_kinds(report: &Value) -> Vec<&str> {
     let kinds = rows(report, "warnings")
         .iter()
         .map(|warning| warning["kind"].as_str());
-    kinds.map(Option::unwrap).collect()
+    kinds
+        .map(Option::unwrap)
+        .filter(|&kind| kind != "crowded")
+        .collect()
 }
 
 pub fn signal(pid: u32, signal: i32) {

@@ -312,3 +312,43 @@ fn a_windows_trace_gives_as_many_ticks_and_collections_as_trace_event_counts_nee
     assert_eq!(&pauses["pauses"], count("GC/SuspendEEStart"));
     assert_eq!(count("GC/Start"), rows(&pauses, "collections").len());
 }
+
+#[test]
+fn allocations_have_totals_by_method_a_page_and_exports() {
+    let (mut fixture, folder) = (
+        Fixture::builder("events").start(),
+        tempfile::tempdir().unwrap(),
+    );
+    let [file, page, folded] =
+        ["a.nettrace", "a.html", "a.folded"].map(|it| folder.path().join(it));
+    let trace = start_trace(
+        &fixture,
+        json!({ "profiles": ["allocations"], "path": file }),
+    );
+    fixture.ask("allocate");
+    let report = end_and_report(&trace, "reportAllocations");
+    let (method, total) = (&report["methods"][0], number(&report, "bytes"));
+    assert_eq!(method["displayName"], "EventsScenario.MakeParcel");
+    assert!((number(method, "bytes") / number(&report["types"][0], "bytes") - 1.0).abs() < 0.02);
+
+    let text = run("trace report {} allocations --html {}", &[&file, &page]).text();
+    assert!(
+        text.contains("large  long[]") && text.contains("  EventsScenario.MakePallet\n"),
+        "{text}"
+    );
+    assert!(
+        std::fs::read_to_string(page)
+            .unwrap()
+            .contains(r#""basis":"allocatedBytes""#)
+    );
+    run("trace convert {} --allocations --format folded", &[&file]).text();
+    let weight = |line: &str| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap();
+    assert_eq!(
+        std::fs::read_to_string(folded)
+            .unwrap()
+            .lines()
+            .map(weight)
+            .sum::<f64>(),
+        total
+    );
+}

@@ -29,6 +29,22 @@ internal static class ProfileTests
         Assert.Equal(0, result.EventsLost);
     }
 
+    [Test(AllRuntimes = true)]
+    public static void The_timer_profiles_this_process_and_its_views_lead_to_our_own_line()
+    {
+        using var spinner = new Spinner(Power);
+        using SamplingProfileResult result = Start(Second, new() { Sampler = CpuSampler.Timer }).Result;
+        Assert.True(result.Success, result.Exception);
+        SamplingProfile profile = result.Profile;
+        Assert.True(profile is { Basis: SamplingBasis.Cpu, BrokenStackShare: < 0.2 }, profile.BrokenStackShare);
+        Assert.True(profile.Modules.Any(module => module is { Name: "System.Runtime.Numerics", SampleCount: > 0 }));
+        SampledMethod own = profile.JustMyCode.TopMethods.Single(method => method.DisplayName == "ProfileTests.Power");
+        Assert.True(own.SampleCount > 0 && own.SampleCount == own.InclusiveSampleCount && own.Callers[0].DisplayName == Run, own);
+        Assert.True(profile.FindHotLines().Any(line => line.Method == own.DisplayName && line.File.EndsWith("ProfileTests.cs", StringComparison.Ordinal)));
+        Assert.Equal(MemoryIntrospectionErrorKind.Unsupported, Assert.Throws<MemoryIntrospectionException>(() => _ = profile.WallTime).Kind);
+        Assert.True(profile.Allocations is { Basis: SamplingBasis.AllocatedBytes, TotalSampleCount: 0 });
+    }
+
     [Test]
     public static void An_excluded_modules_samples_go_to_the_nearest_kept_caller()
     {

@@ -1,7 +1,7 @@
 // Runs as `OBJECTS [SEED [KIND]]`: Kestrel on loopback, over a heap of that size. It prints `ready` and its address.
 // Then it answers each line: a HeapCaptureMode by capturing its own heap, `mixed N` with the outcomes of
 // that many captures of all kinds, `gauges` with what it holds, and `leak` with the line that has leaked.
-// `track` has its allocations tracked until `stop`.
+// `track` has its allocations tracked, and `sample SAMPLER` its CPU profiled, until `stop`.
 using System.Globalization;
 using System.Text.Json;
 using Fixture;
@@ -22,7 +22,7 @@ Console.WriteLine("ready");
 Console.WriteLine(new Uri(app.Urls.Single()).Authority);
 var mixed = new MixedCaptures(Number(args.ElementAtOrDefault(1) ?? "0"), args.ElementAtOrDefault(2), orders.Sum(page => page.Length));
 var json = new JsonSerializerOptions(JsonSerializerDefaults.Web);
-AllocationTracking? tracking = null;
+IDisposable? running = null;
 while (Console.ReadLine() is { } line)
 {
     Console.WriteLine(line.Split(' ') switch
@@ -30,6 +30,7 @@ while (Console.ReadLine() is { } line)
         ["mixed", string count] => JsonSerializer.Serialize(mixed.Make(Number(count)), json),
         ["leak"] => $"{Audit.Leak()}",
         ["track"] => Track(),
+        ["sample", string sampler] => $"{running = new OwnProfile(sampler)}",
         ["stop"] => Stop(),
         ["gauges"] => JsonSerializer.Serialize(Gauges.Read(), json),
         _ => $"{CountObjects(Enum.Parse<HeapCaptureMode>(line))}",
@@ -38,13 +39,14 @@ while (Console.ReadLine() is { } line)
 
 string Track()
 {
-    tracking = MemoryIntrospector.Create().TrackAllocationsAsync(Environment.ProcessId).Result;
+    AllocationTracking tracking = MemoryIntrospector.Create().TrackAllocationsAsync(Environment.ProcessId).Result;
+    running = tracking;
     return tracking.IsSupported ? "on" : throw new InvalidOperationException("Tracking did not begin.");
 }
 
 string Stop()
 {
-    tracking?.Dispose();
+    running?.Dispose();
     return "off";
 }
 

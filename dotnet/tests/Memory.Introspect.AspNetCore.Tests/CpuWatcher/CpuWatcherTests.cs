@@ -1,7 +1,3 @@
-using Microsoft.Extensions.Configuration;
-using Microsoft.Extensions.DependencyInjection;
-using Microsoft.Extensions.Hosting;
-using Microsoft.Extensions.Logging;
 using Microsoft.Extensions.Options;
 
 namespace Memory.Introspect.AspNetCore.Tests;
@@ -15,7 +11,7 @@ internal static class CpuWatcherTests
     public static void It_names_a_spinning_method_and_its_caller_while_the_pool_is_starved()
     {
         using var folder = new TempFolder();
-        using var watched = new Watched(folder.Root, "SampleDuration=00:00:01", "SustainedFor=00:00:01");
+        using var watched = new CpuWatched(folder.Root, "SampleDuration=00:00:01", "SustainedFor=00:00:01");
         using var release = new ManualResetEventSlim();
         for (int i = 0; i < 16; i++)
         {
@@ -45,13 +41,13 @@ internal static class CpuWatcherTests
     [Test]
     public static void An_idle_process_and_a_burst_shorter_than_the_sustain_are_not_sampled()
     {
-        using (var idle = new Watched(null, "ThresholdShare=0.5", "SustainedFor=00:00:00.5"))
+        using (var idle = new CpuWatched((string?)null, "ThresholdShare=0.5", "SustainedFor=00:00:00.5"))
         {
             Thread.Sleep(Quiet);
             Assert.Equal(0, idle.Captures);
         }
 
-        using var burst = new Watched(null, "SustainedFor=00:05:00");
+        using var burst = new CpuWatched((string?)null, "SustainedFor=00:05:00");
         using var spinner = new Spinner();
         Thread.Sleep(Quiet);
         Assert.Equal(0, burst.Captures);
@@ -62,18 +58,18 @@ internal static class CpuWatcherTests
     {
         using var folder = new TempFolder();
         using var spinner = new Spinner();
-        using (var first = new Watched(folder.Root))
+        using (var first = new CpuWatched(folder.Root))
         {
             first.Log.Await("ProfileSaved");
         }
 
-        using (var cooling = new Watched(folder.Root))
+        using (var cooling = new CpuWatched(folder.Root))
         {
             Thread.Sleep(Quiet);
             Assert.Equal(0, cooling.Captures);
         }
 
-        using var counted = new Watched(folder.Root, "Cooldown=00:00:00", "MaxCapturesPerDay=2");
+        using var counted = new CpuWatched(folder.Root, "Cooldown=00:00:00", "MaxCapturesPerDay=2");
         counted.Log.Await("ProfileSaved");
         Thread.Sleep(Quiet);
         Assert.Equal(1, counted.Captures);
@@ -102,7 +98,7 @@ internal static class CpuWatcherTests
         Array.ForEach(files, file => File.WriteAllBytes(file, new byte[10_000_000]));
         File.WriteAllText(folder["cpu-watcher.state"], "\0not a time");
         using var spinner = new Spinner();
-        using var watched = new Watched(folder.Root, "DiskQuotaBytes=20000000");
+        using var watched = new CpuWatched(folder.Root, "DiskQuotaBytes=20000000");
         watched.Log.Await("ProfileSaved");
         Assert.Contains("cpu-watcher.state", watched.Log["CpuWatcherFailed"].Single());
         Assert.Equal("False True True", string.Join(' ', files.Select(File.Exists)));
@@ -116,7 +112,7 @@ internal static class CpuWatcherTests
         using var spinner = new Spinner();
         foreach ((string directory, string reason, int lines) in new[] { (folder["file/diag"], "file/diag", 2), (folder["diag"], "DiskQuotaBytes", 1) })
         {
-            using var watched = new Watched(directory, "DiskQuotaBytes=100");
+            using var watched = new CpuWatched(directory, "DiskQuotaBytes=100");
 
             // A folder that cannot be written is named at the start too.
             Assert.Contains(reason, watched.Log.Await("CpuWatcherFailed", lines));
@@ -130,9 +126,9 @@ internal static class CpuWatcherTests
     [Test]
     public static void Options_out_of_range_stop_the_start()
     {
-        foreach (string setting in "ThresholdShare=80 CheckInterval=00:00:00 SustainedFor=-00:00:01 SampleDuration=01:00:00 Cooldown=-00:00:01 MaxCapturesPerDay=0 DiskQuotaBytes=0".Split(' '))
+        foreach (string setting in "ThresholdShare=80 CheckInterval=00:00:00 SustainedFor=-00:00:01 SampleDuration=01:00:00 Cooldown=-00:00:01 MaxCapturesPerDay=0 DiskQuotaBytes=0 Sampler=7 Window=1h SaveEachWindow=true".Split(' '))
         {
-            Assert.Contains(setting.Split('=')[0], Assert.Throws<OptionsValidationException>(() => _ = new Watched(null, setting)).Message);
+            Assert.Contains(setting.Split('=')[0], Assert.Throws<OptionsValidationException>(() => _ = new CpuWatched((string?)null, setting)).Message);
         }
     }
 
@@ -153,34 +149,6 @@ internal static class CpuWatcherTests
             }
 
             return CpuQuota.Cores(folder["membership"], folder.Root);
-        }
-    }
-
-    /// <summary>A host whose watcher takes any spinning for load, however little of the machine it gets.</summary>
-    private sealed class Watched : IDisposable
-    {
-        private readonly IHost _host;
-
-        public Watched(string? directory, params string[] settings)
-        {
-            string threshold = FormattableString.Invariant($"ThresholdShare={0.03 / Environment.ProcessorCount}");
-            string[] all = [threshold, "CheckInterval=00:00:00.1", "SustainedFor=00:00:00", "SampleDuration=00:00:00.2", .. settings];
-            HostApplicationBuilder builder = Host.CreateEmptyApplicationBuilder(null);
-            builder.Configuration.AddCommandLine([.. all.Select(setting => $"MemoryIntrospect:CpuWatcher:{setting}")]);
-            builder.Logging.AddProvider(Log);
-            builder.Services.AddCpuWatcher(o => o.Directory = directory).AddCpuWatcher();
-            _host = builder.Build();
-            _host.Start();
-        }
-
-        public RecordedLog Log { get; } = new();
-
-        public int Captures => Log["HotMethods"].Length + Log["CpuWatcherFailed"].Length;
-
-        public void Dispose()
-        {
-            _host.StopAsync().GetAwaiter().GetResult();
-            _host.Dispose();
         }
     }
 }

@@ -77,6 +77,15 @@ internal static class EndpointCaptureTests
     }
 
     [Test]
+    public static async Task A_profile_is_the_timers_once_that_is_chosen()
+    {
+        using var app = DiagApp.Open("--MemoryIntrospect:Endpoints:Sampler=timer");
+        using var spinner = new Spinner();
+        JsonNode report = JsonNode.Parse(await app.FetchAsync("POST /diag/profile?seconds=1&format=json"))!;
+        Assert.True(report["brokenStackShare"] is not null && report["methods"]!.ToJsonString().Contains("Spinner.Spin"), report);
+    }
+
+    [Test]
     public static async Task A_dump_is_served_once_it_is_turned_on()
     {
         using var temp = new OwnTempPath();
