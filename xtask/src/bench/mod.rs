@@ -12,6 +12,8 @@ mod snapshot;
 mod survey;
 mod table;
 #[cfg(target_os = "linux")]
+mod timer;
+#[cfg(target_os = "linux")]
 mod tracking;
 
 use std::path::{Path, PathBuf};
@@ -35,6 +37,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("roots", roots::run),
     ("snapshot", snapshot::run),
     ("survey", survey::run),
+    #[cfg(target_os = "linux")]
+    ("timer", timer::run),
     #[cfg(target_os = "linux")]
     ("tracking", tracking::run),
 ];

@@ -1,7 +1,7 @@
 //! What something that stays on costs an app in CPU time, to a fraction of a percent.
 //!
-//! Two like apps work at once on one core, and have it on in turns. So neither a slower process nor
-//! a slower moment or core counts, and many short turns say how far the result can be trusted.
+//! Two like apps work side by side, and have it on in turns. So neither a slower process nor
+//! a slower moment counts, and many short turns say how far the result can be trusted.
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -15,9 +15,7 @@ use crate::web_load::Client;
 const TURN: Duration = Duration::from_secs(1);
 const TURNS_A_RUN: usize = 16;
 /// Until the JIT has made its last code.
-const WARM_UP: Duration = Duration::from_secs(20);
-/// What starting and stopping cost is paid once, however long it stays on.
-const SETTLING: Duration = Duration::from_millis(150);
+const WARM_UP: Duration = Duration::from_secs(15);
 
 /// In percent.
 pub struct Overhead {
@@ -74,36 +72,34 @@ fn cpu_nanoseconds(app: &Fixture) -> Result<f64> {
     Ok(time.tv_sec as f64 * 1e9 + time.tv_nsec as f64)
 }
 
+/// The apps' own commands that start and end what is measured.
+#[derive(Clone, Copy)]
+pub struct Switch {
+    pub on: &'static str,
+    pub off: &'static str,
+    /// What the start costs is paid once, however long it stays on.
+    pub settling: Duration,
+}
+
 pub trait Pair {
     fn apps(&mut self) -> &mut [Fixture; 2];
 
-    /// Lets both work for that long, and gives how much each has done.
-    fn work(&mut self, time: Duration) -> Result<[f64; 2]>;
+    /// Lets both work for that long, and gives the CPU time of a piece of work in each.
+    fn costs(&mut self, time: Duration) -> Result<[f64; 2]>;
 
-    /// The logarithm of what work costs the first, over what it costs the second.
-    fn ratio(&mut self, time: Duration) -> Result<f64> {
-        let read = |[one, other]: &[Fixture; 2]| {
-            anyhow::Ok([cpu_nanoseconds(one)?, cpu_nanoseconds(other)?])
-        };
-        let before = read(self.apps())?;
-        let (done, after) = (self.work(time)?, read(self.apps())?);
-        let [one, other] = [0, 1].map(|it| (after[it] - before[it]) / done[it]);
-        Ok((one / other).ln())
-    }
-
-    /// The apps' own commands `on` and `off` start and end what is measured.
-    fn overhead(&mut self, [on, off]: [&str; 2], turns: usize) -> Result<Overhead> {
+    fn overhead(&mut self, switch: Switch, turns: usize) -> Result<Overhead> {
+        let Switch { on, off, settling } = switch;
         for app in self.apps() {
             app.ask(on);
             app.ask(off);
         }
-        self.work(WARM_UP)?;
+        self.costs(WARM_UP)?;
         let mut turn = |chosen: usize| {
             self.apps()[chosen].ask(on);
-            self.work(SETTLING)?;
-            let measured = self.ratio(TURN);
+            self.costs(settling)?;
+            let [one, other] = self.costs(TURN)?;
             self.apps()[chosen].ask(off);
-            measured
+            anyhow::Ok((one / other).ln())
         };
         let halves = (0..turns / 2).map(|_| Ok((turn(0)? - turn(1)?) / 2.0));
         Ok(Overhead::of(&halves.collect::<Result<Vec<f64>>>()?))
@@ -114,7 +110,7 @@ pub fn turns(bench: &Bench) -> usize {
     TURNS_A_RUN * bench.options.runs as usize
 }
 
-/// Kestrel, serving JSON to one client that asks each in turn.
+/// Kestrel, serving JSON to one client that asks each in turn. It is for one core: two differ in speed.
 pub struct Servers([Fixture; 2], [Client; 2]);
 
 impl Servers {
@@ -138,13 +134,16 @@ impl Pair for Servers {
         &mut self.0
     }
 
-    fn work(&mut self, time: Duration) -> Result<[f64; 2]> {
+    fn costs(&mut self, time: Duration) -> Result<[f64; 2]> {
+        let before = [cpu_nanoseconds(&self.0[0])?, cpu_nanoseconds(&self.0[1])?];
         let (started, mut count) = (Instant::now(), 0);
         while started.elapsed() < time {
             self.1.iter_mut().try_for_each(|it| it.get(count))?;
             count += 1;
         }
-        Ok([count.into(); 2])
+        let cost =
+            |it: usize| anyhow::Ok((cpu_nanoseconds(&self.0[it])? - before[it]) / f64::from(count));
+        Ok([cost(0)?, cost(1)?])
     }
 }
 

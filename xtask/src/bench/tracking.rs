@@ -8,7 +8,7 @@ use harness::{Fixture, LATEST_RUNTIME, TrackedLeaks};
 
 use super::Bench;
 use super::measure::Run;
-use super::overhead::{self, Pair, Servers, on_one_core};
+use super::overhead::{self, Pair, Servers, Switch, on_one_core};
 use super::table::Bound::{AtLeast, AtMost};
 use super::table::{MB, Table, Targets, cell};
 use crate::web_load::latencies_during;
@@ -16,6 +16,11 @@ use crate::web_load::latencies_during;
 const REQUESTS_PER_SECOND: u32 = 4000;
 const WINDOW: Duration = Duration::from_secs(10);
 const LEAK_RUNS: u32 = 20;
+const TRACKING: Switch = Switch {
+    on: "track",
+    off: "stop",
+    settling: Duration::from_millis(150),
+};
 
 /// With its address.
 fn server(bench: &Bench, runtime: u32) -> (Fixture, String) {
@@ -97,7 +102,7 @@ pub fn run(bench: &Bench) -> Result<Targets> {
     let mut targets = Targets::new(true);
     for runtime in [8, LATEST_RUNTIME] {
         let cpu = on_one_core(|| {
-            Servers::start(bench, runtime)?.overhead(["track", "stop"], overhead::turns(bench))
+            Servers::start(bench, runtime)?.overhead(TRACKING, overhead::turns(bench))
         })?;
         let shown = leaks_shown(bench, runtime)?;
         let bytes = [web_bytes(bench, runtime)?, extra_bytes(bench, runtime)?];

@@ -7,13 +7,9 @@ use anyhow::{Result, ensure};
 use harness::{Fixture, RUNTIMES, Solution, Visited};
 
 use super::Options;
-use crate::release;
 
 pub fn run(solution: &Solution, options: &Options) -> Result<()> {
-    let cli = match options.test_build {
-        true => harness::cli_path(),
-        false => release::cli()?,
-    };
+    let cli = options.cli()?;
     let (each, mut faults) = (options.count.div_ceil(2 * RUNTIMES.len() as u32), 0);
     for (runtime, is_server) in RUNTIMES
         .into_iter()

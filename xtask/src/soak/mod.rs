@@ -4,7 +4,11 @@ mod agent;
 mod mixed;
 #[cfg(unix)]
 mod referee;
+mod timer;
 mod tracking;
+
+use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use harness::{Fixture, RUNTIMES, Solution};
@@ -27,7 +31,7 @@ pub struct Options {
     /// How many snapshots the agent's soak takes for each collector that it kills
     #[arg(long, value_name = "N", default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
     kill_every: u32,
-    /// How long the soak of tracking runs
+    /// How long the soaks of tracking and of the timer run
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     minutes: u32,
     /// Make only one kind of the mixed captures, as the tally names it
@@ -36,6 +40,19 @@ pub struct Options {
     /// Use the build that the tests use, in place of an optimized one
     #[arg(long)]
     test_build: bool,
+}
+
+impl Options {
+    fn cli(&self) -> Result<PathBuf> {
+        match self.test_build {
+            true => Ok(harness::cli_path()),
+            false => release::cli(),
+        }
+    }
+
+    fn time(&self) -> Duration {
+        Duration::from_secs(60 * u64::from(self.minutes))
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -49,6 +66,8 @@ enum Soak {
     Referee,
     /// Snapshots under load, on each runtime and collector
     Snapshots,
+    /// The timer sampler, started and stopped, beside exceptions, collections, new threads and snapshots
+    Timer,
     /// Allocation tracking, started and stopped, beside collections, unloads and snapshots
     Tracking,
 }
@@ -65,6 +84,7 @@ pub fn run(options: &Options) -> Result<()> {
         #[cfg(unix)]
         Soak::Referee => referee::run(solution),
         Soak::Snapshots => snapshots(solution, options.count),
+        Soak::Timer => timer::run(solution, options),
         Soak::Tracking => tracking::run(solution, options),
     }
 }

@@ -1,14 +1,13 @@
 //! Tracking that is started and stopped again and again, in apps that collect and unload all the time.
 
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use harness::{Fixture, Solution, TrackedLeaks, Visited};
 use serde_json::{Value, json};
 
 use super::{LEVEL_BYTES, Options, levels_off};
-use crate::release;
 
 /// Whether the first suspect's items have that line for their only site. A list allocates its own array.
 fn names_only(leaks: &Value, line: &str) -> bool {
@@ -21,10 +20,7 @@ fn names_only(leaks: &Value, line: &str) -> bool {
 }
 
 pub fn run(solution: &Solution, options: &Options) -> Result<()> {
-    let cli = match options.test_build {
-        true => harness::cli_path(),
-        false => release::cli()?,
-    };
+    let cli = options.cli()?;
     let hosts = [(8, true), (9, false), (10, false), (10, true)];
     let mut apps = hosts.map(|(runtime, is_server)| {
         let app = Fixture::builder("allocations")
@@ -34,10 +30,7 @@ pub fn run(solution: &Solution, options: &Options) -> Result<()> {
     });
     // Rounds that were right, wrong, spoilt by an unload and unsampled; and readings of native memory.
     let mut tallies = hosts.map(|_| ([0; 4], Vec::new()));
-    let (started, time) = (
-        Instant::now(),
-        Duration::from_secs(60 * u64::from(options.minutes)),
-    );
+    let (started, time) = (Instant::now(), options.time());
     // The first app's tracking never stops, so that its tables grow old.
     let lasting = TrackedLeaks::start(&cli, apps[0].fixture.pid(), &["100h"]);
     for round in (0..).take_while(|_| started.elapsed() < time) {
