@@ -182,6 +182,26 @@ fn a_hostile_app_goes_on_under_two_samplers_and_a_snapshot_and_keeps_no_timer() 
 }
 
 #[test]
+fn a_process_that_profiles_itself_maps_no_library_twice_and_can_be_snapshot() {
+    let mut fixture = timed("hostile", 10);
+    let pid = fixture.pid().to_string();
+    let mappings = || {
+        let maps = fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+        maps.matches("/libcoreclr.so").count()
+    };
+    let before = mappings();
+    fixture.ask("sample Timer");
+    wait_until("the timers", || timers(&fixture) > 0);
+    let_use(&fixture, 2000);
+    assert_eq!(mappings(), before);
+    run(
+        "gcdump report --json --heap-capture snapshot -p {}",
+        &[&pid],
+    )
+    .json();
+}
+
+#[test]
 fn a_killed_target_leaves_named_samples_and_a_killed_collector_leaves_no_timer() {
     let (mut fixture, folder) = (timed("short", 10), tempfile::tempdir().unwrap());
     let (pid, file) = (fixture.pid().to_string(), folder.path().join("a.nettrace"));

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fs::File,
     io::{Read, Seek},
-    ops::{Deref, Range},
+    ops::Range,
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -238,21 +238,20 @@ impl Space {
 
     fn image(&mut self, mapping: &Mapping) -> Option<Rc<Image>> {
         if !self.images.contains_key(&mapping.file) {
-            let image = self.bytes_of(mapping).and_then(Image::parse).map(Rc::new);
+            let image = self.read_image(mapping).map(Rc::new);
             self.images.insert(mapping.file.clone(), image);
         }
         self.images[&mapping.file].clone()
     }
 
-    fn bytes_of(&self, mapping: &Mapping) -> Option<Box<dyn Deref<Target = [u8]>>> {
+    fn read_image(&mut self, mapping: &Mapping) -> Option<Image> {
         if mapping.file == Path::new(VDSO) {
             let mut bytes = vec![0; mapping.bytes.min(MOST_VDSO_BYTES) as usize];
             read_at(&self.memory, &mut bytes, mapping.start);
-            return Some(Box::new(bytes));
+            return Image::parse(&bytes[..], &mut self.charge);
         }
         let path = (mapping.file.has_root()).then(|| files::reach(&self.view, &mapping.file))??;
         let file = path.is_file().then(|| File::open(path))?.ok()?;
-        // SAFETY: the process runs this file, so whoever changed it in place would crash that first.
-        Some(Box::new(unsafe { memmap2::Mmap::map(&file) }.ok()?))
+        Image::parse(&object::ReadCache::new(file), &mut self.charge)
     }
 }
