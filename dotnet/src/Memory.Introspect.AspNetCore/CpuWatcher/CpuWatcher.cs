@@ -76,7 +76,7 @@ internal sealed partial class CpuWatcher : WatcherThread
             bool mayBeReported = busyFor > TimeSpan.Zero && !isDue;
             if (_window is { } window && (window.HasEnded || (window.Age >= _options.Window && !mayBeReported)))
             {
-                Try("keep its timer on", () => CloseWindow(stopping)?.Dispose());
+                Try("keep its timer on", () => _ = CloseWindow(null, stopping));
             }
 
             OpenWindow();
@@ -95,15 +95,12 @@ internal sealed partial class CpuWatcher : WatcherThread
         }
     }
 
-    /// <summary>Null if there was no window, or it had not yet begun.</summary>
-    private RunningProfile? CloseWindow(CancellationToken stopping)
+    /// <summary>False if the window had not yet begun. Shipping it may take minutes, so <paramref name="report"/> comes first.</summary>
+    private bool CloseWindow(Action<SamplingProfile>? report, CancellationToken stopping)
     {
         Scarcity.RequireMemory();
-        (RunningProfile? window, _window) = (_window, null);
-        if (window is null)
-        {
-            return null;
-        }
+        using RunningProfile window = _window!;
+        _window = null;
 
         // The next begins first, so that the timers run on.
         if (!window.HasEnded)
@@ -114,10 +111,9 @@ internal sealed partial class CpuWatcher : WatcherThread
         SamplingProfileResult result = window.Stop();
         if (result.Profile is null)
         {
-            window.Dispose();
             if (result.Cancelled)
             {
-                return null;
+                return false;
             }
 
             bool isForGood = result.Exception!.Kind is MemoryIntrospectionErrorKind.Unsupported;
@@ -125,6 +121,7 @@ internal sealed partial class CpuWatcher : WatcherThread
             throw result.Exception;
         }
 
+        report?.Invoke(result.Profile);
         if (_options.SaveEachWindow && result.Profile.TotalSampleCount > 0)
         {
             Try($"write to {_options.Directory}", () =>
@@ -134,7 +131,7 @@ internal sealed partial class CpuWatcher : WatcherThread
             });
         }
 
-        return window;
+        return true;
     }
 
     private void Capture(double share, double cores, TimeSpan busyFor, CancellationToken stopping)
@@ -151,16 +148,9 @@ internal sealed partial class CpuWatcher : WatcherThread
             }
         });
 
-        if (_window is { HasEnded: false } && CloseWindow(stopping) is { } window)
+        if (_window is { HasEnded: false } && CloseWindow(PublishBusyTime, stopping))
         {
-            using (window)
-            {
-                SamplingProfile whole = window.Stop().Profile;
-                using SamplingProfile busy = whole.Last(busyFor, stopping);
-                _monitor.CaptureFinished("cpu", true, TimeSpan.Zero);
-                Publish(busy, whole);
-                return;
-            }
+            return;
         }
 
         using SamplingProfileResult result = MemoryIntrospector.Create(new() { Sampler = _options.Sampler })
@@ -177,6 +167,13 @@ internal sealed partial class CpuWatcher : WatcherThread
         }
 
         Publish(result.Profile, result.Profile);
+
+        void PublishBusyTime(SamplingProfile window)
+        {
+            using SamplingProfile? busy = window.IsKept ? window.Last(busyFor, stopping) : null;
+            _monitor.CaptureFinished("cpu", true, TimeSpan.Zero);
+            Publish(busy ?? window, window);
+        }
 
         void Publish(SamplingProfile shown, SamplingProfile whole)
         {

@@ -66,6 +66,9 @@ public sealed class SamplingProfile : IDisposable
 
     internal JobHandle Job => _job;
 
+    /// <summary>Whether the trace's bytes are still there, to be saved or narrowed.</summary>
+    internal bool IsKept => !Warnings.Any(static warning => warning.Kind == "notKept");
+
     /// <summary>Reads the CPU samples of a <c>.nettrace</c> file. A trace with none has no methods.</summary>
     /// <param name="path">The file. A relative path starts at the current directory.</param>
     /// <param name="excludedModules">As <see cref="MemoryIntrospectorOptions.SamplingExcludedModules"/>.</param>

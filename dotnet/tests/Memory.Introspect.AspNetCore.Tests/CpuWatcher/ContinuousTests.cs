@@ -1,6 +1,8 @@
 using System.Collections.Concurrent;
 using System.IO.Compression;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using System.Text;
 
 namespace Memory.Introspect.AspNetCore.Tests;
 
@@ -48,6 +50,22 @@ internal static class ContinuousTests
         Assert.Equal("True False", string.Join(' ', old.Select(File.Exists)));
     }
 
+    [Test]
+    public static void A_spike_is_reported_before_its_window_is_shipped_and_even_if_the_trace_was_not_kept()
+    {
+        using var folder = new TempFolder();
+        Assert.Equal(0, setenv("TMPDIR\0"u8.ToArray(), Encoding.UTF8.GetBytes(folder["missing"] + '\0'), 1));
+        Action<CpuWatcherOptions> stuck = options => (options.Directory, options.OnFilesSaved) = (folder.Root, (_, token) => Task.Delay(-1, token));
+        using var watched = new CpuWatched(stuck, "Continuous=true", "SaveEachWindow=true", "Window=10m", "SustainedFor=1h", "SampleDuration=10m");
+        Assert.Eventually(() => File.ReadAllText("/proc/self/timers").Length > 0 ? null : string.Join('\n', watched.Log["CpuWatcherFailed"]));
+        using var spinner = new Spinner(Spike);
+        Thread.Sleep(3000);
+        (watched.Options.ThresholdShare, watched.Options.SustainedFor) = (double.Epsilon, TimeSpan.FromSeconds(1));
+        string report = watched.Log.Await("HotMethods");
+        Assert.Contains("ContinuousTests.Spike", report);
+        Assert.Contains("TMPDIR", report);
+    }
+
     [Test(Environment = "DOTNET_EnableDiagnostics_Profiler=0")]
     public static void Without_the_timer_it_says_why_once_and_samples_as_it_otherwise_would()
     {
@@ -67,6 +85,10 @@ internal static class ContinuousTests
             return Task.CompletedTask;
         };
     };
+
+    // The native library does not see what Environment sets.
+    [DllImport("libc")]
+    private static extern int setenv(byte[] name, byte[] value, int overwrite);
 
     [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization)]
     private static void Spike()
