@@ -19,7 +19,13 @@ use std::{
 use agent::{channel, profiler, protocol};
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::{Patient, link::Link, patient::folder_of, readiness::Lack, unavailable};
+use super::{
+    Patient,
+    link::{Link, Message},
+    patient::folder_of,
+    readiness::Lack,
+    unavailable,
+};
 use crate::{
     cancel::Cancel,
     capture::block_on,
@@ -37,6 +43,8 @@ const AGENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/agent.so"));
 const RETRY_DELAY: Duration = Duration::from_millis(20);
 /// An agent can leave for idleness before a collector that is short of CPU has reached it.
 const MOST_ATTACHES: usize = 3;
+/// A tracker or sampler whose last collector has just left takes no new one.
+const MOST_ASKS: usize = 5;
 const CANNOT_LOAD: u32 = 0x8007_007E;
 const NO_SLOT: u32 = 0x8013_136A;
 
@@ -127,6 +135,23 @@ impl<'a> Door<'a> {
             thread::sleep(RETRY_DELAY);
         }
         Err(self.patient.peer.timed_out("connecting to its agent"))
+    }
+
+    /// Enters, asks and waits for the answer. `None` if the agent only ever closed the connection.
+    pub fn ask(
+        &self,
+        question: &[u8],
+        phase: &str,
+        context: &'a Context,
+    ) -> Result<Option<(Link<'a>, View, Message)>> {
+        for _ in 0..MOST_ASKS {
+            let (link, view) = self.enter(context)?;
+            link.send(question);
+            if let Some(answer) = link.next(phase)? {
+                return Ok(Some((link, view, answer)));
+            }
+        }
+        Ok(None)
     }
 
     /// Enters only if an agent is there.

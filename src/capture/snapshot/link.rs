@@ -33,7 +33,7 @@ use crate::{
 /// The agent's own looks at a large copy are too far apart for a container that is nearly full.
 const POLL_MICROSECONDS: u64 = 5000;
 
-type Message = (Report, [Option<File>; 4]);
+pub(in crate::capture) type Message = (Report, [Option<File>; 4]);
 /// The copy's budget, and a check of its container that ends it by failing.
 type Limits<'a> = (&'a Budget, &'a (dyn Fn() -> Result<()> + Sync));
 

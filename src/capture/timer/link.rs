@@ -17,9 +17,6 @@ use crate::{
     os::process::View,
 };
 
-/// A sampler whose last collector has just left takes no new one.
-const ATTEMPTS: usize = 5;
-
 pub(super) struct Started {
     pub socket: Socket,
     pub view: View,
@@ -45,25 +42,19 @@ pub(super) fn start(patient: &Patient, context: &Context) -> Result<Started> {
     };
     readiness::check(patient).map_err(|lack| refused(lack.what))?;
     let door = Door::of(patient).map_err(needs_agent)?;
-    for _ in 0..ATTEMPTS {
-        let (link, view) = door.enter(context).map_err(needs_agent)?;
-        link.send(ASK);
-        match link.next("waiting for its timers")? {
-            Some((Report::Sampling, [Some(memory), Some(maps), ..])) => {
-                return Ok(Started {
-                    socket: link.into_socket(),
-                    view,
-                    memory,
-                    maps,
-                });
-            }
-            Some((Report::Ended(ending, number), _)) => return Err(explain(ending, number as i32)),
-            _ => {}
-        }
+    let answer = door.ask(ASK, "waiting for its timers", context);
+    match answer.map_err(needs_agent)? {
+        Some((link, view, (Report::Sampling, [Some(memory), Some(maps), ..]))) => Ok(Started {
+            socket: link.into_socket(),
+            view,
+            memory,
+            maps,
+        }),
+        Some((.., (Report::Ended(ending, number), _))) => Err(explain(ending, number as i32)),
+        _ => Err(refused(
+            "its agent closed the connection, as that of an older release does",
+        )),
     }
-    Err(refused(
-        "its agent closed the connection, as that of an older release does",
-    ))
 }
 
 fn explain(ending: Ending, number: i32) -> Error {

@@ -26,8 +26,6 @@ use crate::{
 /// The first whose profilers can make handles, and the first that samples at random.
 const OLDEST_RUNTIME: u32 = 8;
 const RANDOM_SINCE: u32 = 10;
-/// A tracker whose last owner has just left takes no new one.
-const ATTEMPTS: usize = 5;
 const PHASE: &str = "waiting for its allocation tracker";
 
 pub(super) type Owner = socket2::Socket;
@@ -68,22 +66,16 @@ pub(super) fn start(target: &Target, timeout: Duration, context: &Context) -> Re
 fn ask_to_track(patient: &Patient, event: Event, context: &Context) -> Result<Owner> {
     readiness::check(patient)?;
     let door = Door::of(patient)?;
-    let mut why = "it closed the connection".to_owned();
-    for _ in 0..ATTEMPTS {
-        let (link, _) = door.enter(context)?;
-        link.send(Ask::Track(event).bytes());
-        why = match link.next(PHASE)? {
-            Some((Report::Tracking { .. }, _)) => return Ok(link.into_socket()),
-            Some((Report::Ended(Ending::NoSession, hresult), _)) => {
-                format!("the runtime refused its event session (0x{hresult:08X})")
-            }
-            Some((Report::Ended(_, number), _)) => {
-                std::io::Error::from_raw_os_error(number as i32).to_string()
-            }
-            _ => continue,
-        };
-        break;
-    }
+    let why = match door.ask(Ask::Track(event).bytes(), PHASE, context)? {
+        Some((link, _, (Report::Tracking { .. }, _))) => return Ok(link.into_socket()),
+        Some((.., (Report::Ended(Ending::NoSession, hresult), _))) => {
+            format!("the runtime refused its event session (0x{hresult:08X})")
+        }
+        Some((.., (Report::Ended(_, number), _))) => {
+            std::io::Error::from_raw_os_error(number as i32).to_string()
+        }
+        _ => "it closed the connection".to_owned(),
+    };
     let message = format!("The agent could not begin to track allocations: {why}.");
     Err(Error::new(ErrorKind::Io, message))
 }
