@@ -1,4 +1,4 @@
-//! The wrapper around the runtime's handler of SIGRTMIN. It makes only system calls that cannot block.
+//! The wrapper around the runtime's handler of SIGRTMIN. It waits for no lock but the kernel's own.
 //!
 //! Any other signal, SIGPROF too, can arrive while the runtime turns a SIGSEGV into an exception, and
 //! then overruns its alternate stack. This one the runtime blocks meanwhile.
