@@ -47,7 +47,7 @@ pub(crate) struct Trace {
     pub(super) wall: Vec<(StackId, f64)>,
     pub(super) busy: Vec<(StackId, f64)>,
     /// Its samples are a timer's, ours or the kernel's.
-    pub(super) is_timed: bool,
+    pub is_timed: bool,
     /// Where we sampled: what the profiler's own threads used.
     pub profiler_cpu_ms: Option<f64>,
     /// With our timer: how much of the sampled CPU time is in stacks that do not reach their root.

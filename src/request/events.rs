@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     capture::{Selection, StoppingEvent},
-    error::{Result, Warning},
+    error::{Error, Result, Warning},
     profile::View,
     report::{AllocationReport, GcPauseReport, TraceProfileList},
 };
@@ -19,6 +19,11 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
         clr_event_level: request.optional("clrEventLevel")?,
         rundown: request.optional("rundown")?,
     };
+    let has_timer = request.has_timer()?;
+    if has_timer && selection.rundown == Some(false) {
+        let message = "The timer needs rundown, to name its stacks.";
+        return Err(Error::invalid_argument(message));
+    }
     let (providers, rundown) = selection.resolve()?;
     let stopping_event = StoppingEvent::new(
         request.optional("stoppingEventProviderName")?,
@@ -29,6 +34,7 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
     let plan = Plan {
         providers,
         rundown,
+        has_timer,
         stopping_event,
         is_open_ended: true,
     };

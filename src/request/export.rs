@@ -25,6 +25,8 @@ pub(super) fn profile(mut request: Request<'_>) -> Result<Output> {
     if samples == 0 {
         let message = if view.allocations {
             "The trace has no allocation samples to export. The profile `allocations` records them."
+        } else if trace.is_timed {
+            "The trace shows no CPU use to export. Record while the process is busy."
         } else if trace.has_samples(basis) {
             "The trace shows no CPU use to export. Export its wall time (--wall), or record \
              while the process is busy."

@@ -34,6 +34,7 @@ pub(super) struct HeldTrace {
 pub(super) struct Plan {
     pub providers: Vec<Provider>,
     pub rundown: Rundown,
+    pub has_timer: bool,
     pub stopping_event: Option<StoppingEvent>,
     /// It needs no duration, and so its bytes are kept only if it has a path.
     pub is_open_ended: bool,
@@ -42,6 +43,10 @@ pub(super) struct Plan {
 impl<'a> Request<'a> {
     pub(super) fn trace(&mut self) -> Result<&'a HeldTrace> {
         self.input_of("a trace")
+    }
+
+    pub(super) fn has_timer(&mut self) -> Result<bool> {
+        Ok(self.optional("sampler")? == Some(Sampler::Timer))
     }
 
     pub(super) fn profile_view(&mut self) -> Result<View> {
@@ -63,10 +68,11 @@ impl<'a> Request<'a> {
     }
 }
 
-pub(super) fn sample(request: Request<'_>) -> Result<Output> {
+pub(super) fn sample(mut request: Request<'_>) -> Result<Output> {
     let plan = Plan {
         providers: capture::sampling_providers(),
         rundown: Rundown::Full,
+        has_timer: request.has_timer()?,
         stopping_event: None,
         is_open_ended: false,
     };
@@ -78,9 +84,8 @@ pub(super) fn record(mut request: Request<'_>, mut plan: Plan) -> Result<Output>
     let (buffer_mb, budget) = (request.buffer_mb()?, request.budget_bytes()?);
     let duration = request.milliseconds("durationMs")?;
     let path = request.optional_path("path")?;
-    let has_timer = request.optional("sampler")? == Some(Sampler::Timer);
     let context = request.begin()?;
-    if has_timer {
+    if plan.has_timer {
         (plan.providers, plan.rundown) = (capture::with_timer(plan.providers)?, Rundown::Full);
     }
     if !plan.is_open_ended && duration.is_none() {
@@ -99,7 +104,7 @@ pub(super) fn record(mut request: Request<'_>, mut plan: Plan) -> Result<Output>
             rundown: plan.rundown,
         },
         duration,
-        timer: has_timer.then(|| budget.clone()),
+        timer: plan.has_timer.then(|| budget.clone()),
     };
     let mut file = match &path {
         Some(path) => Some(TraceFile::named(path)?),
@@ -189,7 +194,7 @@ pub(super) fn narrow(mut request: Request<'_>) -> Result<Output> {
     let (held, budget) = (request.trace()?, request.budget()?);
     let last = Duration::from_millis(request.required("durationMs")?);
     let context = request.begin()?;
-    if held.trace.broken_stack_share.is_none() {
+    if !held.trace.is_timed {
         return Err(Error::invalid_argument(
             "Only a timer's profile can be narrowed.",
         ));

@@ -113,6 +113,17 @@ pub fn warning_kinds(report: &Value) -> Vec<&str> {
         .collect()
 }
 
+/// Starts a request, and waits until it records.
+pub fn recording(request: &Value) -> Job {
+    let job = Job::start(&request.to_string(), &[]);
+    wait_until("the recording", || {
+        let report = report_of(&job);
+        assert_eq!(report["state"], "running", "{report}");
+        report["progress"]["phase"] == "recording"
+    });
+    job
+}
+
 pub fn signal(pid: u32, signal: i32) {
     // SAFETY: no pointers are involved, and the process is one that this test started.
     assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);

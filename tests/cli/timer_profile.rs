@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use crate::{
     cpu_profile::{profile, share, top, workload},
-    support::{Ran, command, report_of, request, rows, run, set_limit, wait_until, warning_kinds},
+    support::{
+        Ran, command, recording, report_of, request, rows, run, set_limit, wait_until,
+        warning_kinds,
+    },
 };
 
 pub fn timed(mode: &str, runtime: u32) -> Fixture {
@@ -18,14 +21,9 @@ pub fn timed(mode: &str, runtime: u32) -> Fixture {
 }
 
 fn start(fixture: &Fixture) -> Job {
-    let sample = json!({"request": "sample", "pid": fixture.pid(), "durationMs": 3_600_000, "sampler": "timer"});
-    let job = Job::start(&sample.to_string(), &[]);
-    wait_until("the recording", || {
-        let report = report_of(&job);
-        assert_eq!(report["state"], "running", "{report}");
-        report["progress"]["phase"] == "recording"
-    });
-    job
+    recording(
+        &json!({"request": "sample", "pid": fixture.pid(), "durationMs": 3_600_000, "sampler": "timer"}),
+    )
 }
 
 fn cpu_ms(fixture: &Fixture) -> u64 {
@@ -265,4 +263,12 @@ fn where_the_timer_cannot_work_the_failure_says_why() {
     report(&limited).fails("unsupported", &["no CPU timers", "ulimit -i"]);
     set_limit(limited.pid(), libc::RLIMIT_SIGPENDING, u64::MAX);
     assert_eq!(report(&limited).json()["basis"], "cpu");
+}
+
+#[test]
+fn the_timer_is_refused_without_rundown() {
+    let fixture = Fixture::builder("events").start();
+    let bare = json!({"request": "collectTrace", "pid": fixture.pid(), "sampler": "timer", "rundown": false});
+    let refusal = Job::start(&bare.to_string(), &[]).wait().unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::InvalidArgument, "{refusal}");
 }

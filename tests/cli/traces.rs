@@ -6,7 +6,9 @@ use harness::{Fixture, RUNTIMES};
 use memory_introspect::Job;
 use serde_json::{Value, json};
 
-use crate::support::{command, report_of, request, rows, run, signal, wait_until, warning_kinds};
+use crate::support::{
+    command, recording, report_of, request, rows, run, signal, wait_until, warning_kinds,
+};
 
 fn number(row: &Value, name: &str) -> f64 {
     row[name].as_f64().expect(name)
@@ -15,13 +17,7 @@ fn number(row: &Value, name: &str) -> f64 {
 fn start_trace(fixture: &Fixture, mut options: Value) -> Job {
     options["request"] = json!("collectTrace");
     options["pid"] = json!(fixture.pid());
-    let job = Job::start(&options.to_string(), &[]);
-    wait_until("the recording", || {
-        let report = report_of(&job);
-        assert_eq!(report["state"], "running", "{report}");
-        report["progress"]["phase"] == "recording"
-    });
-    job
+    recording(&options)
 }
 
 fn end_and_report(trace: &Job, name: &str) -> Value {

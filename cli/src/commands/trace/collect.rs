@@ -8,13 +8,7 @@ use indicatif::HumanCount;
 use serde_json::json;
 
 use super::{Sampler, convert::AlsoExport};
-use crate::{
-    console::Console,
-    duration,
-    failure::{Failure, Outcome},
-    output_path,
-    subject::Subject,
-};
+use crate::{console::Console, duration, failure::Outcome, output_path, subject::Subject};
 
 #[derive(Args)]
 pub struct Collect {
@@ -94,14 +88,6 @@ impl Collect {
             "bufferMb": self.buffersize,
             "budgetMb": self.budget_mb,
         });
-        if matches!(
-            (self.sampler, self.rundown),
-            (Some(Sampler::Timer), Some(false))
-        ) {
-            return Err(Failure::usage(
-                "The timer needs rundown, to name its stacks.",
-            ));
-        }
         output_path::check_writable(&output)?;
         let attachment = self.subject.attach(&mut request, console)?;
         if self.duration.is_none() {

@@ -145,12 +145,15 @@ impl Report {
     }
 
     fn about_view(&self, request: &str) -> Value {
+        let allocations = matches!(self.view, Some(View::Allocations(_)));
+        // Our own assemblies are left out of time alone.
+        let excluded = (self.exclude_module.as_deref()).or(allocations.then_some(&[]));
         json!({
             "request": request,
             "inclusive": matches!(self.view, Some(View::TopN { inclusive: true, .. })),
             "wall": self.wall,
-            "allocations": matches!(self.view, Some(View::Allocations(_))),
-            "excludedModules": self.exclude_module,
+            "allocations": allocations,
+            "excludedModules": excluded,
             "justMyCode": self.just_my_code,
         })
     }
