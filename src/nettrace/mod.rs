@@ -75,6 +75,8 @@ pub(crate) struct Event<'a> {
     /// The OS id of the thread that wrote the event.
     pub capture_thread_id: u64,
     pub timestamp: i64,
+    /// The first field of its activity id. Zero from format 6 on.
+    pub activity: u32,
     /// Zero for none. Unique only between two sequence points.
     pub stack_id: u32,
     /// Instruction pointers, leaf first.

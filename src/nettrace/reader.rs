@@ -167,6 +167,7 @@ impl Reader {
             process_id: self.threads.process_id(row.thread, framing),
             capture_thread_id: self.threads.os_id(row.capture_thread, framing)?,
             timestamp: row.timestamp,
+            activity: row.activity,
             stack_id: row.stack_id,
             stack: self.stacks.get(row.stack_id)?,
             payload,
@@ -183,7 +184,7 @@ impl Reader {
             };
             let previous = std::mem::replace(&mut row, rows.row);
             event.payload = payload;
-            event.timestamp = row.timestamp;
+            (event.timestamp, event.activity) = (row.timestamp, row.activity);
             if row.metadata_id != previous.metadata_id {
                 event.metadata = self.metadata.get(row.metadata_id)?;
             }

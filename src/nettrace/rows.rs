@@ -22,6 +22,7 @@ pub(super) struct Row {
     pub capture_thread: u64,
     pub stack_id: u32,
     pub timestamp: i64,
+    pub activity: u32,
     payload_size: u32,
 }
 
@@ -81,9 +82,11 @@ impl<'a> Rows<'a> {
         }
         row.timestamp = row.timestamp.wrapping_add_unsigned(rest.var_u64()?);
         if self.framing == Framing::Objects {
-            let activities = flags & (HAS_LABELS | HAS_RELATED_ACTIVITY);
-            if activities != 0 {
-                rest.skip(activities.count_ones() as usize * GUID_BYTES)?;
+            if flags & HAS_LABELS != 0 {
+                row.activity = rest.section(GUID_BYTES)?.u32()?;
+            }
+            if flags & HAS_RELATED_ACTIVITY != 0 {
+                rest.skip(GUID_BYTES)?;
             }
         } else if flags & HAS_LABELS != 0 {
             rest.var_u32()?;
@@ -107,7 +110,7 @@ impl<'a> Rows<'a> {
         row.stack_id = fields.u32()?;
         row.timestamp = fields.i64()?;
         if self.framing == Framing::Objects {
-            fields.skip(2 * GUID_BYTES)?;
+            row.activity = fields.section(2 * GUID_BYTES)?.u32()?;
             // Rows are aligned, whether or not the writer counted the padding in their size.
             self.rest
                 .skip((size.wrapping_neg() % 4).min(self.rest.remaining()))?;

@@ -82,6 +82,8 @@ pub(crate) struct TraceReader {
     command_line: Option<String>,
     /// Samples from before this much of the trace has passed are left out.
     skipped: Duration,
+    /// Allocations count only where their thread has this activity.
+    pub activity: Option<u32>,
     last_time: i64,
     code: Code,
     glances: SampleCounts,
@@ -99,6 +101,7 @@ impl TraceReader {
             header: Header::default(),
             command_line: None,
             skipped: Duration::ZERO,
+            activity: None,
             last_time: i64::MIN,
             code: Code {
                 tree: FrameTree::new(budget),
@@ -258,8 +261,10 @@ impl Sink for TraceReader {
             let nanoseconds = ticks as f64 * (1e9 / self.header.ticks_per_second as f64);
             self.pauses.add(step, event.thread_id, nanoseconds as i64);
         } else if let Some(sample) = AllocationSample::parse(event)? {
-            let stack = self.code.tree.stack_of(event);
-            self.allocations.add(sample, stack, event.stack.len());
+            if self.activity.is_none_or(|it| it == event.activity) {
+                let stack = self.code.tree.stack_of(event);
+                self.allocations.add(sample, stack, event.stack.len());
+            }
         } else {
             self.code.symbols.learn(event)?;
         }

@@ -35,6 +35,7 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
         providers,
         rundown,
         has_timer,
+        activity: request.optional("allocationActivity")?,
         stopping_event,
         is_open_ended: true,
     };

@@ -35,6 +35,7 @@ pub(super) struct Plan {
     pub providers: Vec<Provider>,
     pub rundown: Rundown,
     pub has_timer: bool,
+    pub activity: Option<u32>,
     pub stopping_event: Option<StoppingEvent>,
     /// It needs no duration, and so its bytes are kept only if it has a path.
     pub is_open_ended: bool,
@@ -73,6 +74,7 @@ pub(super) fn sample(mut request: Request<'_>) -> Result<Output> {
         providers: capture::sampling_providers(),
         rundown: Rundown::Full,
         has_timer: request.has_timer()?,
+        activity: None,
         stopping_event: None,
         is_open_ended: false,
     };
@@ -112,6 +114,7 @@ pub(super) fn record(mut request: Request<'_>, mut plan: Plan) -> Result<Output>
         None => Some(TraceFile::spool(half * 2)),
     };
     let mut reader = TraceReader::new(&budget);
+    reader.activity = plan.activity;
     let mut observer = Until::new(plan.stopping_event, &mut reader, context);
     let recorded = capture::record(&recording, file.as_mut(), &mut observer, context)?;
     let mut trace = reader.finish(&recorded.reader);

@@ -180,6 +180,7 @@ mod tests {
                 process_id: 0,
                 capture_thread_id: 1,
                 timestamp: 0,
+                activity: 0,
                 stack_id: 0,
                 stack: &[],
                 payload: bytemuck::bytes_of(&words),

@@ -94,6 +94,7 @@ mod tests {
             process_id: 0,
             capture_thread_id: 1,
             timestamp: 0,
+            activity: 0,
             stack_id: 0,
             stack: &[],
             payload: &vec![0; 1 << 20],
