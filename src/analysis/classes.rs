@@ -24,6 +24,23 @@ const COLLECTION_PARTS: &[&str] = &[
     "WorkStealingQueue",
 ];
 
+/// How the namespaces of test frameworks and their runners begin. A walk gives a nested type only its assembly.
+const TEST_FRAMEWORKS: &[&str] = &[
+    "Microsoft.Testing.",
+    "Microsoft.TestPlatform.",
+    "Microsoft.VisualStudio.TestPlatform.",
+    "Microsoft.VisualStudio.TestTools.",
+    "NUnit.Framework.",
+    "TUnit.Core.",
+    "Xunit.Runner.",
+    "Xunit.Sdk.",
+    "Xunit.v3.",
+    "nunit.framework",
+    "xunit.execution.",
+    "xunit.runner.",
+    "xunit.v3.",
+];
+
 #[derive(Debug)]
 pub(crate) struct Class {
     pub name: String,
@@ -87,6 +104,12 @@ impl Class {
     /// Written by somebody for a purpose of its own: the program's, or a library's.
     pub fn is_library(&self) -> bool {
         !self.is_base && !self.is_data && !self.is_generated()
+    }
+
+    pub fn is_of_test_framework(&self) -> bool {
+        let begins =
+            |start: &&str| self.name.starts_with(start) || self.assembly.starts_with(start);
+        TEST_FRAMEWORKS.iter().any(begins)
     }
 
     /// A closure, a state machine or the like.

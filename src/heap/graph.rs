@@ -98,6 +98,8 @@ pub(crate) struct Origin {
     pub is_32_bit: bool,
     /// Its nodes are then folds, and no objects.
     pub is_survey: bool,
+    /// Its collections' arrays have the size of the part that is in use, as a memory guard asks for.
+    pub has_used_sizes: bool,
     pub pause: Option<Duration>,
     pub warnings: Vec<Warning>,
     /// From a runtime's memory: the garbage whose finalizers have not run, the most numerous first.
@@ -192,6 +194,17 @@ impl Graph {
             column.shrink_to(column.len())?;
         }
         Ok(())
+    }
+
+    /// Takes so many bytes off each of these objects.
+    pub fn shrink_objects(&mut self, spare: impl IntoIterator<Item = (u32, u64)>) -> Result<()> {
+        for (node, bytes) in spare {
+            let shape = *self.shape(node);
+            let size = shape.size.saturating_sub(bytes);
+            self.shape_of[node as usize] = self.shapes.len() as u32;
+            self.shapes.push(Shape { size, ..shape })?;
+        }
+        self.seal()
     }
 
     pub fn node_count(&self) -> u32 {
@@ -295,7 +308,7 @@ impl Graph {
     }
 
     /// The same from `starts`, through only those objects that it `may_enter`.
-    pub(super) fn reachable(
+    pub fn reachable(
         &self,
         starts: impl Iterator<Item = u32>,
         may_enter: impl Fn(u32) -> bool,

@@ -3,6 +3,7 @@
 pub(crate) mod cgroup;
 pub(crate) mod memory;
 mod output_file;
+mod own_memory;
 pub(crate) mod process;
 mod read_at;
 pub(crate) mod room;
@@ -17,5 +18,6 @@ pub(crate) mod volume;
 mod write_behind;
 
 pub(crate) use output_file::OutputFile;
+pub(crate) use own_memory::OwnMemory;
 pub(crate) use read_at::read_at;
 pub(crate) use write_behind::WriteBehind;

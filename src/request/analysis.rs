@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Output, Request};
 use crate::{
     analysis::{
-        Heap, Summary, Total, Work, paths,
+        Heap, Summary, Total, Work, freed_with, paths,
         suspects::{self, Thresholds},
         types_named,
     },
@@ -123,6 +123,18 @@ pub(super) fn retained_sizes(mut request: Request<'_>) -> Result<Output> {
     Output::json(
         &json!({ "byType": retained.by_type(&heap.graph), "cachedBytes": analysis.budget.used() }),
     )
+}
+
+pub(super) fn find_retained(mut request: Request<'_>) -> Result<Output> {
+    let (graph, indices): (_, Vec<usize>) = (request.graph()?, request.required("typeIndices")?);
+    let mut is_chosen = vec![false; graph.types.len()];
+    for index in indices {
+        let absent = || Error::invalid_argument(format!("The heap has no type {index}."));
+        *is_chosen.get_mut(index).ok_or_else(absent)? = true;
+    }
+    let analysis = request.begin_analysis()?;
+    let is_gone = |node| is_chosen[graph.shape(node).type_index as usize];
+    Output::json(&json!({ "byType": freed_with(graph, is_gone, analysis.work())? }))
 }
 
 pub(super) fn report_heap(mut request: Request<'_>) -> Result<Output> {

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 
 use super::{Output, Request};
 use crate::{
-    analysis::{Heap, Total, totals_by_type},
+    analysis::{Collection, Heap, Total, cut_to_used_sizes, totals_by_type},
     capture::{self, HeapCapture, HeapOptions},
     clr::{self, Runtime},
     context::Context,
     error::{Error, ErrorKind, Result, Warning},
     heap::{self, Graph, gcdump, sketch},
     image,
-    os::OutputFile,
+    os::{OutputFile, OwnMemory},
     report::TypeRow,
     sos::{Dump, DuplicateOptions, DuplicateStrings, Session},
     work::Work,
@@ -66,6 +66,7 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
             "A heap walk has no strings, nor has a survey. For duplicateStrings, set heapCapture to snapshot or auto.",
         ));
     }
+    let collections: Option<Vec<Collection>> = request.optional("collections")?;
     let context = request.begin()?;
     let duplicates = Cell::new(None);
     let inspect = |runtime, graph: &Graph| {
@@ -79,7 +80,10 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
         }
         Ok(())
     };
-    let captured = capture::collect_graph(&options, (mode, allows_survey), &inspect, context)?;
+    let mut captured = capture::collect_graph(&options, (mode, allows_survey), &inspect, context)?;
+    if let Some(collections) = collections {
+        read_counts(&mut captured.graph, &collections)?;
+    }
     let mut result = json!({ "heapCapture": captured.mode, "heapCaptureReason": captured.reason });
     match duplicates
         .take()
@@ -93,6 +97,20 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
         None => {}
     }
     graph_output(captured.graph, result, context)
+}
+
+fn read_counts(graph: &mut Graph, collections: &[Collection]) -> Result<()> {
+    if graph.origin.pid != std::process::id() || graph.origin.is_survey {
+        let message = "Option collections is only for a walk or a snapshot of this process.";
+        return Err(Error::invalid_argument(message));
+    }
+    let memory = OwnMemory::open().map_err(|error| {
+        Error::new(
+            ErrorKind::Io,
+            format!("The collections' counts cannot be read: {error}."),
+        )
+    })?;
+    cut_to_used_sizes(graph, collections, |at, bytes| memory.read(at, bytes))
 }
 
 pub(super) fn live_duplicates(

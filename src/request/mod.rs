@@ -52,6 +52,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("listRoots", graph::list_roots),
     ("summarizeGraph", analysis::summarize),
     ("retainedSizes", analysis::retained_sizes),
+    ("findRetained", analysis::find_retained),
     ("reportHeap", analysis::report_heap),
     ("findPaths", analysis::find_paths),
     ("findLeaks", analysis::find_leaks),

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{
-    Container, FamilyId, Form, Holders, Place, Row, RowKey, Rows,
+    Container, FamilyId, Form, Holders, Place, Regions, Row, RowKey, Rows,
     arrays::{BUFFER_BYTES, LARGE_ARRAY},
     summary::{ANY_FAMILY, LISTED_CONTAINERS},
 };
@@ -295,6 +295,7 @@ impl Holders<'_> {
                 .map(|it| (it.key, it.total))
                 .collect(),
             rows: rows.collect(),
+            regions: (self.regions.as_ref().map(Regions::totals)).unwrap_or_default(),
         }
     }
 }

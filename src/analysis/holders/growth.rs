@@ -27,6 +27,8 @@ pub(crate) struct Candidate {
     pub is_whole_row: bool,
     /// Its row has about as many containers as at first.
     pub has_constant_owners: bool,
+    /// Its like have gained next to nothing beside it.
+    pub grows_alone: bool,
     /// It gains references to objects that it already has, so only its storage grows.
     pub is_repeating: bool,
     /// An array that kept its length, and whose slots are all the room that it has.
@@ -64,7 +66,7 @@ fn is_about_as_many(now: u64, at_first: u64) -> bool {
 }
 
 /// One item an interval is enough, as it may be a large one. Bytes decide later.
-fn is_steady(series: &[u64]) -> bool {
+pub(crate) fn is_steady(series: &[u64]) -> bool {
     let intervals = series.len() as u64 - 1;
     let gain = series[intervals as usize].saturating_sub(series[0]);
     let least = gain.div_ceil(intervals * LEVELLING_DIVISOR).max(1);
@@ -152,6 +154,7 @@ impl Holders<'_> {
             let is_new = self.heap_gain(id, place, earlier[0]) * 2 >= gain;
             (is_new || self.repeats_items(id, place)).then(|| Candidate {
                 has_constant_owners,
+                grows_alone: gain * 10 >= row_gain * 9,
                 is_repeating: !is_new,
                 series,
                 ..single(id, place, &now.largest[rank])
@@ -248,6 +251,7 @@ fn single(row: RowId, place: Place, container: &Container) -> Candidate {
         place,
         is_whole_row: false,
         has_constant_owners: true,
+        grows_alone: true,
         is_repeating: false,
         has_fixed_room: false,
         series: vec![container.items * container.alike],

@@ -13,6 +13,7 @@ mod growth;
 mod links;
 mod members;
 mod reach;
+mod regions;
 mod roots;
 mod selection;
 mod sizes;
@@ -33,14 +34,15 @@ pub(super) use self::{
     families::{Families, Family, FamilyId},
     forest::Above,
     groups::Group,
-    growth::{Candidate, LARGE_GROWTH_BYTES},
+    growth::{Candidate, LARGE_GROWTH_BYTES, is_steady},
     members::Members,
+    regions::{Region, Regions},
     roots::{LOADER_ALLOCATOR, Rooting, THREAD},
     sizes::Share,
     summary::{Form, Rows},
     ways::{Place, Step, Way},
 };
-use super::{Heap, Total, Work};
+use super::{Class, Heap, Total, Work, bits::Bits};
 use crate::{
     column::Column,
     error::{Result, Warning},
@@ -56,6 +58,8 @@ pub(crate) struct Holders<'a> {
     pub roots: Roots<'a>,
     pub forest: Forest<'a>,
     pub chains: Links,
+    /// Only of a graph of used sizes.
+    pub regions: Option<Regions>,
     nests: Links,
     arrays: Arrays,
     rows: Vec<(RowId, PlacedRow)>,
@@ -86,6 +90,12 @@ impl Measured {
     }
 }
 
+/// The objects of statics that are listed as roots, although they die with their plug-in.
+pub(super) fn statics_of_plugins(heap: &Heap, work: Work<'_>) -> Result<Bits> {
+    let families = Families::new(heap, work)?;
+    Roots::new(&heap.graph, &families, work)?.statics_of_plugins(&families, work)
+}
+
 impl<'a> Holders<'a> {
     pub fn new(heap: &'a Heap, work: Work<'_>) -> Result<Self> {
         let (graph, families) = (&heap.graph, Families::new(heap, work)?);
@@ -107,13 +117,21 @@ impl<'a> Holders<'a> {
             roots,
             forest,
             chains,
+            regions: None,
             nests,
             arrays,
             rows: Vec::new(),
             order,
         };
         holders.rows = holders.find_rows(work)?;
+        if graph.origin.has_used_sizes {
+            holders.regions = Some(Regions::new(&holders, work)?);
+        }
         Ok(holders)
+    }
+
+    pub fn class_of(&self, node: u32) -> &'a Class {
+        self.heap.classes().of_node(self.graph, node)
     }
 
     /// Values whose keys a file has lost are the last roots that the forest starts from, so their

@@ -94,7 +94,11 @@ impl<'a> Roots<'a> {
     }
 
     /// These are in a LoaderAllocator's `object[]`, or in an `object[]` within that.
-    fn statics_of_plugins(&self, families: &Families<'_>, work: Work<'_>) -> Result<Bits> {
+    pub(super) fn statics_of_plugins(
+        &self,
+        families: &Families<'_>,
+        work: Work<'_>,
+    ) -> Result<Bits> {
         let (graph, mut found) = (self.graph, Bits::none(self.graph, work)?);
         let is_loader = families.table(|family| family.class.is(LOADER_ALLOCATOR));
         if !is_loader.contains(&true) {

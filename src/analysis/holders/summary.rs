@@ -67,9 +67,14 @@ pub(crate) struct Rows {
     pub(super) are_surveyed: bool,
     pub(super) families: FxHashMap<u64, Total>,
     pub(super) rows: FxHashMap<RowKey, Row>,
+    pub(super) regions: FxHashMap<u64, Total>,
 }
 
 impl Rows {
+    pub fn region(&self, key: u64) -> Total {
+        self.regions.get(&key).copied().unwrap_or_default()
+    }
+
     pub fn total_of(&self, family: &super::Family<'_>) -> Total {
         self.families.get(&family.key).copied().unwrap_or_default()
     }

@@ -7,7 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Label, PathId, RootPaths, search::BARRED, trail};
 use crate::{
-    analysis::{Cause, Heap, Total, Work},
+    analysis::{
+        Cause, Heap, Total, Work,
+        holders::{LOADER_ALLOCATOR, statics_of_plugins},
+    },
     column::Column,
     error::Result,
     heap::{Root, RootKind},
@@ -44,8 +47,20 @@ pub(crate) fn holders(
             .for_each(|node| marks[node as usize] = BARRED);
         Ok(marks)
     };
+    // A plug-in's own statics lead to its LoaderAllocator, but are not what keeps it loaded.
+    let is_loader = |node| classes.of_node(graph, node).is(LOADER_ALLOCATOR);
+    let of_plugins = (nodes()
+        .find(|&node| is_target(node))
+        .filter(|&it| is_loader(it)))
+    .map(|_| statics_of_plugins(heap, work))
+    .transpose()?;
+    let is_live = |root: &Root| {
+        root.kind > RootKind::ThreadStatic
+            || !of_plugins.as_ref().is_some_and(|it| it.has(root.node))
+    };
+    let is_ignored = is_ignored.or(of_plugins.is_some().then_some(&|_| false));
     let mut search = (is_ignored)
-        .map(|is_ignored| RootPaths::avoiding(graph, classes, barring(is_ignored)?, |_| true, work))
+        .map(|is_ignored| RootPaths::avoiding(graph, classes, barring(is_ignored)?, is_live, work))
         .transpose()?;
     let (mut found, mut closed_roots) = (Vec::new(), FxHashSet::<Label>::default());
     for round in 0..PATH_SEARCHES {
@@ -86,7 +101,9 @@ pub(crate) fn holders(
             paths.is_barred(node) || holds && !is_target(node)
         })?;
         drop(search);
-        let is_open = |root: &Root| !(is_target(root.node) && closed_roots.contains(&root.into()));
+        let is_open = |root: &Root| {
+            is_live(root) && !(is_target(root.node) && closed_roots.contains(&root.into()))
+        };
         search = Some(RootPaths::avoiding(graph, classes, marks, is_open, work)?);
     }
     let mut seen = FxHashSet::default();

@@ -24,7 +24,7 @@ pub(super) struct Described {
 impl<'a> Scene<'a> {
     pub(super) fn describe(&self, shown: &Shown<'a>) -> Described {
         let (holders, leader, group) = (self.holders, shown.leader, &shown.holding.0);
-        let class = |node: u32| holders.heap.classes().of_node(holders.graph, node);
+        let class = |node: u32| holders.class_of(node);
         let has_contexts = shown
             .pile
             .is_some_and(|pile| pile.cause == Cause::LoadContexts);

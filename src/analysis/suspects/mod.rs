@@ -11,6 +11,7 @@ mod ignoring;
 mod piles;
 #[cfg(test)]
 mod properties;
+mod remainder;
 mod sites;
 mod standing;
 #[cfg(test)]
@@ -140,8 +141,9 @@ pub(crate) fn find(
         options,
         work,
     };
-    let shown = scene.worth_showing()?;
+    let (shown, judged) = scene.worth_showing()?;
     let mut described: Vec<_> = shown.iter().map(|shown| scene.describe(shown)).collect();
+    described.extend(scene.remainder(&judged)?);
     described.sort_by_cached_key(|it| (Reverse(it.suspect.weight()), it.suspect.id.clone()));
     described.extend(scene.finalizable_note(&described));
     let holdings: Vec<_> = shown.iter().map(|shown| shown.holding).collect();

@@ -87,7 +87,7 @@ impl<'a> Scene<'a> {
     }
 
     /// The objects of a class in the whole heap, and how many of them are new.
-    fn in_heap(&self, class: &str) -> (u64, u64) {
+    pub(super) fn in_heap(&self, class: &str) -> (u64, u64) {
         let mut families = self.holders.families.all.iter().zip(&self.measured.gained);
         let found = families.find(|(family, _)| family.class.is(class));
         found.map_or((0, 0), |(family, gained)| {

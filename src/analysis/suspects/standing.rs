@@ -6,11 +6,11 @@ use super::{Holding, Scene, piles::Pile};
 use crate::{
     analysis::{
         Class,
-        holders::{Candidate, Form, LARGE_GROWTH_BYTES, NO_FAMILY, Rooting, RowId, Way},
+        holders::{Above, Candidate, Form, LARGE_GROWTH_BYTES, NO_FAMILY, Rooting, RowId, Way},
         naming::Items,
     },
     error::Result,
-    heap::RootKind,
+    heap::{Root, RootKind},
     limits,
 };
 
@@ -37,6 +37,15 @@ const POOLS: &[&str] = &[
 const RUNTIME_INDEXES: &[&str] = &[
     "System.Runtime.CompilerServices.GCHeapHash",
     "System.Threading.ThreadLocal+IdManager",
+];
+
+/// The statics of the runtime's caches of casts and of virtual methods, which double up to a limit.
+const RUNTIME_CACHES: &[(&str, &str)] = &[
+    ("s_table", "System.Int32[]"),
+    (
+        "s_virtualFunctionPointerCache",
+        "System.Runtime.CompilerServices.GenericCache",
+    ),
 ];
 
 /// Less growth than this, from the first capture to the last, is a program's normal unrest.
@@ -94,9 +103,9 @@ fn is_worth_a_note(shown: &Shown<'_>) -> bool {
 }
 
 impl<'a> Scene<'a> {
-    /// The one that gained most is first.
-    pub(super) fn worth_showing(&self) -> Result<Vec<Shown<'a>>> {
-        let mut all = Vec::new();
+    /// The one that gained most is first. Also gives all that were large enough to be judged.
+    pub(super) fn worth_showing(&self) -> Result<(Vec<Shown<'a>>, Vec<&'a Holding>)> {
+        let (mut all, mut judged) = (Vec::new(), Vec::new());
         for holding in &self.measured.groups {
             let pile = self.pile(holding);
             let index = pile
@@ -114,19 +123,19 @@ impl<'a> Scene<'a> {
                 gained_bytes: holding.1.iter().map(|share| share.gained_bytes).sum(),
                 gap_bytes: self.gap_bytes(&holding.0)?,
             };
-            if self.is_large_enough(&shown) && !self.is_runtimes_own(&shown) {
+            if !self.is_large_enough(&shown) {
+                continue;
+            }
+            judged.push(holding);
+            if !self.is_runtimes_own(&shown) && !self.is_of_the_rig(&shown.way) {
                 shown.standing = self.standing(&shown)?;
                 all.extend(Some(shown).filter(is_worth_a_note));
             }
         }
         all.sort_by_key(|shown| std::cmp::Reverse(shown.gained_bytes));
         let follows: Vec<bool> = (0..all.len()).map(|it| self.follows(it, &all)).collect();
-        Ok(all
-            .into_iter()
-            .zip(follows)
-            .filter(|it| !it.1)
-            .map(|it| it.0)
-            .collect())
+        let leading = all.into_iter().zip(follows).filter(|it| !it.1);
+        Ok((leading.map(|it| it.0).collect(), judged))
     }
 
     /// Among equals, the one that leads most directly to a class of the program's.
@@ -147,11 +156,18 @@ impl<'a> Scene<'a> {
     fn is_large_enough(&self, shown: &Shown<'_>) -> bool {
         let (gained, whole) = (shown.gained_bytes, self.measured.gained_bytes());
         let is_large = |bytes: u64| bytes >= LARGE_GROWTH_BYTES.max(self.options.thresholds.bytes);
+        let has_many = shown.leader.gain() >= self.options.thresholds.objects;
+        let has_regions = self.holders.regions.is_some();
         match shown.leader.row.form {
             _ if shown.pile.is_some() => true,
             _ if self.earlier.is_empty() => {
                 shown.held_bytes + shown.gap_bytes >= (whole / SHARE_DIVISOR).max(LEAST_HELD_BYTES)
             }
+            // Regions tell better the pace of what has few items, or grows here and there.
+            Form::Buffer if has_regions => false,
+            _ if has_regions && !(has_many && shown.leader.grows_alone) => false,
+            // References to the same few objects cost only their slots, which may have been spare.
+            Form::Array if has_regions && shown.leader.is_repeating => true,
             Form::Buffer => is_large(gained) && gained * BUFFER_DIVISOR >= whole,
             // Statics and the literals in the tables appear as more code runs for the first time.
             Form::Roots(Rooting::Root(RootKind::Static)) => is_large(gained),
@@ -159,7 +175,6 @@ impl<'a> Scene<'a> {
                 is_large(gained)
             }
             _ => {
-                let has_many = shown.leader.gain() >= self.options.thresholds.objects;
                 is_large(gained + shown.gap_bytes)
                     || has_many && gained >= self.options.thresholds.bytes
             }
@@ -171,10 +186,8 @@ impl<'a> Scene<'a> {
         (item != NO_FAMILY).then(|| self.holders.families[item].class)
     }
 
-    fn classes_above(&self, shown: &Shown<'_>) -> impl Iterator<Item = &'a Class> {
-        shown
-            .way
-            .steps
+    fn classes_above(&self, way: &Way<'_>) -> impl Iterator<Item = &'a Class> {
+        way.steps
             .iter()
             .map(|step| self.holders.families.of(step.node).class)
     }
@@ -182,11 +195,36 @@ impl<'a> Scene<'a> {
     /// The runtime's records of its types, its code and its `ThreadLocal`s.
     fn is_runtimes_own(&self, shown: &Shown<'_>) -> bool {
         let is_type = |class: &Class| class.is("System.RuntimeType");
-        let is_index = |class: &Class| RUNTIME_INDEXES.iter().any(|name| class.is(name));
         let is_in_table = shown.leader.row.form == Form::Roots(Rooting::Table);
         shown.pile.is_none()
             && (is_in_table && self.item_class(shown).is_some_and(is_type)
-                || self.classes_above(shown).take(POOL_STEPS).any(is_index))
+                || self.is_in_runtimes_index(&shown.way))
+    }
+
+    pub(super) fn is_in_runtimes_index(&self, way: &Way<'_>) -> bool {
+        let is_index = |class: &Class| RUNTIME_INDEXES.iter().any(|name| class.is(name));
+        let is_cache = |root: &Root| {
+            let (name, class) = (
+                root.portable_name(),
+                self.holders.families.of(root.node).class,
+            );
+            (RUNTIME_CACHES.iter()).any(|it| name == Some(it.0) && class.name.starts_with(it.1))
+        };
+        self.classes_above(way).take(POOL_STEPS).any(is_index)
+            || matches!(way.top, Above::Root(root) if is_cache(root))
+    }
+
+    /// A memory guard leaves out what it and the test framework keep. Both also hold the test's own
+    /// objects, but through a class of the test's or a delegate.
+    pub(super) fn is_of_the_rig(&self, way: &Way<'_>) -> bool {
+        let is_rig = |class: &Class| class.is_ours || class.is_of_test_framework();
+        let decides = |class: &&Class| {
+            let is_delegate = class.is("System.Action") || class.is("System.Func");
+            is_rig(class) || class.is_library() || class.is_own_closure() || is_delegate
+        };
+        // Not by family: a closure of the test's may have the name of one of theirs.
+        let mut classes = way.steps.iter().map(|it| self.holders.class_of(it.node));
+        self.holders.regions.is_some() && classes.find(decides).is_some_and(is_rig)
     }
 
     /// A weak reference to each item of a larger suspect is no second leak, and nor is what the
@@ -239,7 +277,7 @@ impl<'a> Scene<'a> {
         // slowing as its slots collide (the compiler server's cache, to 0.65), or by taking twice its
         // first items, for which a list would have had no room.
         let is_filling = leader.has_fixed_room
-            && self.classes_above(shown).nth(1).is_none_or(|owner| {
+            && self.classes_above(&shown.way).nth(1).is_none_or(|owner| {
                 owner.is_library() && (has_slowed_to(3) || leader.items() > 2 * leader.series[0])
             });
         Ok(if shown.pile.is_some() {
@@ -248,7 +286,7 @@ impl<'a> Scene<'a> {
             } else {
                 Standing::Leak
             }
-        } else if self.is_in_pool(shown) {
+        } else if self.is_in_pool(&shown.way) {
             Standing::Pool
         } else if self.awaits_finalizers(shown)? {
             Standing::Finalizable
@@ -271,7 +309,7 @@ impl<'a> Scene<'a> {
             &shown.leader.series,
         );
         let doubles = self
-            .classes_above(shown)
+            .classes_above(&shown.way)
             .nth(1)
             .is_some_and(|owner| owner.is_base);
         let is_doubling = doubles && shown.leader.items() <= series[0] * DOUBLING_FACTOR;
@@ -283,14 +321,14 @@ impl<'a> Scene<'a> {
     }
 
     /// What grows inside a pooled object of a library's or the program's is that object's business.
-    fn is_in_pool(&self, shown: &Shown<'_>) -> bool {
+    pub(super) fn is_in_pool(&self, way: &Way<'_>) -> bool {
         let is_pool = |class: &Class| {
             let name = class.base_name();
             !class.is_own
                 && !name.ends_with("Block")
                 && POOLS.iter().any(|pool| name.contains(pool))
         };
-        let mut near = self.classes_above(shown).take(POOL_STEPS);
+        let mut near = self.classes_above(way).take(POOL_STEPS);
         near.find(|class| is_pool(class) || class.is_library())
             .is_some_and(is_pool)
     }

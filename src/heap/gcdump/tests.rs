@@ -52,6 +52,7 @@ fn sample() -> Graph {
     let describe = |id| (names[id as usize].to_owned(), "/app/Shop.dll".to_owned());
     let mut graph = builder.finish(describe, &Cancel::default()).unwrap();
     graph.origin = Origin {
+        has_used_sizes: false,
         is_survey: false,
         pid: 42,
         process_name: "Shop".into(),

@@ -1,0 +1,26 @@
+//! What several objects retain together: all that a GC would free if they were gone.
+
+use super::{Total, Work};
+use crate::{error::Result, heap::Graph};
+
+/// By type. Unlike a sum over the dominator tree, it has what two of the objects share.
+pub(crate) fn freed_with(
+    graph: &Graph,
+    is_gone: impl Fn(u32) -> bool,
+    work: Work<'_>,
+) -> Result<Vec<Total>> {
+    let nodes = || 0..graph.node_count();
+    let below = graph.reachable(nodes().filter(|&it| is_gone(it)), |_| true, work.cancel)?;
+    // A walk lists some live objects with no root at all.
+    let others = nodes().filter(|&node| below[node as usize] == 0);
+    let starts = graph.roots.iter().map(|root| root.node).chain(others);
+    let live = graph.reachable(starts, |node| !is_gone(node), work.cancel)?;
+    let mut totals = vec![Total::default(); graph.types.len()];
+    for shape in nodes()
+        .filter(|&it| live[it as usize] == 0)
+        .map(|it| graph.shape(it))
+    {
+        totals[shape.type_index as usize] += shape.into();
+    }
+    Ok(totals)
+}
