@@ -1,11 +1,9 @@
 namespace Memory.Introspect.Testing;
 
-/// <summary>Holds one figure of a type to a limit.</summary>
+/// <summary>Holds the count of a type, or what its objects retain, to a limit.</summary>
 internal static class BudgetCheck
 {
-    private const int MostPaths = 5;
-
-    internal static Task RunAsync(Type type, long limit, string unit, Func<MemoryGraph, HeapType, long> measure, string? directory, CancellationToken cancellationToken)
+    internal static Task RunAsync(Type type, long limit, bool isOfBytes, Caller caller)
     {
         if (limit < 0)
         {
@@ -14,27 +12,29 @@ internal static class BudgetCheck
 
         if (type.IsAbstract)
         {
-            throw new ArgumentException($"No object is exactly of type {type}, so its budget could never fail. Name a concrete type.");
+            throw new ArgumentException($"No object is exactly of type {type}, so its budget could never fail. Name a concrete type, or use HeapCheckpoint.AssignableTo.");
         }
 
-        return OwnHeap.OnNewThread(() => OwnHeap.InTurn(Inspect, cancellationToken));
+        CancellationToken cancellationToken = caller.CancellationToken;
+        return caller.OnNewThread(() => OwnHeap.InTurn(Inspect, cancellationToken));
 
-        void Inspect()
+        bool Inspect()
         {
-            using MemoryGraph graph = OwnHeap.Capture(cancellationToken);
-            if (graph.Find(type) is not { } found || measure(graph, found) is var figure && figure <= limit)
+            using MemoryGraph graph = OwnHeap.SettleAndCapture(cancellationToken);
+            if (graph.Find(type) is not { } found || (isOfBytes ? graph.GetRetainedSizes(cancellationToken).Of(found) : found.Count) is var figure && figure <= limit)
             {
-                return;
+                return true;
             }
 
-            var failure = new Failure();
-            failure.Line($"{type} has {figure:N0} {unit}, over its budget of {limit:N0}.");
-            foreach (RootPath path in graph.PathsToRoot(found, MostPaths, cancellationToken))
+            var failure = new Failure(caller);
+            failure.Line($"{type} has {figure:N0} {(isOfBytes ? "retained bytes" : "live instances")}, over its budget of {limit:N0}.");
+            if (isOfBytes)
             {
-                failure.Path(path.Path, path.Advice, FormattableString.Invariant($"{path.Count:N0}{(path.AlsoHolds ? " also" : "")} held by "));
+                failure.Contents(graph.Types.Zip(graph.FreedWith([found], cancellationToken)));
             }
 
-            throw failure.Save(graph, directory);
+            failure.Holders(graph, found, null, cancellationToken);
+            throw failure.Save(graph);
         }
     }
 }

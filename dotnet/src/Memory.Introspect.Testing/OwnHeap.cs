@@ -3,36 +3,18 @@ namespace Memory.Introspect.Testing;
 /// <summary>Collects and captures the heap of this process.</summary>
 internal static class OwnHeap
 {
+    private const int Attempts = 3;
+
     private static readonly TimeSpan FinalizerPatience = TimeSpan.FromSeconds(1);
     private static readonly SemaphoreSlim Turn = new(1);
 
-    /// <summary>Runs work that blocks. A new thread has no stale references on its stack, and leaves the pool to the code under test.</summary>
-    internal static Task OnNewThread(Action work)
-    {
-        var completion = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
-        new Thread(() =>
-        {
-            try
-            {
-                work();
-                completion.SetResult();
-            }
-            catch (Exception error)
-            {
-                completion.SetException(error);
-            }
-        })
-        { IsBackground = true, Name = "mi-leak-check" }.UnsafeStart();
-        return completion.Task;
-    }
-
     /// <summary>Captures and analyses take turns, so that no check sees the objects of another.</summary>
-    internal static void InTurn(Action inspect, CancellationToken cancellationToken, string context = "")
+    internal static T InTurn<T>(Func<T> inspect, CancellationToken cancellationToken, string context = "")
     {
         Turn.Wait(cancellationToken);
         try
         {
-            inspect();
+            return inspect();
         }
         catch (MemoryIntrospectionException error)
         {
@@ -53,40 +35,68 @@ internal static class OwnHeap
         waiter.Join(FinalizerPatience);
     }
 
-    /// <summary>Captures what is alive once garbage has been finalized.</summary>
-    internal static MemoryGraph Capture(CancellationToken cancellationToken)
+    /// <summary>Finalizes garbage. What survives both collections is old, and the next young one does not move it.</summary>
+    internal static void Settle()
     {
         GC.Collect();
         RunFinalizers();
-
-        // A snapshot names fields and their classes. On .NET 6 it could take a stale word on a stack for a holder.
-        MemoryGraphResult result = Capture(Environment.Version.Major > 6 ? HeapCaptureMode.Auto : HeapCaptureMode.Walk, cancellationToken);
-
-        // So could one that catches another thread in the middle of a throw.
-        if (result.Warnings.Any(warning => warning.Kind == "scannedStacks"))
-        {
-            result.Dispose();
-            result = Capture(HeapCaptureMode.Walk, cancellationToken);
-        }
-
-        // A second try is as good as a first. Any other warning, known today or not, means that something is missing.
-        if (result.Warnings.FirstOrDefault(warning => warning.Kind is not ("retried" or "untestedRuntime")) is { } gap)
-        {
-            result.Dispose();
-            throw new InconclusiveLeakCheckException(gap.Message);
-        }
-
-        return result.Graph;
+        GC.Collect();
     }
 
-    private static MemoryGraphResult Capture(HeapCaptureMode mode, CancellationToken cancellationToken)
+    internal static MemoryGraph SettleAndCapture(CancellationToken cancellationToken)
     {
-        MemoryGraphResult result = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, HeapCapture = mode })
-            .CollectMemoryGraphAsync(Environment.ProcessId, cancellationToken).GetAwaiter().GetResult();
-        return result.Success ? result : throw result.Exception;
+        Settle();
+        return Capture(null, cancellationToken);
+    }
+
+    /// <summary>With <paramref name="collections"/>, their arrays have only the size that is in use.</summary>
+    internal static MemoryGraph Capture(string? collections, CancellationToken cancellationToken)
+    {
+        // A snapshot names fields and their classes. On .NET 6 it could take a stale word on a stack for a holder.
+        HeapCaptureMode mode = Environment.Version.Major > 6 ? HeapCaptureMode.Auto : HeapCaptureMode.Walk;
+        for (int attempt = 1; ; attempt++)
+        {
+            MemoryGraphResult result = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, HeapCapture = mode }).CollectOwnGraph(collections, cancellationToken);
+            if (!result.Success)
+            {
+                throw result.Exception;
+            }
+
+            // A second try is as good as a first. A collection that keeps moving is young, so it is none that has grown for long.
+            // Any other warning, known today or not, means that something is missing.
+            bool isLast = attempt == Attempts;
+            if (result.Warnings.FirstOrDefault(warning => warning.Kind is not ("retried" or "untestedRuntime") && !(isLast && warning.Kind is "moved")) is not { } gap)
+            {
+                return result.Graph;
+            }
+
+            result.Dispose();
+            if (gap.Kind is "scannedStacks" && mode is HeapCaptureMode.Auto)
+            {
+                // So could a snapshot that catches another thread in the middle of a throw.
+                (mode, attempt) = (HeapCaptureMode.Walk, 0);
+            }
+            else if (gap.Kind is not "moved")
+            {
+                throw new InconclusiveLeakCheckException(gap.Message);
+            }
+        }
     }
 
     /// <summary>By identity, since a heap names a nested type without its outer type. Null if the heap has none of its objects.</summary>
     internal static HeapType? Find(this MemoryGraph graph, Type type) =>
         graph.Types.FirstOrDefault(other => other.TypeId == (nuint)(nint)type.TypeHandle.Value);
+
+    /// <summary>What a GC would free with all objects of these types, in the order of the graph's types.</summary>
+    internal static IReadOnlyList<Total> FreedWith(this MemoryGraph graph, IEnumerable<HeapType> types, CancellationToken cancellationToken)
+    {
+        HashSet<HeapType> chosen = [.. types];
+        IEnumerable<int> indices = Enumerable.Range(0, graph.Types.Count).Where(index => chosen.Contains(graph.Types[index]));
+        return Interop.Jobs.Run(
+            graph.Analysis("findRetained", writer => writer.WriteJson("typeIndices", $"[{string.Join(',', indices)}]")),
+            static outcome => outcome.Result.Field("byType").ToList(static total => new Total(total.Number("count"), total.Number("bytes"))),
+            cancellationToken);
+    }
 }
+
+internal readonly record struct Total(long Count, long Bytes);

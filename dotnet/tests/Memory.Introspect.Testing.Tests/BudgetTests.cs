@@ -28,7 +28,11 @@ internal static class BudgetTests
         Stocked.Add(new Stock.Item());
         Ordered.Add(new Orders.Item());
         await LeakAssert.AtMostRetainedBytesAsync<Orders.Item>(Retained);
-        Assert.Contains("has 1,048 retained bytes", Verdict.Leak(options => LeakAssert.AtMostRetainedBytesAsync<Orders.Item>(Retained - 1, options)));
+        LeakAssert.AtMostInstances<Orders.Item>(1);
+        using var folder = new TempFolder();
+        string message = Assert.Throws<MemoryLeakException>(() => LeakAssert.AtMostRetainedBytes<Orders.Item>(Retained - 1, new() { Directory = folder.Root })).Message;
+        Assert.Contains("has 1,048 retained bytes", message);
+        Assert.Contains("Most of it is 1,024 B in 1 x byte[]", message);
     }
 
     [Test]

@@ -1,3 +1,6 @@
+using System.Runtime.Loader;
+using System.Text.RegularExpressions;
+
 namespace Memory.Introspect.Testing.Tests;
 
 internal static class CollectedTests
@@ -58,6 +61,51 @@ internal static class CollectedTests
     }
 
     [Test]
+    public static void Like_survivors_are_printed_once_and_do_not_crowd_out_another_type()
+    {
+        using var folder = new TempFolder();
+        var others = new List<Publisher>();
+        string message = Assert.Throws<MemoryLeakException>(() => LeakAssert.Collected(watch =>
+        {
+            Pinned.AddRange(Enumerable.Range(0, 30).Select(_ => watch.Add(new Widget())));
+            others.Add(watch.Add(new Publisher()));
+        }, new() { Directory = folder.Root })).Message;
+        Assert.True(Regex.Matches(message, "Pinned").Count == 1 && message.Contains($"9 x {typeof(Widget)} is held by"), message);
+        Assert.Contains($"{typeof(Publisher)} is held by", message);
+    }
+
+    [Test(AllRuntimes = true)]
+    public static void A_context_that_does_not_unload_is_blamed_on_what_holds_its_object_and_not_on_its_own_static()
+    {
+        var handlers = new List<object>();
+        void Unload(LeakWatch watch, bool keeps)
+        {
+            AssemblyLoadContext context = watch.Add(new AssemblyLoadContext("plug-in", isCollectible: true));
+            Type plugIn = context.LoadFromAssemblyPath(typeof(PlugIn).Assembly.Location).GetType(typeof(PlugIn).FullName!)!;
+            object instance = plugIn.GetProperty(nameof(PlugIn.Instance))!.GetValue(null)!;
+            handlers.AddRange(keeps ? [instance] : []);
+            context.Unload();
+        }
+
+        LeakAssert.Collected(watch => Unload(watch, keeps: false));
+        string message = Verdict.Leak(options => LeakAssert.CollectedAsync(watch => Unload(watch, keeps: true), options));
+        Assert.True(Regex.IsMatch(message, @"List<object> -> \S*PlugIn -> \S*LoaderAllocator"), message);
+        Array.ForEach(["handle", "static Instance", "PlugIn.Instance"], part => Verdict.Lacks(part, message));
+    }
+
+    [Test]
+    public static void A_body_that_returns_a_value_task_is_awaited()
+    {
+        static async ValueTask FailLater(Widget widget)
+        {
+            await Task.Yield();
+            throw new FormatException(widget.ToString());
+        }
+
+        Verdict.Throws<FormatException>(() => LeakAssert.CollectedAsync(watch => FailLater(watch.Add(new Widget()))));
+    }
+
+    [Test]
     public static Task Objects_that_wait_for_a_finalizer_or_for_ending_work_pass() => LeakAssert.CollectedAsync(watch =>
     {
         watch.Add(new Finalizable(watch.Add(new Widget())));
@@ -95,6 +143,11 @@ internal static class CollectedTests
         public int Redraws { get; private set; }
 
         public void Redraw() => Redraws++;
+    }
+
+    private sealed class PlugIn
+    {
+        public static PlugIn Instance { get; } = new();
     }
 
     private sealed class Publisher

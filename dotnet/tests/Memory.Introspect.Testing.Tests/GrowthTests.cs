@@ -15,8 +15,8 @@ internal static class GrowthTests
             _entries.Add(new AuditEntry());
         }, options));
 
-        // An entry's 24 bytes, and its part of the list's array.
-        Assert.True(Regex.IsMatch(message, @"\+1\.0 \S*AuditEntry, \+34 B a call, held by static \S*GrowthTests\._entries \(id "), message);
+        // An entry's 24 bytes, and its slot in the list.
+        Assert.True(Regex.IsMatch(message, @"\+1\.0 \S*AuditEntry, \+32 B a call, held by static \S*GrowthTests\._entries \(id "), message);
         Assert.Equal(1, Regex.Matches(message, " a call").Count);
     }
 
@@ -35,10 +35,11 @@ internal static class GrowthTests
     }
 
     [Test]
-    public static async Task A_bounded_cache_passes_once_it_is_warmed_up()
+    public static async Task With_no_extra_rounds_a_bounded_cache_passes_only_once_it_is_warmed_up()
     {
         static Task Check(GrowthCheckOptions options)
         {
+            options.ExtraRounds = 0;
             var (cache, key) = (new Dictionary<int, AuditEntry>(), 0);
             return LeakAssert.NoGrowthAsync(() =>
             {
@@ -60,11 +61,39 @@ internal static class GrowthTests
         Assert.True(callers.SequenceEqual([.. Enumerable.Repeat(1, 40), .. Enumerable.Repeat(2, 40)]));
     }
 
+    [Test(AllRuntimes = true)]
+    public static void An_ignored_cache_hides_its_buckets_and_no_other_leak()
+    {
+        static void Check(GrowthCheckOptions options)
+        {
+            (var log, int thread) = (new AuditLog(), Environment.CurrentManagedThreadId);
+            options.ExtraRounds = 0;
+            LeakAssert.NoGrowth(() =>
+            {
+                Assert.Equal(thread, Environment.CurrentManagedThreadId);
+                log.ById.Add(log.ById.Count, new AuditEntry());
+                log.Second.Add(1);
+            }, options);
+        }
+
+        using var folder = new TempFolder();
+        var options = new GrowthCheckOptions { Directory = folder.Root };
+        MemoryLeakException leak = Assert.Throws<MemoryLeakException>(() => Check(options));
+        string[] ids = [.. Regex.Matches(leak.Message, @"\(id (\w+)\)").Select(match => match.Groups[1].Value)];
+        Assert.True(ids.Length == 2, leak.Message);
+        Assert.Contains("leak-GrowthTests.An_ignored_cache_hides", leak.PagePath!);
+        Assert.Contains("long", File.ReadAllText(leak.PagePath!));
+        string rest = Assert.Throws<MemoryLeakException>(() => Check(options.Ignore(ids[0], "Bounded"))).Message;
+        Assert.Contains(Environment.Version.Major > 6 ? "AuditLog.Second -> List<long>" : "AuditLog (field 2 of 2) -> List<long>", rest);
+        Check(options.Ignore(ids[1], "Cleared"));
+    }
+
     [Test]
     public static void Settings_that_could_not_find_a_leak_and_nested_checks_are_refused()
     {
         Verdict.Throws<ArgumentOutOfRangeException>(() => LeakAssert.NoGrowthAsync(() => { }, new() { Rounds = 1 }));
         Verdict.Throws<ArgumentOutOfRangeException>(() => LeakAssert.NoGrowthAsync(() => { }, new() { CallsPerRound = 9 }));
+        Assert.Throws<ArgumentException>(() => LeakAssert.NoGrowth(() => default(ValueTask)));
         Assert.Throws<ArgumentException>(() => new GrowthCheckOptions().Ignore("5879a997", " "));
         Verdict.Throws<InvalidOperationException>(() => LeakAssert.NoGrowthAsync(() => LeakAssert.NoGrowthAsync(() => { })));
     }
@@ -74,5 +103,11 @@ internal static class GrowthTests
     private sealed class AuditLog
     {
         public List<AuditEntry> Entries { get; } = [];
+
+        public Dictionary<int, AuditEntry> ById { get; } = [];
+
+        public List<long> First { get; } = [.. new long[10_000]];
+
+        public List<long> Second { get; } = [];
     }
 }

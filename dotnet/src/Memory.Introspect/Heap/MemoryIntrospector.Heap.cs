@@ -44,7 +44,11 @@ public sealed partial class MemoryIntrospector
     internal GraphOrSurveyResult CollectOwnHeap(HeapForm form, CancellationToken cancellationToken) =>
         CollectAsync(Environment.ProcessId, form, outcome => new GraphOrSurveyResult(outcome, _options.MemoryBudgetInMB), null, cancellationToken).GetAwaiter().GetResult();
 
-    private Task<T> CollectAsync<T>(int processId, HeapForm form, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken)
+    /// <summary>Captures this process, and waits on the calling thread. <paramref name="collections"/> is that option of the request.</summary>
+    internal MemoryGraphResult CollectOwnGraph(string? collections, CancellationToken cancellationToken) =>
+        CollectAsync(Environment.ProcessId, HeapForm.Graph, outcome => new MemoryGraphResult(outcome, _options, true), null, cancellationToken, collections).GetAwaiter().GetResult();
+
+    private Task<T> CollectAsync<T>(int processId, HeapForm form, Func<JobOutcome, T> map, IProgress<CaptureProgress>? progress, CancellationToken cancellationToken, string? collections = null)
     {
         string mode = form is HeapForm.Survey ? "survey" : _options.HeapCapture switch { HeapCaptureMode.Snapshot => "snapshot", HeapCaptureMode.Auto => "auto", _ => "walk" };
         Request Collect(bool areAssembliesKept) => ProcessRequest("collectGraph", processId, writer =>
@@ -57,6 +61,7 @@ public sealed partial class MemoryIntrospector
             writer.WriteBoolean("allowSurvey", form is HeapForm.WhicheverFits);
             writer.WriteBoolean("duplicateStrings", _options.FindDuplicateStrings && form is HeapForm.Graph);
             writer.WriteBoolean("assembliesKept", areAssembliesKept);
+            writer.WriteJson("collections", collections ?? "null");
         });
         return IsThisProcess(processId) && mode is "walk" or "auto"
             ? Jobs.RunOwnWalkAsync(Collect, map, progress, cancellationToken)

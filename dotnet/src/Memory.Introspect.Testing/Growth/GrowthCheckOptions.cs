@@ -3,16 +3,25 @@ namespace Memory.Introspect.Testing;
 /// <summary>Settings for <see cref="LeakAssert.NoGrowthAsync(Func{Task}, GrowthCheckOptions?, CancellationToken)"/>.</summary>
 public sealed class GrowthCheckOptions : LeakCheckOptions
 {
-    private readonly Dictionary<string, string> _reasonsById = [];
+    private readonly Dictionary<string, string> _reasonsById = new(StringComparer.OrdinalIgnoreCase);
 
-    /// <summary>The calls before the first snapshot, in which caches and pools may fill. The default is 100.</summary>
+    /// <summary>The calls before the first capture, in which caches and pools may fill. The default is 100.</summary>
     public int WarmUpCalls { get; set; } = 100;
 
-    /// <summary>The rounds, each with a snapshot after it. A leak grows in all of them. At least 2; the default is 3.</summary>
+    /// <summary>The first rounds, each with a capture after it. The check passes if nothing grows through them. At least 2; the default is 3.</summary>
     public int Rounds { get; set; } = 3;
 
-    /// <summary>The calls in each round. At least 10; the default is 100.</summary>
+    /// <summary>The calls in each of <see cref="Rounds"/>. At least 10; the default is 100.</summary>
     public int CallsPerRound { get; set; } = 100;
+
+    /// <summary>
+    /// The most rounds that follow while something still grows, to let a cache fill. Each has as many calls as all before it.
+    /// The default is 3, which makes up to eight times the calls.
+    /// </summary>
+    public int ExtraRounds { get; set; } = 3;
+
+    /// <summary>The native memory that a call may leave behind, on average. With the default, null, native memory is not looked at.</summary>
+    public long? MaxNativeBytesPerCall { get; set; }
 
     internal IReadOnlyDictionary<string, string> ReasonsById => _reasonsById;
 

@@ -11,9 +11,9 @@ internal static class CollectionCheck
     private static readonly int[] LongWaits = [100, 200, 400, 800];
 
     /// <summary><paramref name="scope"/> is what the body captured: its closure, or the test's instance.</summary>
-    internal static async Task RunAsync(Func<LeakWatch, Task> body, object? scope, string? directory, CancellationToken cancellationToken)
+    internal static async Task RunAsync(Func<LeakWatch, Task> body, object? scope, Caller caller)
     {
-        cancellationToken.ThrowIfCancellationRequested();
+        caller.CancellationToken.ThrowIfCancellationRequested();
         var watch = new LeakWatch();
         await RunBodyAsync(body, watch).ConfigureAwait(false);
         List<Watched> watched = watch.Close();
@@ -22,20 +22,23 @@ internal static class CollectionCheck
             throw new InvalidOperationException("The body registered nothing, so the check could never fail. Pass each object that must die to watch.Add.");
         }
 
-        await OwnHeap.OnNewThread(() => Check(watched, scope, directory, cancellationToken)).ConfigureAwait(false);
+        await caller.OnNewThread(() => Check(watched, scope, caller)).ConfigureAwait(false);
     }
 
     // A method of its own, so that the body's task, its result and any AsyncLocal that it set end with it.
     private static async Task RunBodyAsync(Func<LeakWatch, Task> body, LeakWatch watch) => await body(watch).ConfigureAwait(false);
 
-    private static void Check(List<Watched> alive, object? scope, string? directory, CancellationToken cancellationToken)
+    private static void Check(List<Watched> alive, object? scope, Caller caller)
     {
-        int total = alive.Count;
+        (int total, CancellationToken cancellationToken) = (alive.Count, caller.CancellationToken);
         DropDead(alive, ShortWaits, cancellationToken);
         while (alive.Count > 0)
         {
             string context = $"Still alive: {string.Join(", ", alive.Take(MostTraced).Select(watched => watched.Type).Distinct())}. ";
-            OwnHeap.InTurn(() => Explain(alive, total, scope, directory, cancellationToken), cancellationToken, context);
+            if (OwnHeap.InTurn(() => Explain(alive, total, scope, caller), cancellationToken, context) is { } leak)
+            {
+                throw leak;
+            }
         }
 
         // A publisher that the body captured must outlive the check in optimized code too, or its leak would vanish with it.
@@ -57,39 +60,37 @@ internal static class CollectionCheck
         }
     }
 
-    /// <summary>Throws, unless all the objects that it traced have died in the meantime.</summary>
-    private static void Explain(List<Watched> alive, int total, object? scope, string? directory, CancellationToken cancellationToken)
+    /// <summary>Null if all the objects that it traced have died in the meantime.</summary>
+    private static MemoryLeakException? Explain(List<Watched> alive, int total, object? scope, Caller caller)
     {
-        List<Survivor> survivors = Survivor.Trace([.. alive.Take(MostTraced)], scope, cancellationToken);
-        DropDead(alive, survivors.Exists(survivor => survivor.IsFirmlyHeld) ? [] : LongWaits, cancellationToken);
+        // Many of one type must not crowd another out.
+        IEnumerable<(Watched Watched, int Rank)> ranked = alive.GroupBy(watched => watched.Type).SelectMany(alike => alike.Select((watched, rank) => (watched, rank)));
+        List<Survivor> survivors = Survivor.Trace([.. ranked.OrderBy(one => one.Rank).Take(MostTraced).Select(one => one.Watched)], scope, caller.CancellationToken);
+        DropDead(alive, survivors.Exists(survivor => survivor.IsFirmlyHeld) ? [] : LongWaits, caller.CancellationToken);
         survivors.RemoveAll(survivor => !alive.Contains(survivor.Watched));
         if (survivors.Count == 0)
         {
-            return;
+            return null;
         }
 
         if (survivors.TrueForAll(survivor => survivor.Paths.Count == 0))
         {
-            throw new InconclusiveLeakCheckException($"{survivors[0]} is still alive, but the heap shows no holder. The runtime keeps some objects for good, such as string literals and types.");
+            throw new InconclusiveLeakCheckException($"{Survivor.Label([survivors[0]])} is still alive, but the heap shows no holder. The runtime keeps some objects for good, such as string literals and types.");
         }
 
-        var failure = new Failure();
+        var failure = new Failure(caller);
         failure.Line($"{alive.Count:N0} of {total:N0} watched objects stayed alive.");
-        survivors.ForEach(survivor => survivor.Describe(failure));
+        foreach (Survivor[] alike in survivors.GroupBy(survivor => (survivor.Watched.Type, string.Join('\n', survivor.Paths))).Select(group => group.ToArray()))
+        {
+            alike[0].Describe(failure, Survivor.Label(alike));
+        }
+
         if (alive.Count > survivors.Count)
         {
-            failure.Line($"  ... and {alive.Count - survivors.Count:N0} more");
+            failure.Line($"  ... and {alive.Count - survivors.Count:N0} more, which were not followed");
         }
 
-        try
-        {
-            // The first capture has markers among the holders, which would mislead whoever opens the file.
-            using MemoryGraph graph = OwnHeap.Capture(cancellationToken);
-            throw failure.Save(graph, directory);
-        }
-        catch (Exception error) when (error is MemoryIntrospectionException or InconclusiveLeakCheckException)
-        {
-            throw failure.Unsaved(error);
-        }
+        // The first capture has markers among the holders.
+        return failure.SaveNewCapture();
     }
 }

@@ -1,12 +1,17 @@
 using System.Reflection;
 using System.Runtime.CompilerServices;
+using System.Runtime.Loader;
 
 namespace Memory.Introspect.Testing;
 
 /// <summary>A watched object that outlived its body, with what holds that very instance.</summary>
 internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<RootPath> paths, string?[] scopeNames)
 {
+    private const int MostNames = 3;
+
     internal Watched Watched => watched;
+
+    private string TypeName => typeName;
 
     internal IReadOnlyList<RootPath> Paths => paths;
 
@@ -27,29 +32,55 @@ internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<R
         }
 
         string?[] scopeNames = [graph.Find(typeof(TestVariable[]))?.DisplayName, scope is null ? null : graph.Find(scope.GetType())?.DisplayName];
-        return [.. watched.Zip(markers, (one, marker) => marker.References is [HeapNode node]
-            ? new Survivor(one, node.Type.DisplayName, [.. graph.PathsToRootWithout(node, marker.Type, null, cancellationToken).Where(IsOfTheApp)], scopeNames)
-            : new Survivor(one, one.Type.ToString(), [], scopeNames))];
+        return [.. watched.Zip(markers, Follow)];
+
+        Survivor Follow(Watched one, HeapNode marker)
+        {
+            IEnumerable<RootPath> PathsTo(HeapNode node) => graph.PathsToRootWithout(node, marker.Type, null, cancellationToken).Where(IsOfTheApp);
+            (HeapNode[] targets, HeapType? loaderType) = ([.. marker.References], graph.Types.FirstOrDefault(type => type.Name == "System.Reflection.LoaderAllocator"));
+            if (targets is not [HeapNode node, ..])
+            {
+                return new(one, one.Type.ToString(), [], scopeNames);
+            }
+
+            // The runtime keeps an unloading context under a handle, for as long as anything holds its LoaderAllocator.
+            RootPath[] plugIns = [.. targets.Skip(1).SelectMany(assembly => assembly.References).Where(other => other.Type == loaderType)
+                .SelectMany(PathsTo).Where(path => !IsBareHandle(path))];
+            return new(one, node.Type.DisplayName, [.. PathsTo(node).Where(path => plugIns.Length == 0 || !IsBareHandle(path)), .. plugIns], scopeNames);
+        }
     }
 
-    public override string ToString() => watched.Name is null ? typeName : $"{typeName} \"{watched.Name}\"";
+    /// <summary>For objects of one type.</summary>
+    internal static string Label(Survivor[] alike)
+    {
+        string[] names = [.. alike.Select(one => one.Watched.Name).OfType<string>().Distinct().Select(name => $"\"{name}\"")];
+        string listed = string.Join(", ", names.Take(MostNames).Concat(names.Length > MostNames ? ["..."] : []));
+        return $"{(alike.Length > 1 ? $"{alike.Length} x " : "")}{alike[0].TypeName} {listed}".TrimEnd();
+    }
 
-    internal void Describe(Failure failure)
+    internal void Describe(Failure failure, string label)
     {
         if (paths.Count == 0)
         {
-            failure.Line($"  {this} has no holder that the heap shows.");
+            failure.Line($"  {label} has no holder that the heap shows.");
         }
         else if (paths.All(IsOwnVariable))
         {
-            failure.Line($"  {this} is held only by the test's own variable or field. Declare it inside the body, or set it to null there.");
+            failure.Line($"  {label} is held only by the test's own variable or field. Declare it inside the body, or set it to null there.");
         }
         else
         {
-            failure.Line($"  {this} is held by:");
+            failure.Line($"  {label} is held by:");
             foreach (RootPath path in paths)
             {
-                failure.Path(StartsAtScope(path) ? path.Path.Skip(2).Prepend("the test's variable") : path.Path, path.Advice);
+                if (StartsAtScope(path))
+                {
+                    failure.Path(path.Path.Skip(2).Prepend(Failure.TestsVariable), path.Advice);
+                }
+                else
+                {
+                    failure.Path(path);
+                }
             }
         }
     }
@@ -61,7 +92,7 @@ internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<R
         {
             Mark(watched, markers);
             TestVariable[] others = OtherVariables(scope, markers);
-            MemoryGraph graph = OwnHeap.Capture(cancellationToken);
+            MemoryGraph graph = OwnHeap.SettleAndCapture(cancellationToken);
             Array.Clear(others);
             return graph;
         }
@@ -78,7 +109,8 @@ internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<R
     {
         for (int i = 0; i < watched.Length; i++)
         {
-            markers[i] = new Marker { Target = watched[i].Reference.Target };
+            object? target = watched[i].Reference.Target;
+            markers[i] = new Marker { Target = target, AssemblyOfContext = (target as AssemblyLoadContext)?.Assemblies.FirstOrDefault() };
         }
     }
 
@@ -108,6 +140,8 @@ internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<R
     /// <summary>A snapshot gives a root to what the runtime keeps for good.</summary>
     private static bool IsOfTheApp(RootPath path) => path.RootKind is not HeapRootKind.Other;
 
+    private static bool IsBareHandle(RootPath path) => path is { RootKind: HeapRootKind.StrongHandle, Path.Count: 2 };
+
     private static bool IsClosure(string typeName) => typeName.Contains("c__DisplayClass", StringComparison.Ordinal);
 
     private bool StartsAtScope(RootPath path) => path is { RootKind: HeapRootKind.Stack, Path.Count: > 2 } && Array.Exists(scopeNames, name => IsStepOf(name, path.Path[1]));
@@ -126,6 +160,8 @@ internal sealed class Survivor(Watched watched, string typeName, IReadOnlyList<R
     {
         internal object? Target { get; set; }
 
-        internal void Release() => Target = null;
+        internal Assembly? AssemblyOfContext { get; set; }
+
+        internal void Release() => (Target, AssemblyOfContext) = (null, null);
     }
 }
