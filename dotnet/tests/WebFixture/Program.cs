@@ -1,7 +1,7 @@
 // Runs as `OBJECTS [SEED [KIND]]`: Kestrel on loopback, over a heap of that size. It prints `ready` and its address.
 // Then it answers each line: a HeapCaptureMode by capturing its own heap, `mixed N` with the outcomes of
 // that many captures of all kinds, `gauges` with what it holds, and `leak` with the line that has leaked.
-// `track` has its allocations tracked, and `sample SAMPLER` its CPU profiled, until `stop`.
+// `track` has its allocations tracked, and `sample SAMPLER` its CPU profiled, until `stop`. `guard` times a growth check.
 using System.Globalization;
 using System.Text.Json;
 using Fixture;
@@ -29,6 +29,7 @@ while (Console.ReadLine() is { } line)
     {
         ["mixed", string count] => JsonSerializer.Serialize(mixed.Make(Number(count)), json),
         ["leak"] => $"{Audit.Leak()}",
+        ["guard"] => $"{Guard.Time(app.Urls.Single())}",
         ["track"] => Track(),
         ["sample", string sampler] => $"{running = new OwnProfile(sampler)}",
         ["stop"] => Stop(),

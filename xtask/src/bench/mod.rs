@@ -1,6 +1,7 @@
 //! Benchmarks, one in each file. Results go to standard output as Markdown.
 
 mod dump;
+mod guard;
 mod heap;
 mod leaks;
 mod measure;
@@ -31,6 +32,7 @@ type Benchmark = fn(&Bench) -> Result<Targets>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("dump", dump::run),
+    ("guard", guard::run),
     ("heap", heap::run),
     ("leaks", leaks::run),
     ("profile", profile::run),
