@@ -35,6 +35,18 @@ internal static class GrowthTests
     }
 
     [Test]
+    public static void A_leak_shows_although_more_was_freed_in_the_first_round()
+    {
+        _entries.AddRange(Enumerable.Range(0, 10_000).Select(_ => new AuditEntry()));
+        int calls = 0;
+        Assert.Contains("+32 B a call", Verdict.Leak(options => LeakAssert.NoGrowthAsync(() =>
+        {
+            _entries.RemoveRange(0, ++calls == 150 ? 10_000 : 0);
+            _entries.Add(new AuditEntry());
+        }, options)));
+    }
+
+    [Test]
     public static async Task With_no_extra_rounds_a_bounded_cache_passes_only_once_it_is_warmed_up()
     {
         static Task Check(GrowthCheckOptions options)

@@ -21,9 +21,7 @@ internal sealed class GrowthCheck
     private readonly long? _nativeLimit;
     private readonly Dictionary<string, string> _reasonsById;
     private readonly Caller _caller;
-
-    /// <summary>Those that the next capture is compared with: all of the first rounds, and then the first and the latest.</summary>
-    private readonly List<Reading> _readings;
+    private readonly List<Reading> _readings = [];
 
     private long _calls;
     private long _nativeAtRoundsStart;
@@ -37,7 +35,7 @@ internal sealed class GrowthCheck
         _callsPerRound = AtLeast(FewestCallsPerRound, options.CallsPerRound, nameof(options.CallsPerRound));
         _nativeLimit = options.MaxNativeBytesPerCall is { } limit ? AtLeast(0, limit, nameof(options.MaxNativeBytesPerCall)) : null;
         _reasonsById = new(options.ReasonsById, StringComparer.OrdinalIgnoreCase);
-        (_caller, _readings) = (caller, []);
+        _caller = caller;
     }
 
     private CancellationToken CancellationToken => _caller.CancellationToken;
@@ -94,15 +92,9 @@ internal sealed class GrowthCheck
         var reading = new Reading(_calls, Resources.Threads(), Resources.Descriptors(), native);
         using (MemoryGraph graph = OwnHeap.Capture(CollectionLayouts.Json, CancellationToken))
         {
-            if (round >= _rounds)
+            if (round >= _rounds && !Comparisons(round).Any(series => IsGrowing(graph, series, reading, round)))
             {
-                if (!IsGrowing(graph, reading, round))
-                {
-                    return true;
-                }
-
-                _readings.Skip(1).ToList().ForEach(earlier => earlier.Heap?.Dispose());
-                _readings.RemoveRange(1, _readings.Count - 1);
+                return true;
             }
 
             _readings.Add(reading with { Heap = graph.Summarize(CancellationToken) });
@@ -112,17 +104,25 @@ internal sealed class GrowthCheck
         return false;
     }
 
+    /// <summary>What an earlier test or thread left may be freed only after the first capture, and hide a leak. So the second series is without it.</summary>
+    private IEnumerable<Reading[]> Comparisons(int round)
+    {
+        Reading[] all = [.. _readings];
+        Reading[][] both = round > _rounds ? [[all[0], all[^1]], all[^2..]] : [all, all[1..]];
+        return both.Where(series => series.Length > 1);
+    }
+
     private long NativeBytes() => _nativeLimit is null ? 0 : Resources.NativeBytes();
 
     /// <summary>Throws where something grows and no more rounds may follow.</summary>
-    private bool IsGrowing(MemoryGraph graph, Reading latest, int round)
+    private bool IsGrowing(MemoryGraph graph, Reading[] readings, Reading latest, int round)
     {
-        long[] Series(Func<Reading, long> figure) => [.. _readings.Append(latest).Select(figure)];
+        long[] Series(Func<Reading, long> figure) => [.. readings.Append(latest).Select(figure)];
 
         // The first rounds are judged together, and an extra one by itself.
-        Reading since = _readings[round > _rounds ? ^1 : 0];
-        (long calls, long judged) = (_calls - _warmUpCalls, _calls - since.Calls);
-        HeapSummary[] earlier = [.. _readings.Select(reading => reading.Heap!)];
+        Reading since = readings[round > _rounds ? ^1 : 0];
+        (long calls, long judged) = (_calls - readings[0].Calls, _calls - since.Calls);
+        HeapSummary[] earlier = [.. readings.Select(reading => reading.Heap!)];
         var options = new LeakOptions { MinGrowthObjects = (int)Math.Max(LeastItems, calls / CallsPerItem), MinGrowthBytes = Math.Max(LeastBytes, calls), IgnoredIds = _reasonsById.Keys };
         LeakReport report = graph.FindLeakSuspects(earlier, options, CancellationToken);
         Growth? OfCount(string id, Func<Reading, long> count) => _reasonsById.ContainsKey(id) ? null : Growth.OfCount(id, Series(count), calls);
@@ -144,7 +144,7 @@ internal sealed class GrowthCheck
             throw new InconclusiveLeakCheckException(failure.Text);
         }
 
-        failure.Line($"Memory kept growing through {calls:N0} calls, in {round} rounds.");
+        failure.Line($"Memory kept growing through {calls:N0} calls.");
         leaks.ForEach(growth => growth.Describe(failure));
         foreach ((string id, string reason) in _reasonsById)
         {
