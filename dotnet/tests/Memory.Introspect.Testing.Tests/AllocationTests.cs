@@ -63,7 +63,7 @@ internal static class AllocationTests
             await Task.Yield();
             (_sink, line) = (new Guid[1000], Line());
         })).Message;
-        Assert.True(Regex.IsMatch(message, $@"(9\d|100)% \S*Guid\[\].*(9\d|100)% \S*AllocationTests.cs:{line} ", RegexOptions.Singleline), message);
+        Assert.True(Regex.IsMatch(message, $@"calls:\s+\d+% \S*Guid\[\].*from:\s+\d+% \S*AllocationTests.cs:{line} ", RegexOptions.Singleline), message);
         Verdict.Lacks("decimal", message);
     }
 

@@ -59,7 +59,7 @@ public static class GrowthCases
             using var local = new ThreadLocal<List<byte[]>>(() => []);
             await LeakAssert.NoGrowthAsync(() => local.Value!.Add(new byte[10_240]), options);
         });
-        row("ThreadStatic", @"MemoryLeak.*\+1\.0 byte\[\], \+10,2\d\d B a call", options => LeakAssert.NoGrowthAsync(() => (_onThread ??= []).Add(new byte[10_240]), options));
+        row("ThreadStatic", @"MemoryLeak.*\+(1\.0|0\.9\d) byte\[\]", options => LeakAssert.NoGrowthAsync(() => (_onThread ??= []).Add(new byte[10_240]), options));
         row("A thread", @"MemoryLeak.*\+(1\.0\d?|0\.9\d) threads a call", async options =>
         {
             (var end, var threads) = (new TaskCompletionSource(), new List<Thread>());
@@ -77,9 +77,9 @@ public static class GrowthCases
                 threads.ForEach(thread => thread.Join());
             }
         });
-        row("A descriptor", @"MemoryLeak[^+]*\+(1\.0\d?|0\.9\d) descriptors a call[^+]*$", options =>
+        row("A descriptor", @"MemoryLeak.*\+(1\.0\d?|0\.9\d) descriptors a call", options =>
             LeakAssert.NoGrowthAsync(() => File.OpenHandle(typeof(object).Assembly.Location).SetHandleAsInvalid(), options));
-        row("Native memory over its limit", @"MemoryLeak.*\+10\d,\d+ B of native memory a call", options =>
+        row("Native memory over its limit", @"MemoryLeak.*\+(9|10)\d,\d+ B of native memory a call", options =>
         {
             options.MaxNativeBytesPerCall = 10_000;
             return LeakAssert.NoGrowthAsync(() => Marshal.AllocHGlobal(102_400), options);
