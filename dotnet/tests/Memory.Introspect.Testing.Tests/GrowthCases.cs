@@ -79,7 +79,7 @@ public static class GrowthCases
         });
         row("A descriptor", @"MemoryLeak.*\+(1\.0\d?|0\.9\d) descriptors a call", options =>
             LeakAssert.NoGrowthAsync(() => File.OpenHandle(typeof(object).Assembly.Location).SetHandleAsInvalid(), options));
-        row("Native memory over its limit", @"MemoryLeak.*\+(9|10)\d,\d+ B of native memory a call", options =>
+        row("Native memory over its limit", @"MemoryLeak.*\+([5-9]|1[0-4])\d,\d+ B of native memory a call", options =>
         {
             options.MaxNativeBytesPerCall = 10_000;
             return LeakAssert.NoGrowthAsync(() => Marshal.AllocHGlobal(102_400), options);

@@ -148,6 +148,8 @@ impl Scene<'_> {
         let members = explained.iter().flat_map(|it| &it.0.members);
         let owners = FxHashSet::from_iter(members.filter_map(|&it| candidates[it].place.owner));
         growing.iter_mut().flatten().for_each(|it| it.best = None);
+        let at_first = |it: &Region| self.earlier[0].holders.region(it.key).count;
+        let is_level = Vec::from_iter(regions.all.iter().map(|it| it.total.count <= at_first(it)));
         let mut tops = Column::<u32>::zeroed(regions.order.len(), self.work.budget)?;
         for (step, &node) in regions.order.iter().enumerate() {
             self.work.cancel.check_at(step)?;
@@ -164,6 +166,8 @@ impl Scene<'_> {
             let top = match above {
                 _ if is_beside || is_held => EXPLAINED,
                 NONE if grown.is_some() => region + 1,
+                // An object that was there from the start is nothing that the region above has gained.
+                _ if grown.is_none() && is_level[region as usize] => NONE,
                 _ => above,
             };
             tops[node as usize] = top;
@@ -298,6 +302,21 @@ mod tests {
             found,
             ["closure Shop.Tests+<>c__DisplayClass1_0 MemoryStream"]
         );
+    }
+
+    #[test]
+    fn what_multiplies_above_a_variable_is_not_blamed_for_its_growth() {
+        let found = paths(|heap, round| {
+            let closure = heap.add("Shop.Tests+[]c__DisplayClass1_0", 24);
+            let stream = heap.add_under(closure, STREAM, 64);
+            heap.add_under(stream, "System.Byte[]", round * 900_000);
+            for _ in 0..round {
+                let stale = heap.add("System.Action", 10_000);
+                heap.root(RootKind::Stack, stale);
+                heap.link(stale, closure);
+            }
+        });
+        assert!(found[0].ends_with("MemoryStream"), "{found:?}");
     }
 
     #[test]
