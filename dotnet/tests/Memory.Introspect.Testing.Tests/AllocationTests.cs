@@ -67,6 +67,24 @@ internal static class AllocationTests
         Verdict.Lacks("decimal", message);
     }
 
+    [Test(AllRuntimes = true)]
+    public static void The_runtimes_cache_of_casts_does_not_grow_in_a_body()
+    {
+        Type[] types = [.. typeof(object).Assembly.ExportedTypes.Where(type => type.IsClass && !type.IsGenericType).TakeLast(100)];
+        int related = 0;
+        void Cast(int count)
+        {
+            for (int pair = 0; pair < count; pair++)
+            {
+                related += types[pair / types.Length].IsAssignableFrom(types[pair % types.Length]) ? 1 : 0;
+            }
+        }
+
+        Cast(2);
+        LeakAssert.AllocatesAtMost(1024, () => Cast(types.Length * types.Length), new() { AllowRerun = false });
+        Assert.True(related >= types.Length, related);
+    }
+
     [Test]
     public static void Warm_up_calls_are_not_counted_and_a_body_runs_again_only_where_that_is_allowed()
     {

@@ -12,6 +12,10 @@ internal static class AllocationCheck
     private const int SampledMs = 2000;
     private const int MostRows = 5;
 
+    /// <summary>Their pairs are several times what the cache of casts holds.</summary>
+    private const int CastTypes = 160;
+
+    private static readonly Lazy<int> Casts = new(FillCastCache);
     private static Task? _setUp;
 
     internal static Task RunAsync<T>(long bytes, Func<T> body, AllocationCheckOptions? options, Caller caller)
@@ -31,6 +35,7 @@ internal static class AllocationCheck
         {
             // The runtime sets up its pool, timers and events on their first use, which would otherwise be the body's.
             await (caller.Blocks ? Task.CompletedTask : _setUp ??= Task.Run(static async () => await Task.Delay(1)));
+            _ = Casts.Value;
             using var exact = new NoBackgroundGc();
             for (int call = 0; call < warmUpCalls; call++)
             {
@@ -47,6 +52,13 @@ internal static class AllocationCheck
                 throw new MemoryLeakException(failure.Text, null, null);
             }
         }
+    }
+
+    /// <summary>The runtime doubles that cache, up to 96 KB, on whichever thread finds it full. That could be the body's.</summary>
+    private static int FillCastCache()
+    {
+        Type[] types = [.. typeof(object).Assembly.ExportedTypes.Where(type => !type.IsGenericType).Take(CastTypes)];
+        return types.Sum(type => types.Count(type.IsAssignableFrom));
     }
 
     /// <summary>The verdict stands, whatever becomes of this.</summary>
