@@ -118,6 +118,10 @@ impl Class {
         self.plain_name.starts_with(['<', '[']) || self.base_name().contains('@')
     }
 
+    pub fn is_action_or_func(&self) -> bool {
+        self.is("System.Action") || self.is("System.Func")
+    }
+
     /// The closure of a lambda in the program's own code.
     pub fn is_own_closure(&self) -> bool {
         let is_of_program =

@@ -12,6 +12,15 @@ use crate::{
 };
 
 const STEPS: usize = 3;
+/// How that release's growth check held its operation, from the delegate up. The same lambda may now
+/// be another kind of delegate, and is held in another way.
+const OPERATION_HOLDERS: [[&str; 2]; 2] = [
+    ["Action", "[]c__DisplayClass3_0"],
+    [
+        "Func<Task>",
+        "AsyncStateMachineBox<VoidTaskResult,<RunAsync>d__12>",
+    ],
+];
 
 pub(crate) struct ReleasedIds<'a> {
     heap: &'a Heap,
@@ -24,22 +33,35 @@ impl<'a> ReleasedIds<'a> {
         Ok(Self { heap, paths })
     }
 
-    /// The id of a suspect that this object would have been one of.
-    pub fn of(&self, node: u32) -> Option<String> {
-        let (tree, classes, path) = (
-            &self.paths.tree,
-            self.heap.classes(),
-            self.paths.of_node(node)?,
+    /// The ids of a suspect that this object would have been one of.
+    pub fn of(&self, node: u32) -> Vec<String> {
+        let Some(path) = self.paths.of_node(node) else {
+            return Vec::new();
+        };
+        let (tree, classes) = (&self.paths.tree, self.heap.classes());
+        let (mut words, mut classes_of_words) = (Vec::new(), Vec::new());
+        for step in tree.upwards(path) {
+            let (word, class) = match &tree[step].label {
+                Label::Class(class) if step != path && classes[*class].is_object_array() => {
+                    continue;
+                }
+                Label::Class(class) => {
+                    (classes[*class].plain_name.as_str(), Some(&classes[*class]))
+                }
+                Label::Root(RootKind::Static, Some(name)) if !name.contains(">.") => {
+                    (name.rsplit('.').next().unwrap_or(name), None)
+                }
+                _ => continue,
+            };
+            words.push(word);
+            classes_of_words.push(class);
+        }
+        let id = |words: &[&str]| hashed(words.iter().copied().take(STEPS));
+        let operation = classes_of_words.windows(2).position(
+            |pair| matches!(pair, [Some(held), Some(holder)] if held.is_action_or_func() && holder.is_ours),
         );
-        let words = tree
-            .upwards(path)
-            .filter_map(|step| match &tree[step].label {
-                Label::Class(class) if step != path && classes[*class].is_object_array() => None,
-                Label::Class(class) => Some(classes[*class].plain_name.as_str()),
-                Label::Root(_, Some(name)) if name.contains(">.") => None,
-                Label::Root(RootKind::Static, Some(name)) => name.rsplit('.').next(),
-                _ => None,
-            });
-        Some(hashed(words.take(STEPS)))
+        let in_checks = (operation.into_iter())
+            .flat_map(|at| OPERATION_HOLDERS.map(|above| id(&[&words[..at], &above].concat())));
+        in_checks.chain([id(&words)]).collect()
     }
 }

@@ -45,7 +45,7 @@ impl<'a> IgnoreList<'a> {
             found
                 .objects
                 .iter()
-                .filter_map(|&it| ids.of(it))
+                .flat_map(|&it| ids.of(it))
                 .any(|id| is_listed(&id))
         };
         is_listed(&found.suspect.id)
