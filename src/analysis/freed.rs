@@ -9,14 +9,9 @@ pub(crate) fn freed_with(
     is_gone: impl Fn(u32) -> bool,
     work: Work<'_>,
 ) -> Result<Vec<Total>> {
-    let nodes = || 0..graph.node_count();
-    let below = graph.reachable(nodes().filter(|&it| is_gone(it)), |_| true, work.cancel)?;
-    // A walk lists some live objects with no root at all.
-    let others = nodes().filter(|&node| below[node as usize] == 0);
-    let starts = graph.roots.iter().map(|root| root.node).chain(others);
-    let live = graph.reachable(starts, |node| !is_gone(node), work.cancel)?;
+    let live = graph.live_without(is_gone, |_| true, work.cancel)?;
     let mut totals = vec![Total::default(); graph.types.len()];
-    for shape in nodes()
+    for shape in (0..graph.node_count())
         .filter(|&it| live[it as usize] == 0)
         .map(|it| graph.shape(it))
     {

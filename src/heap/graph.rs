@@ -307,6 +307,22 @@ impl Graph {
         self.reachable(self.roots.iter().map(|root| root.node), |_| true, cancel)
     }
 
+    /// The same if the objects that are gone held nothing, and with only the roots that `counts`.
+    pub fn live_without(
+        &self,
+        is_gone: impl Fn(u32) -> bool,
+        counts: impl Fn(&Root) -> bool,
+        cancel: &Cancel,
+    ) -> Result<Column<u8>> {
+        let nodes = || 0..self.node_count();
+        let below = self.reachable(nodes().filter(|&it| is_gone(it)), |_| true, cancel)?;
+        // A walk lists some live objects with no root at all.
+        let others = nodes().filter(|&node| below[node as usize] == 0);
+        let roots = self.roots.iter().filter(|root| counts(root));
+        let starts = roots.map(|root| root.node).chain(others);
+        self.reachable(starts, |node| !is_gone(node), cancel)
+    }
+
     /// The same from `starts`, through only those objects that it `may_enter`.
     pub fn reachable(
         &self,

@@ -14,15 +14,9 @@ impl Graph {
             return Ok(self);
         };
         let is_keeper = |node: u32| self.shape(node).type_index as usize == keeper;
-        let nodes = || 0..self.node_count();
-        let kept = self.reachable(nodes().filter(|&it| is_keeper(it)), |_| true, cancel)?;
         // A plug-in's statics are listed as roots, though they die with it. Other statics are in
-        // arrays under handles too. A walk lists some live objects with no root at all.
-        let roots = self.roots.iter().filter(|it| it.kind != RootKind::Static);
-        let others = nodes().filter(|&node| kept[node as usize] == 0);
-        let starts = roots.map(|root| root.node).chain(others);
-        let live = self.reachable(starts, |node| !is_keeper(node), cancel)?;
-        drop(kept);
+        // arrays under handles too.
+        let live = self.live_without(is_keeper, |it| it.kind != RootKind::Static, cancel)?;
         self.with_only(live, cancel)
     }
 }

@@ -29,6 +29,11 @@ public static class GrowthCases
             var log = new StringBuilder();
             return LeakAssert.NoGrowthAsync(() => log.Append("0123456789"), options);
         });
+        row("An array in a variable", @"MemoryLeak.*  byte\[\] \+2,000 B a call, held by the test's variable", options =>
+        {
+            byte[] text = [];
+            return LeakAssert.NoGrowthAsync(() => text = new byte[text.Length + 2000], options);
+        });
         row("Dictionary of structs", @"MemoryLeak.*Dictionary<[\w.]*Guid, [\w.]*DateTime> \+36 B a call", options =>
         {
             var seen = new Dictionary<Guid, DateTime>();

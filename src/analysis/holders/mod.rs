@@ -63,8 +63,8 @@ pub(crate) struct Holders<'a> {
     nests: Links,
     arrays: Arrays,
     rows: Vec<(RowId, PlacedRow)>,
-    /// Every object, after its parent in the forest.
-    order: Column<u32>,
+    /// Every object, after its parent in the forest. Unless there are regions, `measure` frees it.
+    pub order: Column<u32>,
 }
 
 /// The groups of a series, or of one capture, in which everything counts as new.
@@ -93,7 +93,7 @@ impl Measured {
 /// The objects of statics that are listed as roots, although they die with their plug-in.
 pub(super) fn statics_of_plugins(heap: &Heap, work: Work<'_>) -> Result<Bits> {
     let families = Families::new(heap, work)?;
-    Roots::new(&heap.graph, &families, work)?.statics_of_plugins(&families, work)
+    Roots::with_tables(&heap.graph, &families, work)?.statics_of_plugins(&families, work)
 }
 
 impl<'a> Holders<'a> {
@@ -163,7 +163,10 @@ impl<'a> Holders<'a> {
             family.total.saturating_sub(before)
         });
         let members = self.heaviest(self.candidates(earlier), work)?;
-        (self.order, self.nests) = (Column::new(work.budget), Links::empty(work));
+        self.nests = Links::empty(work);
+        if self.regions.is_none() {
+            self.order = Column::new(work.budget);
+        }
         let reach = self.reach(&members, first, work)?;
         let groups = self.groups(&members, &reach, &gained, work)?;
         let shares = self.shares((&members, &reach), &groups, &gained);

@@ -26,8 +26,6 @@ pub(crate) struct Region {
 pub(crate) struct Regions {
     pub all: Vec<Region>,
     pub of_node: Column<u32>,
-    /// Every object, after its parent in the forest.
-    pub order: Column<u32>,
     by_key: FxHashMap<u64, u32>,
     charge: Charge,
 }
@@ -37,14 +35,12 @@ impl Regions {
         let mut regions = Self {
             all: Vec::new(),
             of_node: Column::zeroed(holders.order.len(), work.budget)?,
-            order: Column::with_capacity(holders.order.len(), work.budget)?,
             by_key: FxHashMap::default(),
             charge: work.budget.charge(),
         };
         for (step, &node) in holders.order.iter().enumerate() {
             work.cancel.check_at(step)?;
             let region = regions.place(holders, node)?;
-            regions.order.push(node)?;
             regions.of_node[node as usize] = region;
             regions.all[region as usize].total += holders.graph.shape(node).into();
         }

@@ -50,7 +50,12 @@ impl Root {
 }
 
 impl<'a> Roots<'a> {
-    pub(super) fn new(graph: &'a Graph, families: &Families<'_>, work: Work<'_>) -> Result<Self> {
+    /// No root is listed yet.
+    pub(super) fn with_tables(
+        graph: &'a Graph,
+        families: &Families<'_>,
+        work: Work<'_>,
+    ) -> Result<Self> {
         let mut roots = Self {
             graph,
             live: Column::new(work.budget),
@@ -65,6 +70,11 @@ impl<'a> Roots<'a> {
                 roots.tables.insert(root.node);
             }
         }
+        Ok(roots)
+    }
+
+    pub(super) fn new(graph: &'a Graph, families: &Families<'_>, work: Work<'_>) -> Result<Self> {
+        let mut roots = Self::with_tables(graph, families, work)?;
         let of_plugins = roots.statics_of_plugins(families, work)?;
         for (index, root) in (0..).zip(&graph.roots) {
             let is_static = root.kind <= RootKind::ThreadStatic;

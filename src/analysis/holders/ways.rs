@@ -1,6 +1,7 @@
 //! The way from a container up to its anchor, along references that exist.
 
 use super::{Above, Holders, families::hash};
+use crate::limits;
 
 /// From this size on, what two members refer to is taken for their chain's head.
 const HEADED_CHAIN: u64 = 8;
@@ -34,6 +35,14 @@ pub(crate) struct Place {
 }
 
 impl<'a> Holders<'a> {
+    pub fn whole_way(&self, place: Place) -> Way<'a> {
+        self.way(place, limits::PATH_DEPTH as usize)
+    }
+
+    pub fn way_to(&self, node: u32) -> Way<'a> {
+        self.whole_way(Place { node, owner: None })
+    }
+
     pub fn way(&self, place: Place, most_steps: usize) -> Way<'a> {
         let mut steps = vec![Step {
             node: place.node,

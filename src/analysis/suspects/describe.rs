@@ -1,13 +1,10 @@
 //! Puts a holder's figures and names together.
 
 use super::{Scene, Standing, Suspect, standing::Shown};
-use crate::{
-    analysis::{
-        Cause, Class, Total,
-        holders::{Above, Candidate, Form, LOADER_ALLOCATOR, Place, Rooting, Step, Way},
-        naming::{self, Items, Path},
-    },
-    limits,
+use crate::analysis::{
+    Cause, Class, Total,
+    holders::{Above, Candidate, Form, LOADER_ALLOCATOR, Place, Rooting, Step, Way},
+    naming::{self, Items, Path},
 };
 
 const SHOWN_HOLDERS: usize = 3;
@@ -51,11 +48,7 @@ impl<'a> Scene<'a> {
                 (
                     class(node),
                     1,
-                    Path::new(
-                        holders,
-                        &holders.way(place, limits::PATH_DEPTH as usize),
-                        &[],
-                    ),
+                    Path::new(holders, &holders.whole_way(place), &[]),
                 )
             }
             _ => (
@@ -113,10 +106,7 @@ impl<'a> Scene<'a> {
 
     fn id(&self, candidate: &Candidate, named: &Class) -> String {
         let has_way = !matches!(candidate.row.form, Form::Roots(_));
-        let way = has_way.then(|| {
-            self.holders
-                .way(candidate.place, limits::PATH_DEPTH as usize)
-        });
+        let way = has_way.then(|| self.holders.whole_way(candidate.place));
         naming::id(self.holders, way.as_ref(), named)
     }
 
@@ -127,7 +117,7 @@ impl<'a> Scene<'a> {
                 rooting,
                 below.first().copied().unwrap_or(candidate.place.node),
             ),
-            _ => holders.way(candidate.place, limits::PATH_DEPTH as usize),
+            _ => holders.whole_way(candidate.place),
         };
         let path = Path::new(holders, &way, &below);
         if below.is_empty() {

@@ -9,13 +9,12 @@ use super::{Described, Holding, Scene, Standing, Suspect};
 use crate::{
     analysis::{
         Cause, Total,
-        holders::{Above, Place, Region, Regions, THREAD, Way, is_steady},
+        holders::{Above, Region, Regions, THREAD, is_steady},
         naming::{self, Path},
     },
     column::Column,
     error::Result,
     heap::{Root, RootKind},
-    limits,
 };
 
 /// In place of the growing region that an object lies below.
@@ -39,7 +38,8 @@ struct Part<'g> {
     growing: &'g Growing,
     top: u32,
     node: u32,
-    /// Storage says little without its owner, and is named for that.
+    owner: Option<u32>,
+    /// Storage says little without its owner, and is named for that unless it is a closure.
     named: u32,
     is_storage: bool,
 }
@@ -62,10 +62,15 @@ impl Scene<'_> {
         let growth = |it: &_| self.growing(it, new_threads);
         let mut growing = Vec::from_iter(regions.all.iter().map(growth));
         // What is no leak must be gone before the second weighing, or it would lead what lies below it.
-        self.weigh(regions, &mut growing, explained)?;
-        growing
-            .iter_mut()
-            .for_each(|it| *it = it.take().filter(|it| self.may_leak(it)));
+        if growing.iter().any(Option::is_some) {
+            self.weigh(regions, &mut growing, explained)?;
+        }
+        for region in &mut growing {
+            region.take_if(|it| !self.may_leak(it));
+        }
+        if growing.iter().all(Option::is_none) {
+            return Ok(Vec::new());
+        }
         let tops = self.weigh(regions, &mut growing, explained)?;
         let mut parts = Vec::from_iter(
             growing
@@ -87,17 +92,12 @@ impl Scene<'_> {
         Ok(alike.map(|it| self.describe_parts(it)).collect())
     }
 
-    fn way_to(&self, node: u32) -> Way<'_> {
-        self.holders
-            .way(Place { node, owner: None }, limits::PATH_DEPTH as usize)
-    }
-
     fn may_leak(&self, growing: &Growing) -> bool {
         let unexplained = growing
             .best
             .filter(|_| growing.explained_bytes * 2 < growing.gain().bytes);
         unexplained
-            .map(|best| self.way_to(best.2))
+            .map(|best| self.holders.way_to(best.2))
             .is_some_and(|way| {
                 // Literals and types come to the frozen heap as more code runs for the first time.
                 let is_frozen = matches!(
@@ -150,8 +150,8 @@ impl Scene<'_> {
         growing.iter_mut().flatten().for_each(|it| it.best = None);
         let at_first = |it: &Region| self.earlier[0].holders.region(it.key).count;
         let is_level = Vec::from_iter(regions.all.iter().map(|it| it.total.count <= at_first(it)));
-        let mut tops = Column::<u32>::zeroed(regions.order.len(), self.work.budget)?;
-        for (step, &node) in regions.order.iter().enumerate() {
+        let mut tops = Column::<u32>::zeroed(holders.order.len(), self.work.budget)?;
+        for (step, &node) in holders.order.iter().enumerate() {
             self.work.cancel.check_at(step)?;
             let (parent, region) = (holders.forest.parent(node), regions.of_node[node as usize]);
             let above = parent.map_or(NONE, |it| tops[it as usize]);
@@ -190,6 +190,7 @@ impl Scene<'_> {
         let is_few = growing.gain().count < growing.series.len() as u64 * 2;
         let is_storage = !is_whole(&node) && (is_few || is_inside);
         let owner = self
+            .holders
             .way_to(node)
             .steps
             .iter()
@@ -199,7 +200,9 @@ impl Scene<'_> {
             growing,
             top: tops[node as usize],
             node,
-            named: owner.filter(|_| is_storage).unwrap_or(node),
+            owner,
+            named: (owner.filter(|&it| is_storage && !self.holders.class_of(it).is_generated()))
+                .unwrap_or(node),
             is_storage,
         })
     }
@@ -209,12 +212,12 @@ impl Scene<'_> {
         let id = |it: &Part<'_>| {
             naming::id(
                 self.holders,
-                Some(&self.way_to(it.node)),
+                Some(&self.holders.way_to(it.node)),
                 self.holders.class_of(it.named),
             )
         };
         // A class of the program's may have several arrays.
-        let way = self.way_to(if named.is_base {
+        let way = self.holders.way_to(if named.is_base {
             leader.named
         } else {
             leader.node
@@ -251,7 +254,14 @@ impl Scene<'_> {
             },
             // Another part may lead in another run.
             other_ids: parts[1..].iter().map(id).collect(),
-            objects: parts.iter().flat_map(|it| [it.node, it.named]).collect(),
+            objects: (parts.iter())
+                .flat_map(|it| {
+                    it.owner
+                        .filter(|_| it.is_storage)
+                        .into_iter()
+                        .chain([it.node])
+                })
+                .collect(),
         }
     }
 }
@@ -317,6 +327,24 @@ mod tests {
             }
         });
         assert!(found[0].ends_with("MemoryStream"), "{found:?}");
+    }
+
+    #[test]
+    fn the_cache_of_casts_is_left_out_but_not_a_static_of_the_same_name() {
+        let table_of = |bytes: fn(u64) -> u64| {
+            paths(|heap, round| {
+                let table = heap.add("System.Int32[]", bytes(round));
+                heap.hold("s_table", table);
+            })
+        };
+        assert_eq!(
+            table_of(|round| [24_624, 49_200, 98_352][round as usize - 1]),
+            [""; 0]
+        );
+        assert_eq!(
+            table_of(|round| 24 + (16_384 << round)),
+            ["static s_table int[]"]
+        );
     }
 
     #[test]

@@ -11,7 +11,6 @@ use crate::{
     },
     error::Result,
     heap::{Root, RootKind},
-    limits,
 };
 
 /// In one capture, a suspect holds a fifth of the heap.
@@ -39,14 +38,9 @@ const RUNTIME_INDEXES: &[&str] = &[
     "System.Threading.ThreadLocal+IdManager",
 ];
 
-/// The statics of the runtime's caches of casts and of virtual methods, which double up to a limit.
-const RUNTIME_CACHES: &[(&str, &str)] = &[
-    ("s_table", "System.Int32[]"),
-    (
-        "s_virtualFunctionPointerCache",
-        "System.Runtime.CompilerServices.GenericCache",
-    ),
-];
+/// The runtime's cache of virtual methods. It doubles up to a limit, as does that of casts.
+const METHOD_CACHE: &str = "System.Runtime.CompilerServices.GenericCache";
+const CAST_CACHE_BITS: u32 = 12;
 
 /// Less growth than this, from the first capture to the last, is a program's normal unrest.
 #[derive(Clone, Copy, Debug)]
@@ -116,7 +110,7 @@ impl<'a> Scene<'a> {
                 holding,
                 leader,
                 index,
-                way: self.holders.way(leader.place, limits::PATH_DEPTH as usize),
+                way: self.holders.whole_way(leader.place),
                 standing: Standing::Leak,
                 pile,
                 held_bytes: holding.1.iter().map(|share| share.held.bytes).sum(),
@@ -203,15 +197,22 @@ impl<'a> Scene<'a> {
 
     pub(super) fn is_in_runtimes_index(&self, way: &Way<'_>) -> bool {
         let is_index = |class: &Class| RUNTIME_INDEXES.iter().any(|name| class.is(name));
-        let is_cache = |root: &Root| {
-            let (name, class) = (
-                root.portable_name(),
-                self.holders.families.of(root.node).class,
-            );
-            (RUNTIME_CACHES.iter()).any(|it| name == Some(it.0) && class.name.starts_with(it.1))
-        };
         self.classes_above(way).take(POOL_STEPS).any(is_index)
-            || matches!(way.top, Above::Root(root) if is_cache(root))
+            || matches!(way.top, Above::Root(root) if self.is_runtimes_cache(root))
+    }
+
+    fn is_runtimes_cache(&self, root: &Root) -> bool {
+        let (graph, class) = (self.holders.graph, self.holders.class_of(root.node));
+        match root.portable_name() {
+            // A walk does not name a static's class, and a program may have an `s_table` too. The
+            // cache of casts has 2^n entries of three words, and as much as two more before them.
+            Some("s_table") if class.name == "System.Int32[]" => {
+                let entry = if graph.origin.is_32_bit { 12 } else { 24 };
+                (0..=CAST_CACHE_BITS).any(|n| graph.shape(root.node).size == entry * ((1 << n) + 2))
+            }
+            Some("s_virtualFunctionPointerCache") => class.name.starts_with(METHOD_CACHE),
+            _ => false,
+        }
     }
 
     /// A memory guard leaves out what it and the test framework keep. Both also hold the test's own
@@ -219,8 +220,10 @@ impl<'a> Scene<'a> {
     pub(super) fn is_of_the_rig(&self, way: &Way<'_>) -> bool {
         let is_rig = |class: &Class| class.is_ours || class.is_of_test_framework();
         let decides = |class: &&Class| {
-            let is_delegate = class.is("System.Action") || class.is("System.Func");
-            is_rig(class) || class.is_library() || class.is_own_closure() || is_delegate
+            is_rig(class)
+                || class.is_library()
+                || class.is_own_closure()
+                || class.is_action_or_func()
         };
         // Not by family: a closure of the test's may have the name of one of theirs.
         let mut classes = way.steps.iter().map(|it| self.holders.class_of(it.node));

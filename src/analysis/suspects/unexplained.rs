@@ -7,11 +7,10 @@ use rustc_hash::FxHashMap;
 use super::{Holding, Scene};
 use crate::{
     analysis::{
-        holders::{FamilyId, LARGE_GROWTH_BYTES, Place},
+        holders::{FamilyId, LARGE_GROWTH_BYTES},
         naming::Path,
     },
     error::Result,
-    limits,
 };
 
 const SHOWN_TYPES: usize = 3;
@@ -83,7 +82,7 @@ impl Scene<'_> {
             let before = passed / stride;
             passed += graph.shape(node).bytes();
             if passed / stride > before {
-                let way = holders.way(Place { node, owner: None }, limits::PATH_DEPTH as usize);
+                let way = holders.way_to(node);
                 *hits
                     .entry(Path::new(holders, &way, &[]).outline())
                     .or_default() += passed / stride - before;
