@@ -22,12 +22,6 @@ internal static class Body
             ? Checked(body, name)
             : throw new ArgumentException($"It returns a {typeof(TResult).Name}, which this check cannot await. Use the form whose name ends in Async.", name);
 
-    internal static Task Run(Action body)
-    {
-        body();
-        return Task.CompletedTask;
-    }
-
     /// <summary>Ends when <paramref name="result"/> does, if that can be awaited.</summary>
     internal static Task Awaited<T>(T result)
     {

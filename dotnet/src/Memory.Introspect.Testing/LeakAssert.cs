@@ -13,7 +13,7 @@ public static class LeakAssert
     /// <exception cref="InconclusiveLeakCheckException">An object is still alive, and the heap does not show why.</exception>
     /// <exception cref="InvalidOperationException">The body registered nothing.</exception>
     public static Task CollectedAsync(Action<LeakWatch> body, LeakCheckOptions? options = null, CancellationToken cancellationToken = default) =>
-        CollectionCheck.RunAsync(watch => Body.Run(() => body(watch)), Body.Checked(body).Target, new(false, options?.Directory, cancellationToken));
+        CollectionCheck.RunAsync(Returning(Body.Checked(body)), body.Target, new(false, options?.Directory, cancellationToken));
 
     /// <inheritdoc cref="CollectedAsync(Action{LeakWatch}, LeakCheckOptions?, CancellationToken)"/>
     public static Task CollectedAsync(Func<LeakWatch, Task> body, LeakCheckOptions? options = null, CancellationToken cancellationToken = default) =>
@@ -25,11 +25,11 @@ public static class LeakAssert
 
     /// <inheritdoc cref="CollectedAsync(Action{LeakWatch}, LeakCheckOptions?, CancellationToken)"/>
     public static void Collected(Action<LeakWatch> body, LeakCheckOptions? options = null, CancellationToken cancellationToken = default) =>
-        End(CollectionCheck.RunAsync(watch => Body.Run(() => body(watch)), Body.Checked(body).Target, new(true, options?.Directory, cancellationToken)));
+        End(CollectionCheck.RunAsync(Returning(Body.Checked(body)), body.Target, new(true, options?.Directory, cancellationToken)));
 
     /// <inheritdoc cref="CollectedAsync(Action{LeakWatch}, LeakCheckOptions?, CancellationToken)"/>
     public static void Collected<T>(Func<LeakWatch, T> body, LeakCheckOptions? options = null, CancellationToken cancellationToken = default) =>
-        End(CollectionCheck.RunAsync(watch => Body.Run(() => body(watch)), Body.Synchronous<T, Func<LeakWatch, T>>(body).Target, new(true, options?.Directory, cancellationToken)));
+        End(CollectionCheck.RunAsync(watch => Body.Awaited(body(watch)), Body.Synchronous<T, Func<LeakWatch, T>>(body).Target, new(true, options?.Directory, cancellationToken)));
 
     /// <summary>Repeats <paramref name="operation"/> in rounds, and requires that the heap, the threads and the descriptors level off. It sees the whole process.</summary>
     /// <param name="operation">One call. Calls never overlap.</param>
@@ -118,6 +118,12 @@ public static class LeakAssert
     {
         action();
         return true;
+    };
+
+    private static Func<LeakWatch, Task> Returning(Action<LeakWatch> body) => watch =>
+    {
+        body(watch);
+        return Task.CompletedTask;
     };
 
     private static void End(Task check) => check.GetAwaiter().GetResult();

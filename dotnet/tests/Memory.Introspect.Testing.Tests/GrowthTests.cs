@@ -69,9 +69,9 @@ internal static class GrowthTests
     {
         // Too few bytes to count as growth.
         var callers = new List<byte>();
-        Task Check(byte caller) => LeakAssert.NoGrowthAsync(() => callers.Add(caller), new() { WarmUpCalls = 0, Rounds = 4, CallsPerRound = 10 });
+        Task Check(byte caller) => LeakAssert.NoGrowthAsync(() => callers.Add(caller), new() { WarmUpCalls = 0, Rounds = 4, ExtraRounds = 0, CallsPerRound = 10 });
         await Task.WhenAll(Check(1), Check(2));
-        Assert.True(callers.SequenceEqual(callers.OrderBy(caller => caller)) && callers.Count >= 80, string.Concat(callers));
+        Assert.True(callers.SequenceEqual([.. Enumerable.Repeat<byte>(1, 40), .. Enumerable.Repeat<byte>(2, 40)]), string.Concat(callers));
     }
 
     [Test(AllRuntimes = true)]

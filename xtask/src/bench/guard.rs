@@ -4,6 +4,7 @@ use anyhow::Result;
 use harness::{Fixture, LATEST_RUNTIME};
 
 use super::Bench;
+use super::measure::median;
 use super::table::Bound::AtMost;
 use super::table::Targets;
 
@@ -18,9 +19,8 @@ pub fn run(bench: &Bench) -> Result<Targets> {
             app.next_line();
             seconds.push(app.ask("guard").parse::<f64>()? / 1e3);
         }
-        seconds.sort_by(f64::total_cmp);
         let figure = format!("Seconds for the first check of a process, with {captures}");
-        targets.check(&figure, AtMost(2.0), Some(seconds[seconds.len() / 2]));
+        targets.check(&figure, AtMost(2.0), median(seconds));
     }
     Ok(targets)
 }

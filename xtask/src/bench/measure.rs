@@ -89,7 +89,7 @@ pub fn interleave<const N: usize>(rounds: u32, contenders: [Contender; N]) -> Re
     Ok(results)
 }
 
-fn median(mut values: Vec<f64>) -> Option<f64> {
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
     values.sort_by(f64::total_cmp);
     let lower = values.get(values.len().checked_sub(1)? / 2)?;
     Some(lower.midpoint(values[values.len() / 2]))

@@ -9,7 +9,7 @@ public sealed class HeapSelection
     private readonly HeapCheckpoint? _earlier;
     private readonly string _description;
     private readonly Func<CapturedType, bool> _selects;
-    private long? _retainedBytes;
+    private (HeapType Type, Total Total)[]? _retained;
 
     internal HeapSelection(HeapCheckpoint checkpoint, string description, Func<CapturedType, bool> selects, HeapCheckpoint? earlier = null)
     {
@@ -25,11 +25,11 @@ public sealed class HeapSelection
 
     /// <summary>What a GC would free if all of them were gone: their own size, and all that nothing else keeps alive.</summary>
     /// <exception cref="ObjectDisposedException">A checkpoint was disposed before the first use.</exception>
-    public long RetainedBytes => _retainedBytes ??= Retained.Sum(row => row.Total.Bytes);
+    public long RetainedBytes => Retained.Sum(row => row.Total.Bytes);
 
     private IEnumerable<(HeapType Type, Total Total)> Own => Change(checkpoint => checkpoint.Own(_selects));
 
-    private IEnumerable<(HeapType Type, Total Total)> Retained => Change(checkpoint => checkpoint.Retained(_selects));
+    private (HeapType Type, Total Total)[] Retained => _retained ??= [.. Change(checkpoint => checkpoint.Retained(_selects)).Where(row => row.Total.Bytes != 0)];
 
     /// <summary>How much each figure has risen since an earlier checkpoint. One that has fallen is negative.</summary>
     /// <param name="earlier">The checkpoint to compare with.</param>
@@ -56,14 +56,20 @@ public sealed class HeapSelection
             throw new ArgumentException("Give a limit, or the check could never fail.");
         }
 
-        var failure = new Failure(_checkpoint.Caller);
-        bool isOverRetained = retainedBytes is not null && IsOver(RetainedBytes, retainedBytes, "retained bytes");
-        if (!(IsOver(Count, count, "instances") | IsOver(Bytes, bytes, "bytes") | isOverRetained))
+        (long Figure, long? Limit, string Unit)[] figures =
+            [(retainedBytes is null ? 0 : RetainedBytes, retainedBytes, "retained bytes"), (Count, count, "instances"), (Bytes, bytes, "bytes")];
+        if (!Array.Exists(figures, row => row.Figure > row.Limit))
         {
             return;
         }
 
-        if (isOverRetained)
+        var failure = new Failure(_checkpoint.Caller);
+        foreach ((long figure, long? limit, string unit) in figures.Where(row => row.Figure > row.Limit))
+        {
+            failure.Line($"The objects {_description} {(_earlier is null ? "have" : "have gained")} {figure:N0} {unit}, over the limit of {limit:N0}.");
+        }
+
+        if (figures[0].Figure > retainedBytes)
         {
             failure.Contents(Retained);
         }
@@ -75,16 +81,6 @@ public sealed class HeapSelection
         }
 
         throw failure.Save(_checkpoint.Graph, _earlier is null ? null : (path, title) => _checkpoint.Graph.SaveHtml(path, [_earlier.Graph], null, title));
-
-        bool IsOver(long figure, long? limit, string unit)
-        {
-            if (figure > limit)
-            {
-                failure.Line($"The objects {_description} {(_earlier is null ? "have" : "have gained")} {figure:N0} {unit}, over the limit of {limit:N0}.");
-            }
-
-            return figure > limit;
-        }
     }
 
     /// <summary>Returns what is selected, with its count and bytes.</summary>
