@@ -183,7 +183,9 @@ impl Holders<'_> {
         }
         let explained: u64 = found.iter().map(Candidate::gain).sum();
         let can_be_whole = matches!(id.form, Form::Array | Form::Chain) && now.containers > 1;
-        if can_be_whole && has_constant_owners && explained * 2 < row_gain {
+        // Shards may grow in turns, as a thread moves between processors. Alone, one would seem to slow down.
+        let is_shared = are_shards(now) && !found.iter().any(|it| it.grows_alone);
+        if can_be_whole && has_constant_owners && (explained * 2 < row_gain || is_shared) {
             let totals = rows.iter().map(|row| row.items).chain([now.items]);
             if let Some(whole) = candidate(0, totals.collect()) {
                 return vec![Candidate {
@@ -263,6 +265,12 @@ fn all_of(id: RowId, placed: &PlacedRow) -> impl Iterator<Item = Candidate> {
     let listed = placed.row.largest.iter().zip(&placed.places);
     let several = listed.filter(|(container, _)| container.items > 1);
     several.map(move |(container, &place)| single(id, place, container))
+}
+
+/// Whether nearly all of a row's items are in containers that are held as its largest is.
+fn are_shards(row: &Row) -> bool {
+    let alike = (row.largest.iter()).filter(|it| it.fingerprint == row.largest[0].fingerprint);
+    alike.map(|it| it.items * it.alike).sum::<u64>() * 10 >= row.items * 9
 }
 
 /// One that is new must be alone of its size, and needs a third capture.

@@ -57,6 +57,26 @@ fn only(suspects: Vec<Suspect>) -> Suspect {
         .unwrap()
 }
 
+/// As the runtime's timers are: each goes to the queue of the processor that its thread is on.
+#[test]
+fn shards_that_grow_in_turns_are_one_leak_that_does_not_slow() {
+    for firsts in [[500, 1400, 1500], [500, 1500, 1600], [500, 600, 1600]] {
+        let sharded = |round: usize| {
+            let mut heap = TestHeap::default();
+            let shards = heap.add("Shop.Shard[]", 40);
+            heap.hold("Shards", shards);
+            for count in [firsts[round], 1000 * (round as u32 + 1) - firsts[round]] {
+                let shard = heap.add_under(shards, "Shop.Shard", 24);
+                let items = heap.add_under(shard, "Shop.Order[]", 8 * u64::from(count));
+                fill(&mut heap, items, "Shop.Order", count);
+            }
+            heap.build()
+        };
+        let found = only(growing([0, 1, 2].map(sharded)).unwrap());
+        assert_eq!((found.count, found.growth().unwrap().count), (3000, 2000));
+    }
+}
+
 fn fill(heap: &mut TestHeap, array: u32, item: &str, count: u32) {
     (0..count).for_each(|_| _ = heap.add_under(array, item, 1000));
 }
