@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use harness::root;
+use harness::{Fixture, root};
 use serde_json::{Value, json};
 
 use crate::{
@@ -17,7 +17,9 @@ const POWER: &str = "TimerScenario.PowerAsync";
 fn work_in_the_framework_is_traced_to_the_programs_own_method_and_line() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("a.nettrace");
-    let (whole, trace) = sample(&timed("library", 10), 1500);
+    // Once it is optimized, after about a second, the runtime maps the hot call to the line before.
+    let fixture = Fixture::builder("timer").args(["--mode", "library"]);
+    let (whole, trace) = sample(&fixture.env("DOTNET_TC_CallCounting", "0").start(), 1500);
     request(json!({"request": "saveTrace", "path": file}), &[&trace]);
     let report = |flags: &str| run(&format!("trace report {{}} {flags}"), &[&file]);
     let part = |row: &Value| row["samples"].as_f64().unwrap() / whole["samples"].as_f64().unwrap();
