@@ -2,6 +2,7 @@
 
 mod environment;
 pub(crate) mod files;
+mod native;
 #[cfg(unix)]
 pub(crate) mod sockets;
 #[cfg(can_fork)]
@@ -11,9 +12,9 @@ mod view;
 
 use std::{fs, io, path::PathBuf};
 
-pub(crate) use self::environment::Environment;
 #[cfg(can_fork)]
 pub(crate) use self::view::View;
+pub(crate) use self::{environment::Environment, native::NativeUses};
 use super::memory::figure;
 #[cfg(target_os = "macos")]
 pub(crate) use super::system::start_ticks;
@@ -208,19 +209,20 @@ pub(crate) fn mappings(process: impl Process) -> Vec<Mapping> {
 }
 
 pub(crate) fn parse_mappings(maps: &str) -> Vec<Mapping> {
-    let parse = |line: &str| {
-        let mut fields = line.splitn(6, ' ');
-        let (start, end) = fields.next()?.split_once('-')?;
-        let address = |digits| u64::from_str_radix(digits, 16).ok();
-        Some(Mapping {
-            start: address(start)?,
-            bytes: address(end)?.checked_sub(address(start)?)?,
-            access: fields.next()?.to_owned(),
-            offset: address(fields.next()?)?,
-            file: fields.nth(2).unwrap_or_default().trim_start().into(),
-        })
-    };
-    maps.lines().filter_map(parse).collect()
+    maps.lines().filter_map(parse_mapping).collect()
+}
+
+fn parse_mapping(line: &str) -> Option<Mapping> {
+    let mut fields = line.splitn(6, ' ');
+    let (start, end) = fields.next()?.split_once('-')?;
+    let address = |digits| u64::from_str_radix(digits, 16).ok();
+    Some(Mapping {
+        start: address(start)?,
+        bytes: address(end)?.checked_sub(address(start)?)?,
+        access: fields.next()?.to_owned(),
+        offset: address(fields.next()?)?,
+        file: fields.nth(2).unwrap_or_default().trim_start().into(),
+    })
 }
 
 pub(crate) fn children_named(parent: u32, name: &str) -> impl Iterator<Item = u32> {

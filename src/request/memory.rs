@@ -57,6 +57,10 @@ pub(super) fn measure(mut request: Request<'_>) -> Result<Output> {
         resident,
         (files, process::thread_count(pid)),
         &gc,
+        // It takes a walk of the page tables, which a watcher that gives its own figures should not pay for.
+        heap.is_none()
+            .then(|| process::NativeUses::of(pid))
+            .flatten(),
         memory::container(pid),
     ))
 }

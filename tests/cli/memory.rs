@@ -42,6 +42,36 @@ fn memory_is_split_from_outside_and_set_against_the_container() {
 }
 
 #[test]
+fn native_memory_shows_as_what_it_is_used_for() {
+    for runtime in RUNTIMES {
+        let mut fixture = Fixture::builder("native-uses").runtime(runtime).start();
+        let pid = fixture.pid().to_string();
+        let measure = || {
+            let report = run("memory --json -p {}", &[&pid]).json();
+            let parts = ["stack", "code", "malloc", "rest"].map(|it| {
+                report["otherNative"][format!("{it}Bytes")]
+                    .as_i64()
+                    .unwrap()
+            });
+            assert_eq!(report["otherNativeBytes"], parts.iter().sum::<i64>());
+            parts
+        };
+        let before = measure();
+        fixture.ask("use");
+        let after = measure();
+        // The counters themselves compile code and take some memory.
+        for (at, mb) in [10, 0, 20, 40].into_iter().enumerate() {
+            let gain = after[at] - before[at];
+            assert!(
+                gain.abs_diff(mb << 20) < 3 << 20,
+                "{runtime}: {before:?} {after:?}"
+            );
+        }
+        assert!(before[1] > 100 << 10, "{runtime}: {before:?}");
+    }
+}
+
+#[test]
 fn a_streamed_walk_counts_what_its_file_holds_or_leaves_no_file() {
     let (fixture, folder) = (
         Fixture::builder("heap").start(),
