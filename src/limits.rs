@@ -107,5 +107,14 @@ pub(crate) const CLR_TOKEN_UNITS: usize = 1024;
 pub(crate) const CLR_TOKEN_DEPTH: u32 = 8;
 /// Of the string that `dumpobj` shows.
 pub(crate) const SHOWN_STRING_UNITS: usize = 1 << 20;
+/// Of the message that `printexception` shows.
+pub(crate) const SHOWN_MESSAGE_UNITS: usize = 4096;
+/// An exception and its inner ones.
+pub(crate) const SHOWN_EXCEPTIONS: usize = 20;
+/// Of structs within a struct that is shown in place, and of the values in all of them.
+pub(crate) const SHOWN_STRUCT_DEPTH: usize = 4;
+pub(crate) const SHOWN_STRUCT_VALUES: usize = 32;
+/// That `dumpcollection` lists unless it is asked for more.
+pub(crate) const SHOWN_ENTRIES: u64 = 1000;
 /// That `gcroot` lists.
 pub(crate) const SHOWN_ROOT_CHAINS: usize = 100;

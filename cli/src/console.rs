@@ -7,7 +7,7 @@ mod stream;
 
 use std::{
     cell::{Cell, RefCell},
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     process::{self, ExitCode},
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
@@ -67,6 +67,11 @@ impl Console {
 
     pub fn is_json(&self) -> bool {
         self.json
+    }
+
+    /// Only then may a long list be cut.
+    pub fn is_read_by_a_person(&self) -> bool {
+        !self.json && io::stdout().is_terminal()
     }
 
     pub fn run(&self, request: &Value, inputs: &[&Finished]) -> Outcome<Finished> {

@@ -14,6 +14,7 @@ mod listing;
 mod output_path;
 mod subject;
 mod target;
+mod type_order;
 
 use std::process::ExitCode;
 

@@ -101,6 +101,24 @@ impl Retained {
         let ends = (1..).zip(self.end_at.iter()).map(|(next, end)| end - next);
         self.node_at.iter().copied().zip(ends)
     }
+
+    /// The same, of the chosen objects and those that they dominate.
+    pub fn preorder_from(
+        &self,
+        is_chosen: impl Fn(u32) -> bool,
+    ) -> impl Iterator<Item = (u32, u32)> {
+        let mut left = 0;
+        self.preorder().filter(move |&(node, dominated)| {
+            let is_below = left > 0;
+            let is_wanted = is_below || is_chosen(node);
+            left = if is_below {
+                left - 1
+            } else {
+                dominated * u32::from(is_wanted)
+            };
+            is_wanted
+        })
+    }
 }
 
 #[cfg(test)]

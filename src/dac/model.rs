@@ -125,10 +125,26 @@ pub(crate) struct Field {
 
 impl Field {
     pub const VALUE_TYPE: u8 = 0x11;
+    pub const OBJECT: u8 = 0x1C;
+
+    /// The size of a `CorElementType` that is a number, a character or a truth value.
+    pub fn primitive_size(element_type: u8) -> Option<usize> {
+        Some(match element_type {
+            0x02 | 0x04 | 0x05 => 1,
+            0x03 | 0x06 | 0x07 => 2,
+            0x08 | 0x09 | 0x0C => 4,
+            0x0A | 0x0B | 0x0D => 8,
+            _ => return None,
+        })
+    }
 
     pub fn is_reference(&self) -> bool {
+        Self::is_reference_type(self.element_type)
+    }
+
+    pub fn is_reference_type(element_type: u8) -> bool {
         // String, class, array, object and vector.
-        matches!(self.element_type, 0x0E | 0x12 | 0x14 | 0x1C | 0x1D)
+        matches!(element_type, 0x0E | 0x12 | 0x14 | 0x1C | 0x1D)
     }
 }
 
@@ -154,6 +170,7 @@ impl Handle {
 pub(crate) struct Array {
     /// A `CorElementType`.
     pub element_type: u8,
+    pub element_method_table: u64,
     /// The address of its first element.
     pub first: u64,
 }
@@ -176,6 +193,27 @@ pub(crate) struct Module {
     pub is_dynamic: bool,
 }
 
+impl Module {
+    /// Its path, or why it has none.
+    pub fn name(&self) -> &str {
+        match (&*self.path, self.is_dynamic) {
+            ("", true) => "<emitted>",
+            ("", false) => "<from bytes>",
+            (path, _) => path,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct LoaderHeap {
+    /// `None` for what stays for good, and for compiled code, whose owner the DAC does not tell.
+    pub collectible_allocator: Option<u64>,
+    pub name: String,
+    pub blocks: u64,
+    /// That its blocks reserve.
+    pub bytes: u64,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Method {
     /// Of its MethodDesc.
@@ -192,4 +230,31 @@ pub(crate) struct Frame {
     pub stack_pointer: u64,
     pub code: u64,
     pub method: Option<Method>,
+    /// If not, it is a record of the runtime's.
+    pub is_managed: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Enum {
+    pub is_flags: bool,
+    /// Each with its bits, and zeros above them.
+    pub values: Vec<(String, u64)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SyncBlock {
+    pub index: u32,
+    pub address: u64,
+    pub object: u64,
+    /// 1 for a holder, and 2 for each thread that waits to enter.
+    pub monitor_held: u32,
+    pub recursion: u32,
+    /// The address of a Thread, or 0.
+    pub holder: u64,
+}
+
+impl SyncBlock {
+    pub fn waiting(&self) -> u32 {
+        self.monitor_held / 2
+    }
 }

@@ -8,7 +8,10 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::model::{Array, Field, Frame, Handle, Layout, Method, Module, Static, TypeInfo};
+use super::model::{
+    Array, Enum, Field, Frame, Handle, Layout, LoaderHeap, Method, Module, Static, SyncBlock,
+    TypeInfo,
+};
 
 pub(super) const GREETING: &str =
     concat!("memory-introspect-helper ", env!("CARGO_PKG_VERSION"), "\n");
@@ -81,4 +84,19 @@ queries! {
     Tokens(u64, Vec<u32>) -> Option<String>;
     /// Of the thread with that OS id, the innermost first.
     Frames(u32) -> Frame;
+    /// A row if the address is a MethodDesc.
+    MethodAt(u64) -> Method;
+    /// The method that an address of code, or of the stub before it, belongs to.
+    MethodOfCode(u64) -> Method;
+    /// For a MethodDesc and an address, where that is in the method's IL, if it is in that method.
+    IlOffset(u64, u64) -> u32;
+    /// The MethodTables that a module has loaded, without instantiations.
+    TypesOf(u64) -> u64;
+    /// For the MethodTable of an enum, one row.
+    EnumOf(u64) -> Enum;
+    /// For a MethodTable, its AssemblyLoadContext, or 0 where that has no object.
+    LoadContextOf(u64) -> u64;
+    LoaderHeaps -> LoaderHeap;
+    /// Those that are in use.
+    SyncBlocks -> SyncBlock;
 }

@@ -24,7 +24,8 @@ use crate::{
 
 type Header = elf::FileHeader64<LE>;
 
-/// Where a thread's id and its registers are in its status note.
+/// Where a thread's signal, its id and its registers are in its status note.
+const STATUS_SIGNAL: usize = 12;
 const STATUS_ID: usize = 32;
 const STATUS_REGISTERS: usize = 112;
 /// What lies above is the kernel's. Leaving it out keeps an address plus a size from overflowing.
@@ -53,6 +54,8 @@ pub(crate) struct CoreFile {
     /// By id.
     threads: FxHashMap<u32, Registers>,
     pub pid: u32,
+    /// The thread that got a fatal signal, and the name of that.
+    pub crash: Option<(u32, &'static str)>,
 }
 
 /// What kind of dump a file is, if any, by its first bytes.
@@ -145,6 +148,7 @@ impl CoreFile {
             mapped_files: Vec::new(),
             threads: FxHashMap::default(),
             pid: 0,
+            crash: None,
         };
         let mut note_bytes = 0;
         for segment in segments {
@@ -201,6 +205,16 @@ impl CoreFile {
 
     fn read_thread(&mut self, note: &[u8]) -> Option<()> {
         let id = u32::from_le_bytes(*note.get(STATUS_ID..)?.first_chunk()?);
+        let signal = match note[STATUS_SIGNAL] {
+            4 => Some("SIGILL"),
+            6 => Some("SIGABRT"),
+            7 => Some("SIGBUS"),
+            8 => Some("SIGFPE"),
+            11 => Some("SIGSEGV"),
+            _ => None,
+        };
+        // The kernel gives every thread the signal, and lists first the one that got it.
+        self.crash = self.crash.or(signal.map(|it| (id, it)));
         let (words, _) = note.get(STATUS_REGISTERS..)?.as_chunks();
         (self.threads).insert(id, words.first_chunk()?.map(u64::from_le_bytes));
         Some(())

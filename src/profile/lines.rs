@@ -1,14 +1,10 @@
 //! A profile by source line, from the PDBs of the assemblies that are still where the trace saw them.
 
-use std::{cmp::Reverse, collections::BTreeMap, fs::File, path::Path};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use rustc_hash::FxHashMap;
 
-use super::{
-    Trace, View,
-    source::{Lines, LoadedImage},
-    symbols::Position,
-};
+use super::{Trace, View, source::Lines, symbols::Position};
 use crate::{
     budget::Budget,
     cancel::Cancel,
@@ -86,22 +82,7 @@ impl Trace {
 }
 
 fn lines_of(module: &Module, budget: &Budget) -> Result<Option<Lines>, &'static str> {
-    // To Windows, a path that begins with two slashes is another machine's.
-    let is_local = !module
-        .path
-        .chars()
-        .take(2)
-        .all(|it| matches!(it, '/' | '\\'));
-    let path = Path::new(&module.path);
-    let Some(Ok(file)) = (is_local && path.is_file()).then(|| File::open(path)) else {
-        return Ok(None);
-    };
-    let image = LoadedImage {
-        memory: &file,
-        base: 0,
-        is_flat: true,
-    };
-    match Lines::of(&image, Some(&path.with_extension("pdb")), budget)? {
+    match Lines::of_assembly(&module.path, budget)? {
         Some(lines) if Some(lines.guid) != module.pdb_guid => Err("is of another build"),
         lines => Ok(lines),
     }

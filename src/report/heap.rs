@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Report,
-    text::{Align, Table, grouped, printable, signed, size},
+    text::{Align, Table, grouped, more_rows, printable, signed, size},
 };
 use crate::{
     analysis::{Heap, Summary, Total, TypeChange, Work, diff, totals_by_type},
@@ -15,6 +15,24 @@ use crate::{
 };
 
 const LARGEST_OBJECTS: usize = 10;
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum TypeOrder {
+    Bytes,
+    Count,
+    Retained,
+}
+
+/// Which types are listed.
+#[derive(Default)]
+pub(crate) struct TypeListing {
+    /// By default their bytes or, with a baseline, the growth of those.
+    pub sort: Option<TypeOrder>,
+    /// A part of either of their names, in any letter case.
+    pub filter: Option<String>,
+    pub top: Option<usize>,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -71,7 +89,11 @@ impl TypeRow {
 
     /// In the order of the graph's types.
     pub fn all(graph: &Graph) -> Vec<Self> {
-        let rows = graph.types.iter().zip(totals_by_type(graph)).enumerate();
+        Self::with_totals(graph, totals_by_type(graph))
+    }
+
+    pub(super) fn with_totals(graph: &Graph, totals: impl IntoIterator<Item = Total>) -> Vec<Self> {
+        let rows = graph.types.iter().zip(totals).enumerate();
         rows.map(|(index, (entry, total))| Self::new(entry, total, vec![index]))
             .collect()
     }
@@ -115,7 +137,7 @@ impl HeapReport {
     pub fn new(
         heap: &Heap,
         baseline: Option<&Summary>,
-        top: Option<usize>,
+        listing: &TypeListing,
         work: Work<'_>,
     ) -> Result<Self> {
         let ((retained, paths), graph) = (heap.retained_and_paths(work)?, &heap.graph);
@@ -143,12 +165,23 @@ impl HeapReport {
             .iter_mut()
             .zip(by_row)
             .for_each(|(row, bytes)| row.retained_bytes = Some(bytes));
+        if let Some(part) = listing.filter.as_ref().map(|it| it.to_lowercase()) {
+            types.retain(|row| {
+                [&row.name, &row.display_name]
+                    .iter()
+                    .any(|it| it.to_lowercase().contains(&part))
+            });
+        }
         types.sort_by_cached_key(|row| {
-            let growth = row.delta.map(|delta| delta.bytes_delta.unwrap_or(0));
-            (Reverse((growth, row.total.bytes)), row.name.clone())
+            let (growth, figure) = match listing.sort.unwrap_or(TypeOrder::Bytes) {
+                TypeOrder::Bytes => (row.delta.and_then(|it| it.bytes_delta), row.total.bytes),
+                TypeOrder::Count => (row.delta.and_then(|it| it.count_delta), row.total.count),
+                TypeOrder::Retained => (None, row.retained_bytes.unwrap_or(0)),
+            };
+            (Reverse((growth.unwrap_or(0), figure)), row.name.clone())
         });
         let type_count = types.len();
-        types.truncate(top.unwrap_or(usize::MAX));
+        types.truncate(listing.top.unwrap_or(usize::MAX));
         let describe = |node| LargeObject {
             node,
             address: format!("0x{:x}", graph.addresses.get(node)),
@@ -227,9 +260,7 @@ impl Report for HeapReport {
             );
         }
         text += &format!("\n{}", self.table());
-        if let hidden @ 1.. = self.type_count - self.types.len() {
-            text += &format!("... and {} more types\n", grouped(hidden as u64));
-        }
+        text += &more_rows(self.type_count - self.types.len(), "types");
         if self.delta.is_none() {
             text += "\nThe objects that retain most:\n";
             for object in &self.dominators {

@@ -15,10 +15,14 @@ use crate::{
     context::{Context, Phase},
     error::{Error, Result, Warning},
     heap::Graph,
-    report::{HeapReport, LeakOptions, LeakReport, PathsReport, Report},
+    report::{
+        HeapReport, LeakOptions, LeakReport, PathsReport, Report, RetainedReport, TypeListing,
+    },
 };
 
 const DEFAULT_PATHS: usize = 10;
+const DEFAULT_LEVELS: usize = 4;
+const DEFAULT_BRANCHES: usize = 5;
 
 /// An analysis that is about to run.
 pub(super) struct Analysis<'a> {
@@ -138,7 +142,12 @@ pub(super) fn find_retained(mut request: Request<'_>) -> Result<Output> {
 }
 
 pub(super) fn report_heap(mut request: Request<'_>) -> Result<Output> {
-    let ((earlier, heap), top) = (request.series()?, request.positive("top")?);
+    let (earlier, heap) = request.series()?;
+    let listing = TypeListing {
+        sort: request.optional("sort")?,
+        filter: request.optional("filter")?,
+        top: request.positive("top")?,
+    };
     if heap.graph.origin.is_survey {
         return Err(super::graph::no_objects());
     }
@@ -155,7 +164,7 @@ pub(super) fn report_heap(mut request: Request<'_>) -> Result<Output> {
             ));
         }
     };
-    let report = HeapReport::new(heap, baseline.as_deref(), top, analysis.work())?;
+    let report = HeapReport::new(heap, baseline.as_deref(), &listing, analysis.work())?;
     analysis.finish(&report, report.warnings.clone())
 }
 
@@ -170,7 +179,7 @@ pub(super) fn find_leaks(mut request: Request<'_>) -> Result<Output> {
 
 pub(super) fn find_paths(mut request: Request<'_>) -> Result<Output> {
     let (heap, top) = (request.heap()?, request.positive("top")?);
-    let is_target = targets(&mut request, &heap.graph)?;
+    let is_target = targets(&mut request, &heap.graph)?.ok_or_else(no_single_target)?;
     let is_ignored = ignored_holders(&mut request, &heap.graph)?;
     let analysis = request.begin_analysis()?;
     let ((retained, _), graph) = (heap.retained_and_paths(analysis.work())?, &heap.graph);
@@ -193,6 +202,20 @@ pub(super) fn find_paths(mut request: Request<'_>) -> Result<Output> {
     )
 }
 
+pub(super) fn report_retained(mut request: Request<'_>) -> Result<Output> {
+    let heap = request.heap()?;
+    let is_chosen = targets(&mut request, &heap.graph)?;
+    let depth = request.positive("depth")?.unwrap_or(DEFAULT_LEVELS);
+    let top = request.positive("top")?.unwrap_or(DEFAULT_BRANCHES);
+    let analysis = request.begin_analysis()?;
+    let report = RetainedReport::new(heap, is_chosen.as_deref(), (depth, top), analysis.work())?;
+    let retained = heap.retained(analysis.work())?;
+    analysis.finish(
+        &report,
+        heap.weak_table_warning(|node| retained.of_node(node)),
+    )
+}
+
 /// The objects that no path may lead through, if the options name any.
 fn ignored_holders<'g>(
     request: &mut Request<'_>,
@@ -206,11 +229,14 @@ fn ignored_holders<'g>(
     }
 }
 
-/// Which objects the options name.
-fn targets<'g>(
-    request: &mut Request<'_>,
-    graph: &'g Graph,
-) -> Result<Box<dyn Fn(u32) -> bool + 'g>> {
+fn no_single_target() -> Error {
+    Error::invalid_argument("Name the objects with one of type, typeIndex, address and node.")
+}
+
+type Targets<'g> = Box<dyn Fn(u32) -> bool + 'g>;
+
+/// Which objects the options name, if any.
+fn targets<'g>(request: &mut Request<'_>, graph: &'g Graph) -> Result<Option<Targets<'g>>> {
     let name: Option<String> = request.optional("type")?;
     let type_index: Option<usize> = request.optional("typeIndex")?;
     let (address, node) = (
@@ -221,7 +247,8 @@ fn targets<'g>(
     let one = |found: u32| Box::new(move |node| node == found);
     let of_types =
         |chosen: Vec<bool>| Box::new(move |node| chosen[graph.shape(node).type_index as usize]);
-    Ok(match (name, type_index, address, node) {
+    Ok(Some(match (name, type_index, address, node) {
+        (None, None, None, None) => return Ok(None),
         (Some(name), None, None, None) => of_types(types_named(graph, &name)?),
         (None, Some(index), None, None) if index < graph.types.len() => {
             of_types((0..graph.types.len()).map(|other| other == index).collect())
@@ -233,10 +260,6 @@ fn targets<'g>(
             .ok_or_else(|| absent(format!("object at 0x{address:x}")))?),
         (None, None, None, Some(node)) if node < graph.node_count() => one(node),
         (None, None, None, Some(node)) => return Err(absent(format!("node {node}"))),
-        _ => {
-            return Err(Error::invalid_argument(
-                "Name the objects with one of type, typeIndex, address and node.",
-            ));
-        }
-    })
+        _ => return Err(no_single_target()),
+    }))
 }

@@ -38,6 +38,7 @@ impl<'a> Request<'a> {
             budget,
             context,
             wants_json,
+            thread: None,
         })
     }
 }
@@ -63,8 +64,9 @@ pub(super) fn command(mut request: Request<'_>) -> Result<Output> {
         request.required::<String>("command")?,
         request.flag("textOnly")?,
     );
+    let thread = request.optional("thread")?;
     request.in_dump(!text_only, |session| {
-        let answer = sos::run(&line, session)?;
+        let answer = sos::run(&line, &session.on_thread(thread)?)?;
         let mut output = Output::json(&if text_only { json!({}) } else { answer.json })?;
         output.text = answer.text;
         Ok(output)

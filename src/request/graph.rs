@@ -124,6 +124,7 @@ pub(super) fn live_duplicates(
         budget: &graph.budget,
         context,
         wants_json: true,
+        thread: None,
     };
     DuplicateStrings::find(&session, options, is_live_only.then_some(graph))
 }

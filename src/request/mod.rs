@@ -54,6 +54,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("retainedSizes", analysis::retained_sizes),
     ("findRetained", analysis::find_retained),
     ("reportHeap", analysis::report_heap),
+    ("reportRetained", analysis::report_retained),
     ("findPaths", analysis::find_paths),
     ("findLeaks", analysis::find_leaks),
     ("drawVerdict", verdict::draw),

@@ -47,9 +47,11 @@ pub(super) fn draw(mut request: Request<'_>) -> Result<Output> {
         budget: work.budget,
         context: analysis.context,
         wants_json: false,
+        thread: None,
     });
+    let live = series.last().and_then(|it| it.data::<Heap>());
     let checks = session
-        .map(|session| sos::examine(&session, &mut evidence))
+        .map(|session| sos::examine(&session, live.map(|it| &it.graph), &mut evidence))
         .transpose()?;
     let report = VerdictReport::new(&evidence, leaks, checks.unwrap_or_default());
     Ok(Output::report(&report)?.holding(evidence, Vec::new(), analysis.context))

@@ -28,14 +28,34 @@ impl Arguments {
         Error::invalid_argument(format!("{problem} Usage: {}", self.usage.trim_end()))
     }
 
-    fn take(&mut self, flag: &str) -> Option<usize> {
+    fn position(&self, flag: &str) -> Option<usize> {
         let is_it = |word: &String| {
             word.starts_with('-') && word.trim_start_matches('-').eq_ignore_ascii_case(flag)
         };
-        self.words
-            .iter()
-            .position(is_it)
+        self.words.iter().position(is_it)
+    }
+
+    fn take(&mut self, flag: &str) -> Option<usize> {
+        self.position(flag)
             .inspect(|&index| _ = self.words.remove(index))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// Leaves the flag to be taken.
+    pub fn has(&self, flag: &str) -> bool {
+        self.position(flag).is_some()
+    }
+
+    /// A word with no dash.
+    pub fn keyword(&mut self, keyword: &str) -> bool {
+        let found = self
+            .words
+            .iter()
+            .position(|it| it.eq_ignore_ascii_case(keyword));
+        found.map(|index| self.words.remove(index)).is_some()
     }
 
     pub fn flag(&mut self, flag: &str) -> bool {
@@ -83,6 +103,10 @@ impl Arguments {
     pub fn address(mut self) -> Result<u64> {
         let address = self.positional(16)?;
         self.finish().map(|()| address)
+    }
+
+    pub fn optional_address(self) -> Result<Option<u64>> {
+        (!self.is_empty()).then(|| self.address()).transpose()
     }
 
     fn parse(&self, word: &str, radix: u32) -> Result<u64> {

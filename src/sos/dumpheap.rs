@@ -1,12 +1,18 @@
-//! `dumpheap`
+//! `dumpheap` and `dumpgen`.
 
 use std::fmt::Write;
 
 use serde_json::json;
 
-use super::{Answer, Arguments, Session, hex, statistics::Statistics};
+use super::{
+    Answer, Arguments, Session,
+    generations::GENERATIONS,
+    hex,
+    statistics::{Statistics, StringTotals},
+};
 use crate::{
     analysis::Total,
+    dac::model::Generation,
     error::{Error, Result},
     report::text::grouped,
 };
@@ -16,8 +22,34 @@ const TEXT_ROW_BYTES: u64 = 150;
 const JSON_ROW_BYTES: u64 = 1200;
 
 pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
-    let [only_totals, short, live, dead] =
-        ["stat", "short", "live", "dead"].map(|flag| arguments.flag(flag));
+    let only_totals = arguments.flag("stat");
+    list(session, arguments, None, only_totals)
+}
+
+/// As in SOS, it lists objects only for one MethodTable.
+pub(super) fn dumpgen(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
+    let found = GENERATIONS.iter().find(|it| arguments.keyword(it.0));
+    let missing =
+        || Error::invalid_argument("Name a generation: gen0, gen1, gen2, loh, poh or foh.");
+    let only_totals = !arguments.has("mt");
+    list(
+        session,
+        arguments,
+        Some(found.ok_or_else(missing)?.1),
+        only_totals,
+    )
+}
+
+fn list(
+    session: &Session<'_>,
+    mut arguments: Arguments,
+    generation: Option<Generation>,
+    only_totals: bool,
+) -> Result<Answer> {
+    let [short, live, dead] = ["short", "live", "dead"].map(|flag| arguments.flag(flag));
+    let mut strings = arguments
+        .flag("strings")
+        .then(|| StringTotals::new(session));
     let sizes =
         arguments.number("min")?.unwrap_or(0)..=arguments.number("max")?.unwrap_or(u64::MAX);
     let (method_table, name_part) = (arguments.address_of("mt")?, arguments.text("type")?);
@@ -35,7 +67,7 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
     // By the walker's index of a type: whether it is wanted, and its total.
     let mut totals = Vec::<Option<(bool, Total)>>::new();
     let (mut listing, mut rows, mut charge) = (String::new(), Vec::new(), session.budget.charge());
-    let walker = session.walk(|_, _, object| {
+    let walker = session.walk(|walker, segment, object| {
         if let Some(addresses) = &mut live_addresses {
             let is_live = addresses.next_if_eq(&object.address).is_some();
             if is_live != live || object.method_table == free_type {
@@ -58,8 +90,14 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
                 unknown.insert((is_wanted, Total::default()))
             }
         };
-        if !*is_wanted || !sizes.contains(&object.size) {
+        if !*is_wanted
+            || !sizes.contains(&object.size)
+            || generation.is_some_and(|it| it != segment.generation)
+        {
             return Ok(());
+        }
+        if let Some(strings) = &mut strings {
+            return strings.add(&object, walker);
         }
         *total += Total {
             count: 1,
@@ -94,6 +132,9 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
         }
         Ok(())
     })?;
+    if let Some(strings) = strings {
+        return Ok(strings.answer());
+    }
     let totals = walker
         .method_tables
         .iter()

@@ -9,7 +9,7 @@ use std::{
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Session, gc_tables::generation_name, hex, values::STRING_CHARACTERS};
+use super::{Session, gc_tables::generation_name, hex, reader::STRING_CHARACTERS};
 use crate::{
     analysis::verdict,
     clr::{Object, Walker, field_at},

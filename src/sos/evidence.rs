@@ -1,5 +1,5 @@
-//! What a verdict needs of a dump: the split of its memory, its finalizer thread, its strings and the
-//! gaps between its large objects.
+//! What a verdict needs of a dump: the split of its memory, its finalizer thread, its strings, the
+//! gaps between its large objects, and work that has stopped.
 
 use super::{DuplicateOptions, DuplicateStrings, Session, run};
 use crate::{
@@ -7,12 +7,10 @@ use crate::{
         suspects::LARGE_OBJECT_BYTES,
         verdict::{Evidence, Finalizer, LargeObjects},
     },
-    dac::{
-        model::{Generation, Segment},
-        protocol::Frames,
-    },
+    dac::model::{Generation, Segment},
     error::{ErrorKind, Result},
     figures::size,
+    heap::Graph,
     image::Source,
     report::{Check, Report},
 };
@@ -20,8 +18,12 @@ use crate::{
 const LEAST_COPIES: u64 = 32;
 const LEAST_WASTED_KB: u64 = 10;
 
-/// The verdict can do without any of the checks, so one that fails only says so.
-pub(crate) fn examine(session: &Session<'_>, evidence: &mut Evidence) -> Result<Vec<Check>> {
+/// The verdict can do without any of the checks, so one that fails only says so. `live` is the dump's graph.
+pub(crate) fn examine(
+    session: &Session<'_>,
+    live: Option<&Graph>,
+    evidence: &mut Evidence,
+) -> Result<Vec<Check>> {
     let (layout, mut checks) = (&session.runtime().layout, Vec::new());
     let mut note = |title, words: &[&str], outcome: Result<String>| match outcome {
         Err(error) if error.kind() == ErrorKind::Cancelled => Err(error),
@@ -65,6 +67,38 @@ pub(crate) fn examine(session: &Session<'_>, evidence: &mut Evidence) -> Result<
         "Split the dump's memory",
         &["dump", "analyze", "-c", "eeheap -gc"],
         Ok(split),
+    )?;
+
+    let analyze = |line| ["dump", "analyze", "-c", line];
+    let known = &mut evidence.dump;
+    if let Some(crash) = session.dump.crash {
+        let found = session.crash(crash).map(|(crash, text)| {
+            known.crash = Some(crash);
+            text
+        });
+        let has_exception = known
+            .crash
+            .as_ref()
+            .is_some_and(|it| it.exception.is_some());
+        note(
+            "Look at the crash",
+            &analyze(if has_exception { "pe" } else { "clrstack" }),
+            found,
+        )?;
+    }
+    let found = session.deadlocks().map(|(rings, text)| {
+        known.deadlocks = rings;
+        text
+    });
+    note("Look for deadlocks", &analyze("syncblk"), found)?;
+    let found = session.awaits(live).map(|(awaits, text)| {
+        known.awaits = awaits;
+        text
+    });
+    note(
+        "Count the live async methods that wait",
+        &analyze("dumpasync --stats"),
+        found,
     )?;
 
     if let Some(index) = layout.threads.iter().position(|thread| thread.is_finalizer) {
@@ -122,11 +156,7 @@ pub(crate) fn examine(session: &Session<'_>, evidence: &mut Evidence) -> Result<
 
 fn finalizer(session: &Session<'_>, thread: usize) -> Result<(Finalizer, String)> {
     let layout = &session.runtime().layout;
-    let frames = session.list(Frames(layout.threads[thread].os_id))?;
-    let frames: Vec<String> = frames
-        .into_iter()
-        .filter_map(|frame| Some(frame.method?.name))
-        .collect();
+    let frames = session.methods_on(&layout.threads[thread])?;
     let slots = layout
         .finalizer_queues
         .iter()

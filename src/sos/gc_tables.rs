@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Arguments, Session, hex, statistics::Statistics};
+use super::{Answer, Arguments, Session, hex, loader, statistics::Statistics};
 use crate::{
     clr::{Object, Walker, visit_handles},
     dac::model::{Generation, Handle, Segment},
@@ -42,8 +42,23 @@ pub(super) fn generation_name(generation: Generation) -> &'static str {
 }
 
 pub(super) fn eeheap(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
-    arguments.flag("gc");
+    let [gc, loader] = ["gc", "loader"].map(|it| arguments.flag(it));
     arguments.finish()?;
+    let mut answer = match loader && !gc {
+        true => Answer {
+            json: json!({}),
+            text: String::new(),
+        },
+        false => segments(session)?,
+    };
+    if loader {
+        let heaps = loader::heaps(session)?;
+        (answer.json["loader"], answer.text) = (heaps.json, answer.text + &heaps.text);
+    }
+    Ok(answer)
+}
+
+fn segments(session: &Session<'_>) -> Result<Answer> {
     session.runtime().require_heap()?;
     let layout = &session.runtime().layout;
     let mut segments = layout.segments.clone();

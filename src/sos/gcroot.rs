@@ -9,11 +9,14 @@ use crate::{
     error::Result,
     heap::{Graph, RootKind, type_name},
     limits::SHOWN_ROOT_CHAINS,
-    report::text::printable,
+    report::text::{grouped, printable},
 };
 
-/// Of a longer chain, this many steps are shown at each end.
+/// Of a longer chain, the JSON has this many steps at each end.
 const SHOWN_STEPS: usize = 50;
+const SHORTEST_RUN: usize = 3;
+/// What a step takes as a row or as a line.
+const STEP_BYTES: u64 = 1000;
 
 /// For each object that reaches `target`, the next one on the way there, plus one.
 fn ways_to(target: u32, graph: &Graph, session: &Session<'_>) -> Result<Column<u32>> {
@@ -52,6 +55,7 @@ fn ways_to(target: u32, graph: &Graph, session: &Session<'_>) -> Result<Column<u
 
 pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
     let with_stacks = !arguments.flag("nostacks");
+    let is_full = arguments.flag("full");
     arguments.flag("all");
     let address = session.object_at(arguments.address()?)?.address;
     let graph = session.graph()?;
@@ -82,7 +86,14 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
             && !(is_table && next(root.node).is_some_and(|held| statics.contains(&held)))
     });
 
+    let field = |node: u32| {
+        let edge = graph
+            .edge_range(node)
+            .find(|&edge| Some(graph.edges[edge]) == next(node));
+        graph.field_name(node, edge?)
+    };
     let (mut text, mut chains) = (String::new(), Vec::new());
+    let (mut printed, mut charge) = (FxHashSet::default(), session.budget.charge());
     for root in roots.iter().take(SHOWN_ROOT_CHAINS) {
         let label = format!(
             "{} {}",
@@ -91,35 +102,63 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
         );
         text += &format!("{}:\n", printable(label.trim_end()));
         let chain = || std::iter::successors(Some(root.node), |&node| next(node));
-        let (length, mut steps) = (chain().count(), Vec::new());
-        let hidden = SHOWN_STEPS..length.saturating_sub(SHOWN_STEPS);
-        for (index, node) in chain()
+        let length = chain().count();
+        let hidden = if is_full {
+            0..0
+        } else {
+            SHOWN_STEPS..length.saturating_sub(SHOWN_STEPS)
+        };
+        let kept = chain()
             .enumerate()
-            .filter(|(index, _)| !hidden.contains(index))
-        {
-            if index == hidden.end && !hidden.is_empty() {
-                text += &format!("    ... {} more objects\n", hidden.len());
-            }
-            let edge = graph
-                .edge_range(node)
-                .find(|&edge| Some(graph.edges[edge]) == next(node));
-            let field = edge.and_then(|edge| graph.field_name(node, edge));
-            let (address, through) = (
-                hex(graph.addresses.get(node)),
-                field.map(|field| format!(" .{field}")),
-            );
+            .filter(|(index, _)| !hidden.contains(index));
+        charge.grow(STEP_BYTES * (length - hidden.len()) as u64)?;
+        let step = |(_, node)| json!({ "address": hex(graph.addresses.get(node)), "type": name(node), "field": field(node) });
+        let steps = Vec::from_iter(kept.map(step));
+        let mut rest = chain().peekable();
+        while let Some(node) = rest.next() {
+            charge.grow(STEP_BYTES)?;
+            let through = field(node).map_or(String::new(), |it| format!(" .{it}"));
             text += &format!(
-                "    -> {address} {}\n",
-                printable(&(name(node) + &through.unwrap_or_default()))
+                "    -> {} {}\n",
+                hex(graph.addresses.get(node)),
+                printable(&(name(node) + &through))
             );
-            steps.push(json!({ "address": address, "type": name(node), "field": field }));
+            if is_full {
+                continue;
+            }
+            if !printed.insert(node) && node != target {
+                text += "    ... and on as above\n";
+                break;
+            }
+            // A list of one type, or of two in turns, shows its first link and the step that leaves it.
+            let kind = |node: u32| graph.shape(node).type_index;
+            let kinds = [node, next(node).unwrap_or(node)].map(kind);
+            let is_inner = |&it: &u32| {
+                kinds.contains(&kind(it)) && next(it).is_some_and(|it| kinds.contains(&kind(it)))
+            };
+            let run = rest.clone().take_while(is_inner).count();
+            if run >= SHORTEST_RUN {
+                let mut names = Vec::from_iter(rest.clone().take(2).map(name));
+                names.dedup();
+                text += &format!(
+                    "    ... {} more of {}\n",
+                    grouped(run as u64),
+                    printable(&names.join(" and "))
+                );
+                rest.nth(run - 1);
+            }
         }
         text += "\n";
         chains.push(
             json!({ "kind": root.kind, "name": root.name, "length": length, "chain": steps }),
         );
     }
-    text += &format!("Found {} unique roots.\n", roots.len());
+    let hint = if text.contains("    ... ") {
+        " `gcroot -full` shows every step."
+    } else {
+        ""
+    };
+    text += &format!("Found {} unique roots.{hint}\n", roots.len());
     let json = json!({ "live": true, "rootCount": roots.len(), "roots": chains });
     Ok(Answer { json, text })
 }

@@ -1,17 +1,31 @@
 //! The commands that look inside a dump, with the names, flags and columns of SOS.
 
 mod arguments;
+mod async_methods;
 mod code;
+mod collections;
+mod delegates;
 mod dumpheap;
 mod duplicates;
 mod evidence;
+mod exceptions;
 mod gc_tables;
 mod gcroot;
+mod generations;
 mod il;
+mod literals;
+mod loader;
+mod locks;
 mod modules;
 mod objects;
+mod reader;
 mod session;
+mod source;
+mod stacks;
 mod statistics;
+mod stuck;
+mod threads;
+mod timers;
 mod types;
 mod values;
 
@@ -43,21 +57,35 @@ struct Command {
 
 #[rustfmt::skip]
 const COMMANDS: &[Command] = &[
-    Command { names: &["eeheap"], usage: "[-gc]", purpose: "The GC heap's segments and size", run: gc_tables::eeheap },
-    Command { names: &["dumpheap"], usage: "[-stat] [-short] [-min N] [-max N] [-mt MT] [-type TEXT] [-live] [-dead]", purpose: "Objects, and their totals by type", run: dumpheap::run },
+    Command { names: &["eeheap"], usage: "[-gc] [-loader]", purpose: "The GC heap's segments, or the loader's heaps", run: gc_tables::eeheap },
+    Command { names: &["gcheapstat"], usage: "", purpose: "Each generation's size, and its free space", run: generations::gcheapstat },
+    Command { names: &["gcwhere"], usage: "ADDRESS", purpose: "The generation and segment of an address", run: generations::gcwhere },
+    Command { names: &["dumpheap"], usage: "[-stat] [-short] [-strings] [-min N] [-max N] [-mt MT] [-type TEXT] [-live] [-dead]", purpose: "Objects, and their totals by type", run: dumpheap::run },
+    Command { names: &["dumpgen", "dg"], usage: "gen0|gen1|gen2|loh|poh|foh [-type TEXT] [-mt MT]", purpose: "One generation's totals by type", run: dumpheap::dumpgen },
     Command { names: &["dumpobj", "do"], usage: "ADDRESS", purpose: "An object's fields", run: objects::dumpobj },
+    Command { names: &["dumpvc"], usage: "MT ADDRESS", purpose: "A struct's fields", run: objects::dumpvc },
     Command { names: &["dumparray", "da"], usage: "[-start N] [-length N] ADDRESS", purpose: "An array's elements", run: objects::dumparray },
-    Command { names: &["gcroot"], usage: "[-nostacks] ADDRESS", purpose: "What keeps an object alive", run: gcroot::run },
+    Command { names: &["dumpcollection", "dumpconcurrentdictionary", "dcd"], usage: "[-start N] [-length N] ADDRESS", purpose: "The entries of a list, a set or a dictionary", run: collections::run },
+    Command { names: &["dumpdelegate"], usage: "ADDRESS", purpose: "What a delegate calls", run: delegates::run },
+    Command { names: &["printexception", "pe"], usage: "[ADDRESS]", purpose: "An exception, its stack and its inner exceptions", run: exceptions::run },
+    Command { names: &["gcroot"], usage: "[-nostacks] [-full] ADDRESS", purpose: "What keeps an object alive", run: gcroot::run },
     Command { names: &["objsize"], usage: "ADDRESS", purpose: "The size of all that an object reaches", run: objects::objsize },
     Command { names: &["gchandles"], usage: "[-stat] [-type KIND]", purpose: "The GC handles", run: gc_tables::gchandles },
     Command { names: &["finalizequeue", "fq"], usage: "[-allready] [-short]", purpose: "Objects with finalizers, and those that wait for theirs", run: gc_tables::finalizequeue },
     Command { names: &["dumpmt"], usage: "[-md] MT", purpose: "A type's size, and its methods", run: types::dumpmt },
     Command { names: &["dumpclass"], usage: "CLASS|MT", purpose: "A type's fields and statics", run: types::dumpclass },
+    Command { names: &["name2ee"], usage: "[ASSEMBLY!]TYPE[.METHOD]", purpose: "The MethodTable or MethodDesc of a name", run: types::name2ee },
     Command { names: &["dumpil"], usage: "METHODDESC", purpose: "A method's IL", run: code::dumpil },
-    Command { names: &["clrthreads"], usage: "", purpose: "The managed threads", run: code::clrthreads },
-    Command { names: &["setthread", "threads"], usage: "INDEX", purpose: "Choose the thread for clrstack", run: code::setthread },
-    Command { names: &["clrstack"], usage: "[-all]", purpose: "A thread's managed stack", run: code::clrstack },
+    Command { names: &["clrthreads"], usage: "", purpose: "The managed threads", run: threads::clrthreads },
+    Command { names: &["setthread", "threads"], usage: "[INDEX]", purpose: "Choose the thread for clrstack, dso and pe, or list them", run: threads::setthread },
+    Command { names: &["clrstack"], usage: "[-all]", purpose: "A thread's managed stack", run: stacks::clrstack },
+    Command { names: &["parallelstacks", "pstacks"], usage: "[--allthreads]", purpose: "All stacks, with like ones merged", run: stacks::parallelstacks },
+    Command { names: &["dumpstackobjects", "dso"], usage: "", purpose: "The objects on a thread's stack", run: stacks::dumpstackobjects },
+    Command { names: &["syncblk"], usage: "[-all]", purpose: "Who holds and who waits for each lock, and deadlocks", run: locks::syncblk },
+    Command { names: &["dumpasync"], usage: "[--stats] [--coalesce] [--fields] [--type TEXT] [--methodtable MT] [--address ADDRESS]", purpose: "The async methods that have not ended", run: async_methods::run },
+    Command { names: &["timerinfo", "ti"], usage: "", purpose: "The timers that are due to fire", run: timers::run },
     Command { names: &["clrmodules"], usage: "", purpose: "The loaded assemblies", run: modules::clrmodules },
+    Command { names: &["dumpalc"], usage: "[ADDRESS]", purpose: "The AssemblyLoadContexts, or that of an object", run: loader::dumpalc },
     Command { names: &["savemodule"], usage: "ADDRESS FILE", purpose: "Write an assembly to a file", run: modules::savemodule },
     Command { names: &["help", "soshelp"], usage: "[COMMAND]", purpose: "This list", run: help },
 ];
@@ -107,4 +135,12 @@ fn help(_: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
 /// An address, as SOS prints it and as every command takes it back.
 fn hex(address: u64) -> String {
     format!("{address:016x}")
+}
+
+/// Its columns of figures and addresses, and then those of words.
+fn table(right: &[&str], left: &[&str]) -> Table {
+    let right = right.iter().map(|&name| (name, Align::Right));
+    Table::new(&Vec::from_iter(
+        right.chain(left.iter().map(|&name| (name, Align::Left))),
+    ))
 }

@@ -26,20 +26,7 @@ pub(super) fn clrmodules(session: &Session<'_>, arguments: Arguments) -> Result<
         ("Name", Align::Left),
     ]);
     for module in &modules {
-        let nameless = if module.is_dynamic {
-            "<emitted>"
-        } else {
-            "<from bytes>"
-        };
-        table.row(&[
-            &hex(module.image_base),
-            &hex(module.address),
-            if module.path.is_empty() {
-                nameless
-            } else {
-                &module.path
-            },
-        ]);
+        table.row(&[&hex(module.image_base), &hex(module.address), module.name()]);
     }
     let row = |module: &Module| json!({ "base": hex(module.image_base), "module": hex(module.address), "path": module.path });
     Ok(Answer {

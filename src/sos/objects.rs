@@ -1,25 +1,22 @@
-//! One object: `dumpobj`, `dumparray` and `objsize`.
+//! One object: `dumpobj`, `dumpvc`, `dumparray` and `objsize`.
 
 use rustc_hash::FxHashSet;
 use serde_json::json;
 
 use super::{
-    Answer, Arguments, Session, hex, session::full_name, statistics::Statistics,
-    values::primitive_size,
+    Answer, Arguments, Session, hex, reader::Instance, session::full_name, statistics::Statistics,
 };
 use crate::{
     clr::{Object, Walker},
-    dac::{
-        model::{Array, Field},
-        protocol::ArrayAt,
-    },
     error::{Error, Result},
     limits::SHOWN_STRING_UNITS,
     report::text::{grouped, printable},
 };
 
 /// What a listed element costs, in all the copies on its way out.
-const ELEMENT_BYTES: u64 = 1000;
+pub(super) const ELEMENT_BYTES: u64 = 1000;
+/// And what each character of its line adds.
+pub(super) const CHARACTER_BYTES: u64 = 40;
 
 fn describe(session: &Session<'_>, object: &Object) -> Result<Answer> {
     let info = session.type_info(object.method_table)?;
@@ -49,10 +46,57 @@ pub(super) fn dumpobj(session: &Session<'_>, arguments: Arguments) -> Result<Ans
             object.length
         );
     }
-    let fields = session.fields(object.method_table, Some(object.address))?;
+    match session.instance(object.address) {
+        Some(instance) => with_fields(answer, instance, 8),
+        None => Ok(answer),
+    }
+}
+
+fn with_fields(mut answer: Answer, instance: Instance<'_>, header: u64) -> Result<Answer> {
+    if instance.is("System.ValueType")?
+        && let Some(text) = instance.literal()?
+    {
+        answer.text += &format!("Value:       {}\n", printable(&text));
+        answer.json["text"] = text.into();
+    }
+    let fields = (instance.session).fields(instance.method_table, Some(instance), header)?;
     answer.text += &format!("Fields:\n{}", fields.text);
     answer.json["fields"] = fields.json;
     Ok(answer)
+}
+
+pub(super) fn dumpvc(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
+    let (method_table, data) = (arguments.positional(16)?, arguments.address()?);
+    let name = full_name(&session.type_info(method_table)?.name);
+    if !session.derives_from(method_table, "System.ValueType")? {
+        return Err(Error::invalid_argument(format!(
+            "{name} is not a struct. Use `dumpobj`."
+        )));
+    }
+    if session.runtime().memory().array::<1>(data).is_none() {
+        let message = format!(
+            "The dump has no memory at {}. `dumpobj` gives a struct's address as its value.",
+            hex(data)
+        );
+        return Err(Error::invalid_argument(message));
+    }
+    let answer = Answer {
+        text: format!(
+            "Name:        {}\nMethodTable: {}\n",
+            printable(&name),
+            hex(method_table)
+        ),
+        json: json!({ "address": hex(data), "name": name, "methodTable": hex(method_table) }),
+    };
+    with_fields(
+        answer,
+        Instance {
+            session,
+            method_table,
+            data,
+        },
+        0,
+    )
 }
 
 pub(super) fn dumparray(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
@@ -60,42 +104,30 @@ pub(super) fn dumparray(session: &Session<'_>, mut arguments: Arguments) -> Resu
         arguments.number("start")?.unwrap_or(0),
         arguments.number("length")?,
     );
+    // Structs always show in place.
+    arguments.flag("details");
     let object = session.object_at(arguments.address()?)?;
-    let Some(Array {
-        element_type,
-        first,
-    }) = session.list(ArrayAt(object.address))?.pop()
-    else {
-        return Err(Error::invalid_argument(format!(
-            "{} is not an array. Use `dumpobj`.",
-            hex(object.address)
-        )));
-    };
-    let (mut answer, stride) = (
-        describe(session, &object)?,
-        session.type_info(object.method_table)?.component_size,
-    );
+    let (mut answer, mut rows) = (describe(session, &object)?, Vec::new());
     answer.text += &format!("Array:       Number of elements {}\n", object.length);
-    let (mut elements, mut charge) = (Vec::new(), session.budget.charge());
-    for index in start
-        ..start
-            .saturating_add(length.unwrap_or(u64::MAX))
-            .min(object.length.into())
+    if let Some(elements) = session
+        .instance(object.address)
+        .map(Instance::elements)
+        .transpose()?
     {
-        session.context.cancel.check()?;
-        charge.grow(ELEMENT_BYTES)?;
-        let (value, shown) = session.value(first + index * u64::from(stride), element_type);
-        let is_reference =
-            primitive_size(element_type).is_none() && element_type != Field::VALUE_TYPE;
-        let preview = session.preview(&value).filter(|_| is_reference);
-        let note = preview
-            .as_ref()
-            .map(|text| format!(" \"{text}\""))
-            .unwrap_or_default();
-        answer.text += &(printable(&format!("[{index}] {shown}{note}")) + "\n");
-        elements.push(json!({ "index": index, "value": value, "text": preview }));
+        let (end, mut charge) = (
+            start.saturating_add(length.unwrap_or(u64::MAX)),
+            session.budget.charge(),
+        );
+        for index in start..end.min(elements.length) {
+            session.context.cancel.check()?;
+            let shown = elements.at(index).shown()?;
+            let meaning = shown.meaning().map_or(0, |it| it.len() as u64);
+            charge.grow(ELEMENT_BYTES + CHARACTER_BYTES * meaning)?;
+            answer.text += &(printable(&format!("[{index}] {}", shown.in_full())) + "\n");
+            rows.push(shown.json(json!({ "index": index })));
+        }
     }
-    answer.json["elements"] = elements.into();
+    answer.json["elements"] = rows.into();
     Ok(answer)
 }
 

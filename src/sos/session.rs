@@ -1,8 +1,13 @@
 //! A dump that is open, and what its commands share.
 
-use std::sync::{Arc, atomic::AtomicUsize};
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
 
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::hex;
 use crate::{
@@ -10,27 +15,43 @@ use crate::{
     clr::{self, Object, Runtime, Walker},
     context::Context,
     dac::{
-        model::{Segment, TypeInfo},
+        model::{Enum, Field, Segment, Thread, TypeInfo},
         protocol::Query,
     },
     error::{Error, Result},
     heap::{Graph, type_name},
+    image::Source,
     work::Work,
 };
 
 pub(crate) struct Dump {
     pub runtime: Runtime,
     graph: OnceCell<Graph>,
+    /// The index of the managed thread that crashed, and its signal.
+    pub(super) crash: Option<(usize, &'static str)>,
     /// An index into the runtime's threads.
     pub(super) chosen_thread: AtomicUsize,
+    /// By MethodTable, what has been asked for so far.
+    pub(super) fields: Mutex<FxHashMap<u64, Arc<[Field]>>>,
+    pub(super) enums: Mutex<FxHashMap<u64, Enum>>,
 }
 
 impl Dump {
     pub fn new(runtime: Runtime) -> Self {
+        let crash = match &runtime.image.source {
+            Source::Dump(core) => core.crash,
+            Source::Copy(_) => None,
+        };
+        let mut threads = runtime.layout.threads.iter();
+        let crash =
+            crash.and_then(|(id, signal)| Some((threads.position(|it| it.os_id == id)?, signal)));
         Self {
             runtime,
             graph: OnceCell::new(),
-            chosen_thread: AtomicUsize::new(0),
+            crash,
+            chosen_thread: AtomicUsize::new(crash.map_or(0, |it| it.0)),
+            fields: Mutex::default(),
+            enums: Mutex::default(),
         }
     }
 }
@@ -42,11 +63,30 @@ pub(crate) struct Session<'a> {
     pub context: &'a Context,
     /// A list of millions is made in only the form that is wanted.
     pub wants_json: bool,
+    /// In place of the dump's chosen thread, for callers that share a dump.
+    pub thread: Option<usize>,
 }
 
 impl<'a> Session<'a> {
     pub(super) fn runtime(&self) -> &'a Runtime {
         &self.dump.runtime
+    }
+
+    pub(super) fn chosen_thread(&self) -> usize {
+        (self.thread).unwrap_or_else(|| self.dump.chosen_thread.load(Ordering::Relaxed))
+    }
+
+    pub fn on_thread(&self, thread: Option<usize>) -> Result<Self> {
+        thread.map(|index| self.thread_at(index)).transpose()?;
+        Ok(Self { thread, ..*self })
+    }
+
+    pub(super) fn thread_at(&self, index: usize) -> Result<&'a Thread> {
+        self.runtime().layout.threads.get(index).ok_or_else(|| {
+            Error::invalid_argument(format!(
+                "There is no thread {index}. `clrthreads` lists them under DBG."
+            ))
+        })
     }
 
     pub(super) fn work(&self) -> Work<'a> {

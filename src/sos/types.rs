@@ -1,14 +1,15 @@
-//! One type: `dumpmt` and `dumpclass`.
+//! One type: `dumpmt`, `dumpclass` and `name2ee`.
 
 use serde_json::{Value, json};
 
-use super::{Answer, Arguments, Session, hex, session::full_name};
+use super::{Answer, Arguments, Session, hex, session::full_name, table};
 use crate::{
     dac::{
         model::Method,
-        protocol::{MethodTableOf, Methods},
+        protocol::{MethodTableOf, Methods, Modules, TypesOf},
     },
-    error::Result,
+    error::{Error, Result},
+    heap::type_name,
     report::text::{Align, Table, printable},
 };
 
@@ -76,9 +77,78 @@ pub(super) fn dumpclass(session: &Session<'_>, arguments: Arguments) -> Result<A
     };
     let (mut answer, fields) = (
         describe(session, method_table)?,
-        session.fields(method_table, None)?,
+        session.fields(method_table, None, 8)?,
     );
     answer.text += &fields.text;
     answer.json["fields"] = fields.json;
     Ok(answer)
+}
+
+pub(super) fn name2ee(session: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
+    let first = arguments.word()?;
+    let (assembly, name) = match (first.split_once('!'), arguments.optional_word()) {
+        (_, Some(name)) => (&*first, name),
+        (Some((assembly, name)), _) => (assembly, name.to_owned()),
+        _ => ("*", first.clone()),
+    };
+    arguments.finish()?;
+    // SOS writes a nested type after a slash too, and a generic one with its arity.
+    let wanted = full_name(&type_name::from_runtime(&name.replace('/', "+")));
+    let is_named = |path: &str| {
+        let simple = type_name::assembly(path);
+        assembly == "*"
+            || [assembly, type_name::assembly(assembly)]
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(simple))
+    };
+    let (mut text, mut rows) = (
+        table(&["MethodTable", "MethodDesc"], &["Assembly", "Name"]),
+        Vec::new(),
+    );
+    for module in session
+        .list(Modules)?
+        .iter()
+        .filter(|it| is_named(&it.path))
+    {
+        let method_tables = session.list(TypesOf(module.address))?;
+        for (&method_table, class) in method_tables.iter().zip(session.names(&method_tables)?) {
+            let found = match wanted
+                .strip_prefix(&class)
+                .map(|rest| rest.strip_prefix('.').ok_or(rest))
+            {
+                Some(Err("")) => vec![(None, class)],
+                Some(Ok(method)) => {
+                    let is_it = |it: &Method| {
+                        it.name.contains(&format!(".{method}("))
+                            || it.name.contains(&format!(".{method}["))
+                    };
+                    let methods = session
+                        .list(Methods(method_table))?
+                        .into_iter()
+                        .filter(is_it);
+                    methods.map(|it| (Some(hex(it.address)), it.name)).collect()
+                }
+                _ => continue,
+            };
+            for (method, name) in found {
+                text.row(&[
+                    &hex(method_table),
+                    method.as_deref().unwrap_or_default(),
+                    type_name::assembly(&module.path),
+                    &name,
+                ]);
+                rows.push(json!({ "name": name, "methodTable": hex(method_table), "methodDesc": method, "module": module.path }));
+            }
+        }
+    }
+    if rows.is_empty() {
+        let message = format!(
+            "No loaded type or method of {assembly} is named {name}. Give its namespace too. `clrmodules` lists the assemblies."
+        );
+        return Err(Error::invalid_argument(message));
+    }
+    Ok(Answer {
+        json: json!({ "matches": rows }),
+        text: text.render(),
+    })
 }

@@ -123,7 +123,7 @@ fn the_text_report_lists_the_largest_types_as_csharp_writes_them() {
         lines[3].starts_with("3,221,245,512")
             && lines[3].ends_with("3  3,221,245,512  byte[]  [Shop]")
     );
-    assert_eq!(lines[5], "... and 3 more types");
+    assert_eq!(lines[5], "... and 3 more types. --top N lists more.");
 }
 
 #[test]

@@ -41,6 +41,14 @@ fn finds_a_leak(client: &mut Client) {
     let largest = client.call("summarize_heap", json!({ "path": files[2], "top": 65535 }));
     assert_eq!(largest["cut"][0]["shown"], rows(&largest, "types").len());
 
+    let chosen = json!({ "path": files[2], "sort": "count", "filter": "cartsession" });
+    let session = client.call("summarize_heap", chosen)["types"][0].take();
+    let below = client.call("show_retained", json!({ "path": files[2], "type": LEAKED }));
+    assert_eq!(
+        [&session["name"], &below["retainedBytes"]],
+        [&json!(LEAKED), &session["retainedBytes"]]
+    );
+
     let pair = json!({ "baselinePath": files[0], "path": files[2] });
     let change = client.call("compare_heaps", pair);
     assert!(named(&change, "types", LEAKED)["countDelta"].as_i64() > Some(0));
@@ -118,6 +126,23 @@ fn looks_into_a_dump(client: &mut Client) {
         1
     );
 
+    let analyze = |command, thread: Option<u32>| json!({ "dumpPath": dump, "command": command, "thread": thread });
+    for thread in [Some(1), None] {
+        let stacks = client.call("analyze_dump", analyze("clrstack", thread));
+        assert_eq!(stacks["threads"][0]["index"], thread.unwrap_or(0));
+    }
+    client.fails(
+        "analyze_dump",
+        analyze("dso", Some(999)),
+        "invalidArgument",
+        "no thread 999",
+    );
+    client.fails(
+        "analyze_dump",
+        analyze("!SaveModule 1 a.dll", None),
+        "invalidArgument",
+        "may not write",
+    );
     let wrong = json!({ "dumpPath": dump, "address": "10 -x" });
     client.fails("inspect_object", wrong, "invalidArgument", "hexadecimal");
     let wrong = json!({ "dumpPath": dump, "type": "Fixture.Dumped.Garbage" });

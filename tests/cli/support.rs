@@ -1,6 +1,14 @@
 //! Runs the CLI and reads its answers.
 
-use std::{ffi::OsStr, process::Command, ptr, time::Duration};
+use std::{
+    ffi::OsStr,
+    fs::File,
+    io::Read,
+    os::fd::{FromRawFd, OwnedFd},
+    process::{Command, Stdio},
+    ptr,
+    time::Duration,
+};
 
 use memory_introspect::Job;
 use serde_json::Value;
@@ -63,6 +71,29 @@ pub fn command(words: &str, values: &[&dyn AsRef<OsStr>]) -> Command {
 
 pub fn run(words: &str, values: &[&dyn AsRef<OsStr>]) -> Ran {
     Ran::of(&mut command(words, values))
+}
+
+/// The person's end of a new terminal, and the program's.
+pub fn terminal() -> (File, OwnedFd) {
+    let (mut outer, mut inner) = (0, 0);
+    // SAFETY: the two pointers are to live integers, the others may be null, and each new
+    // descriptor gets one owner.
+    unsafe {
+        let (name, modes, size) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
+        assert_eq!(libc::openpty(&mut outer, &mut inner, name, modes, size), 0);
+        (File::from_raw_fd(outer), OwnedFd::from_raw_fd(inner))
+    }
+}
+
+/// What a command that must succeed prints where its output is a terminal.
+pub fn on_terminal(command: &mut Command) -> String {
+    let ((mut screen, terminal), mut seen) = (terminal(), Vec::new());
+    let mut child = command.stdout(terminal).spawn().unwrap();
+    command.stdout(Stdio::null());
+    // It ends with an error, once the program's end is closed.
+    let _ = screen.read_to_end(&mut seen);
+    assert!(child.wait().unwrap().success());
+    String::from_utf8(seen).unwrap().replace("\r\n", "\n")
 }
 
 /// The result of a request that must succeed, and its job.

@@ -6,13 +6,18 @@ use std::{
 };
 
 use clap::Args;
-use serde_json::json;
+use indicatif::HumanCount;
+use serde_json::{Value, json};
 
 use crate::{
     console::{Console, Finished},
     failure::Outcome,
     heap_source::Budget,
 };
+
+/// Of an answer on a terminal. Tables of totals have their largest rows last.
+const FIRST_LINES: usize = 50;
+const LAST_LINES: usize = 100;
 
 #[derive(Args)]
 pub struct Analyze {
@@ -29,6 +34,19 @@ fn is_exit(line: &str) -> bool {
     ["exit", "quit", "q"]
         .iter()
         .any(|word| line.trim().eq_ignore_ascii_case(word))
+}
+
+fn without_its_middle(text: &str) -> String {
+    let lines = || text.split_inclusive('\n');
+    let hidden = lines().count().saturating_sub(FIRST_LINES + LAST_LINES);
+    if hidden <= FIRST_LINES {
+        return text.to_owned();
+    }
+    let count = HumanCount(hidden as u64);
+    let gap =
+        format!("... {count} lines are left out. End the command with --whole to see them.\n");
+    let start = lines().take(FIRST_LINES).chain([&*gap]);
+    start.chain(lines().skip(FIRST_LINES + hidden)).collect()
 }
 
 impl Analyze {
@@ -62,10 +80,15 @@ impl Analyze {
     }
 
     fn execute(&self, line: &str, dump: &Finished, console: &Console) -> Outcome {
-        let plain = line.trim_end().strip_suffix(" --json");
+        let ending = |flag| line.trim_end().strip_suffix(flag);
+        let (plain, uncut) = (ending(" --json"), ending(" --whole"));
         let as_json = plain.is_some() || console.prints_json();
-        let request = json!({ "request": "analyzeDump", "command": plain.unwrap_or(line), "textOnly": !as_json });
+        let command = plain.or(uncut).unwrap_or(line);
+        let request = json!({ "request": "analyzeDump", "command": command, "textOnly": !as_json });
         let finished = self.budget.run(request, &[dump], console)?;
-        console.show_as(finished, as_json)
+        if as_json || uncut.is_some() || !console.is_read_by_a_person() {
+            return console.show_as(finished, as_json);
+        }
+        console.print(Value::Null, &without_its_middle(finished.job.text()))
     }
 }

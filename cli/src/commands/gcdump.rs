@@ -14,7 +14,10 @@ use crate::{
     heap_source::{Budget, HeapSource},
     html::{self, Html},
     output_path,
+    type_order::TypeOrder,
 };
+
+const TYPES_ON_A_TERMINAL: u32 = 50;
 
 #[derive(Subcommand)]
 pub enum Gcdump {
@@ -42,7 +45,13 @@ pub enum Gcdump {
         /// An earlier snapshot to compare with
         #[arg(short, long, value_name = "FILE")]
         baseline: Option<PathBuf>,
-        /// List only the N largest types
+        /// Put first the types that have most of this or, with a baseline, that gained most [default: bytes]
+        #[arg(long, value_name = "FIGURE", ignore_case = true)]
+        sort: Option<TypeOrder>,
+        /// List only the types whose names contain this, in any letter case
+        #[arg(long, value_name = "TEXT")]
+        filter: Option<String>,
+        /// List only the first N types [default: all, or 50 on a terminal]
         #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
         top: Option<u32>,
         #[command(flatten)]
@@ -121,6 +130,8 @@ impl Gcdump {
                 file,
                 source,
                 baseline,
+                sort,
+                filter,
                 top,
                 html,
                 ..
@@ -131,7 +142,9 @@ impl Gcdump {
                     .transpose()?;
                 let graph = source.graph(file.as_deref(), HeapCapture::Walk, console)?;
                 let inputs: Vec<&Finished> = baseline.iter().chain([&graph]).collect();
-                let request = json!({ "request": "reportHeap", "top": top });
+                let top = top.or(console.is_read_by_a_person().then_some(TYPES_ON_A_TERMINAL));
+                let request =
+                    json!({ "request": "reportHeap", "sort": sort, "filter": filter, "top": top });
                 let report = source.budget.run(request, &inputs, console)?;
                 if let Some(page) = page {
                     html::announce(&source.budget.run(page, &inputs, console)?, console);

@@ -12,6 +12,7 @@ mod leaks;
 mod mcp;
 mod memory;
 mod paths;
+mod retained;
 pub mod router;
 mod trace;
 
@@ -43,6 +44,8 @@ pub enum Command {
     Memory(memory::Memory),
     /// Show what keeps a type's objects alive
     Paths(paths::Paths),
+    /// Show what keeps the most alive, or what a type or an object does
+    Retained(retained::Retained),
     /// List the strings that a dump or a process holds many times
     Dstrings(dstrings::Dstrings),
     /// Record and read CPU profiles and event traces
@@ -70,6 +73,7 @@ impl Command {
             Self::Leaks(command) => command.run(console),
             Self::Memory(command) => command.run(console),
             Self::Paths(command) => command.run(console),
+            Self::Retained(command) => command.run(console),
             Self::Dstrings(command) => command.run(console),
             Self::Trace(command) => command.run(console),
             Self::Router(command) => command.run(console),

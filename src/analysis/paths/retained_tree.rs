@@ -10,14 +10,22 @@ use crate::{
     heap::{Root, RootKind},
 };
 
-/// The bytes below a step are those that its objects alone keep alive.
-pub(crate) fn retained_tree(heap: &Heap, work: Work<'_>) -> Result<PathTree> {
+/// The bytes below a step are those that its objects alone keep alive. Chosen objects are all below one root.
+pub(crate) fn retained_tree(
+    heap: &Heap,
+    is_chosen: Option<&dyn Fn(u32) -> bool>,
+    work: Work<'_>,
+) -> Result<PathTree> {
     let (graph, classes) = (&heap.graph, heap.classes());
-    let sole_roots = sole_roots(heap, work)?;
+    let sole_roots =
+        is_chosen.map_or_else(|| sole_roots(heap, work), |_| Ok(FxHashMap::default()))?;
     let mut tree = PathTree::new(Folding::Whole, work.budget);
     // The open dominators: the step of each, and its last position.
     let mut open = Column::<[u32; 2]>::new(work.budget);
-    for (position, (node, dominated)) in (0..).zip(heap.retained(work)?.preorder()) {
+    let objects = heap
+        .retained(work)?
+        .preorder_from(|node| is_chosen.is_none_or(|it| it(node)));
+    for (position, (node, dominated)) in (0..).zip(objects) {
         work.cancel.check_at(position as usize)?;
         while open.last().is_some_and(|&[_, last]| last < position) {
             open.pop();

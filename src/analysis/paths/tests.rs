@@ -86,7 +86,7 @@ fn what_two_owners_share_is_retained_by_neither() {
         heap.retained(work()).unwrap().by_type(&heap.graph),
         [10_000_000, 48]
     );
-    let tree = retained_tree(&heap, work()).unwrap();
+    let tree = retained_tree(&heap, None, work()).unwrap();
     let shared = tree
         .steps
         .iter()
@@ -193,7 +193,7 @@ fn the_picture_names_a_root_only_as_the_sole_holder() {
     let part = heap.add_under(alone, "Part", 24);
     heap.link(part, alone);
     let heap = heap.build();
-    let tree = retained_tree(&heap, work()).unwrap();
+    let tree = retained_tree(&heap, None, work()).unwrap();
     let paths: Vec<String> = (0..tree.steps.len() as u32)
         .map(|it| tree.names(it, heap.classes()).join(" > "))
         .collect();

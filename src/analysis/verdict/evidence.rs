@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{
-    Needs,
+    Awaits, Crash, Needs, Waiter,
     readings::{Reading, Triage},
     series::Capture,
 };
@@ -59,6 +59,9 @@ pub(crate) struct DumpEvidence {
     pub large_objects: Option<LargeObjects>,
     pub duplicates: Option<Duplicates>,
     pub finalizer: Option<Finalizer>,
+    pub crash: Option<Crash>,
+    pub deadlocks: Vec<Vec<Waiter>>,
+    pub awaits: Option<Awaits>,
 }
 
 #[derive(Clone, Copy)]

@@ -19,7 +19,13 @@ const MUCH_NATIVE_MEMORY: u64 = 200 * MB;
 /// More threads or assemblies than a warm program gains when it gains some in every interval.
 const CLEAR_COUNT_GROWTH: u64 = 10;
 
-fn plain(kind: Kind, growth: Growth, bytes: Option<u64>, message: String, advice: &str) -> Finding {
+pub(super) fn plain(
+    kind: Kind,
+    growth: Growth,
+    bytes: Option<u64>,
+    message: String,
+    advice: &str,
+) -> Finding {
     Finding {
         kind,
         growth,

@@ -6,12 +6,16 @@ mod findings;
 mod readings;
 mod ruling;
 mod series;
+mod stuck;
 #[cfg(test)]
 mod tests;
 
 use serde::Serialize;
 
-pub(crate) use self::evidence::{Duplicate, Duplicates, Evidence, Finalizer, LargeObjects};
+pub(crate) use self::{
+    evidence::{Duplicate, Duplicates, Evidence, Finalizer, LargeObjects},
+    stuck::{Awaits, Crash, Waiter},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +45,9 @@ pub(crate) enum Kind {
     LohFragmentation,
     FrequentGen2,
     NativeMemory,
+    Crash,
+    Deadlock,
+    StuckAwaits,
     #[serde(untagged)]
     Pattern(super::Pattern),
     #[serde(untagged)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     Conclusion, Evidence, Finding, Growth, Kind, Verdict, evidence::CONFIRMING_CAPTURES, findings,
-    readings::SLIGHT_NATIVE_GROWTH, series::Capture,
+    readings::SLIGHT_NATIVE_GROWTH, series::Capture, stuck,
 };
 use crate::{
     analysis::{
@@ -71,6 +71,9 @@ impl Evidence {
             .take(LISTED_SUSPECTS)
             .chain(self.notes.iter().take(LISTED_SUSPECTS));
         let all = (ruling.cause.clone().into_iter())
+            .chain(stuck::crash(self))
+            .chain(stuck::deadlocks(self))
+            .chain(stuck::awaits(self))
             .chain(rising)
             .chain(others.into_iter().flatten())
             .chain(suspects.map(|suspect| findings::of_suspect(suspect, self)));
@@ -103,7 +106,8 @@ fn rule(evidence: &Evidence) -> Ruling {
         .or_else(|| by_native_growth(evidence))
         .or_else(|| by_growth(evidence));
     let Some(stop) = &evidence.stopped_by else {
-        return (by_growth.or_else(|| by_size(evidence))).unwrap_or_else(|| no_cause(evidence));
+        let found = by_growth.or_else(|| by_stuck_work(evidence));
+        return (found.or_else(|| by_size(evidence))).unwrap_or_else(|| no_cause(evidence));
     };
     if stop.kind == "noHeap" {
         let next = "Investigate a Heap or Full dump, a .gcdump, or the running process.";
@@ -119,6 +123,22 @@ fn rule(evidence: &Evidence) -> Ruling {
         let next = "Run it again. Any captures that it saved can be investigated as files.";
         Ruling::undecided(&message, next)
     })
+}
+
+/// Unless it ran out of memory, what a process holds is not why it crashed or hangs.
+fn by_stuck_work(evidence: &Evidence) -> Option<Ruling> {
+    let crash = evidence.dump.crash.as_ref();
+    if crash.is_some_and(|it| it.is_for_lack_of_memory()) {
+        return None;
+    }
+    let (cause, message) = match stuck::crash(evidence) {
+        Some(crash) => (crash, "The dump is of a crash."),
+        None => (
+            stuck::deadlocks(evidence).next()?,
+            "Some threads will never go on.",
+        ),
+    };
+    Some(Ruling::on(Verdict::Cause, cause, message, None))
 }
 
 /// Threads, assemblies and contexts are the cause of native growth, and outweigh a small leak of objects.

@@ -123,6 +123,7 @@ impl Runtime {
             Request::Loader(_) => json!([loader]),
             Request::ArrayAt(query) => json!([Array {
                 element_type: self.row(TYPES)[2] as u8,
+                element_method_table: 0,
                 first: query.0.wrapping_add(16),
             }]),
             _ => json!([]),

@@ -5,6 +5,7 @@
 
 #![allow(
     non_snake_case,
+    clippy::too_many_arguments,
     non_upper_case_globals,
     clippy::upper_case_acronyms,
     reason = "the headers' names"
@@ -29,6 +30,12 @@ pub const DLL_PROCESS_ATTACH: u32 = 1;
 
 /// `ModuleMapType`
 pub const TYPEDEFTOMETHODTABLE: u32 = 0;
+/// `CodeHeapType`. It holds the code of dynamic methods.
+pub const CODEHEAP_HOST: u32 = 1;
+/// `LoaderHeapKind`
+pub const LoaderHeapKindExplicitControl: u32 = 1;
+/// Room for those of one LoaderAllocator.
+pub const MOST_LOADER_HEAPS: usize = 32;
 /// `DacpObjectType`
 pub const OBJ_ARRAY: u32 = 3;
 /// In a segment's `flags`. The frozen heap's have it.
@@ -67,6 +74,13 @@ pub mod ICLRDataTarget {
 interface!(IXCLRDataProcess = 0x5c552ab6_fc09_4cb3_8e36_22fa03c798b7 {
     3 Flush();
     7 GetTaskByOSThreadID(osThreadID: u32) -> IXCLRDataTask;
+    27 StartEnumMethodInstancesByAddress(address: u64, appDomain: u64) -> u64;
+    28 EnumMethodInstanceByAddress(handle: &mut u64) -> IXCLRDataMethodInstance;
+    29 EndEnumMethodInstancesByAddress(handle: u64);
+});
+
+interface!(IXCLRDataMethodInstance {
+    12 GetILOffsetsByAddress(address: u64, offsetsLen: u32, offsetsNeeded: &mut u32, ilOffsets: &mut u32);
 });
 
 interface!(IXCLRDataTask {
@@ -99,6 +113,9 @@ interface!(ISOSDacInterface = 0x436f00f2_b42a_4b9f_870c_e73db66ae930 {
     22 GetMethodDescName(methodDesc: u64, name: &mut List<u16>);
     23 GetMethodDescPtrFromFrame(frameAddr: u64) -> u64;
     24 GetMethodDescFromToken(moduleAddr: u64, token: u32) -> u64;
+    26 GetCodeHeaderData(ip: u64) -> DacpCodeHeaderData;
+    /// There is one, and it does not say so.
+    27 GetJitManagerList(count: u32) -> DacpJitManagerInfo;
     33 GetObjectData(objAddr: u64) -> DacpObjectData;
     36 GetMethodTableName(mt: u64, mtName: &mut List<u16>);
     /// It checks that it is given a MethodTable.
@@ -115,8 +132,11 @@ interface!(ISOSDacInterface = 0x436f00f2_b42a_4b9f_870c_e73db66ae930 {
     50 GetHeapSegmentData(seg: u64) -> DacpHeapSegmentData;
     57 GetDomainLocalModuleDataFromModule(moduleAddr: u64) -> DacpLocalModuleData;
     58 GetThreadLocalModuleData(thread: u64, index: u32) -> DacpLocalModuleData;
+    59 GetSyncBlockData(number: u32) -> DacpSyncBlockData;
     61 GetHandleEnum() -> ISOSHandleEnum;
     67 TraverseLoaderHeap(loaderHeapAddr: u64, pCallback: VISITHEAP);
+    68 GetCodeHeapList(jitManager: u64, codeHeaps: &mut List<DacpJitCodeHeapInfo>);
+    69 TraverseVirtCallStubHeap(pAppDomain: u64, heaptype: u32, pCallback: VISITHEAP);
     70 GetUsefulGlobals() -> DacpUsefulGlobalsData;
     79 GetStackReferences(osThreadID: u32) -> ISOSStackRefEnum;
 });
@@ -130,10 +150,18 @@ interface!(ISOSDacInterface8 = 0xc12f35a9_e55c_4520_a894_b3dc5165dfce {
     5 GetFinalizationFillPointers(pFinalizationFillPointers: &mut List<u64>);
     6 GetGenerationTableSvr(heapAddr: u64, pGenerationData: &mut List<DacpGenerationData>);
     7 GetFinalizationFillPointersSvr(heapAddr: u64, pFinalizationFillPointers: &mut List<u64>);
+    8 GetAssemblyLoadContext(methodTable: u64) -> u64;
 });
 
 interface!(ISOSDacInterface10 = 0x90b8fcc3_7251_4b0a_ae3d_5c13a67ec9aa {
     3 GetObjectComWrappersData(objAddr: u64, rcw: &mut u64, mowList: &mut List<u64>);
+});
+
+interface!(ISOSDacInterface13 = 0x3176a8ed_597b_4f54_a71f_83695c6a8c5e {
+    3 TraverseLoaderHeap(loaderHeapAddr: u64, kind: u32, pCallback: VISITHEAP);
+    4 GetDomainLoaderAllocator(domainAddress: u64) -> u64;
+    5 GetLoaderAllocatorHeapNames(ppNames: &mut List<*const std::ffi::c_char>);
+    6 GetLoaderAllocatorHeaps(loaderAllocator: u64, count: u32, pLoaderHeaps: &mut [u64; MOST_LOADER_HEAPS], pKinds: &mut [u32; MOST_LOADER_HEAPS], pNeeded: &mut u32);
 });
 
 interface!(ISOSDacInterface14 = 0x9aa22aca_6dc6_4a0c_b4e0_70d2416b9837 {
@@ -153,12 +181,16 @@ interface!(IMetaDataImport = 0x7DAC8207_D3AE_4C75_9B67_92801A497D44 {
     12 GetTypeDefProps(td: u32, szTypeDef: MetadataList<u16>);
     14 GetTypeRefProps(tr: u32, ptkResolutionScope: &mut u32, szName: MetadataList<u16>);
     18 EnumMethods(phEnum: &mut u64, cl: u32, rMethods: MetadataList<u32>);
+    20 EnumFields(phEnum: &mut u64, cl: u32, rFields: MetadataList<u32>);
     30 GetMethodProps(mb: u32, pClass: &mut u32, szMethod: MetadataList<u16>);
     31 GetMemberRefProps(mr: u32, ptk: &mut u32, szMember: MetadataList<u16>);
     39 GetRVA(tk: u32, pulCodeRVA: &mut u32, pdwImplFlags: &mut u32);
     44 GetTypeSpecFromToken(typespec: u32, ppvSig: &mut *const u8, pcbSig: &mut u32);
     47 GetUserString(stk: u32, szString: MetadataList<u16>);
     57 GetFieldProps(mb: u32, pClass: &mut u32, szField: MetadataList<u16>);
+    /// `GetFieldProps`, with more of its results.
+    57 GetFieldConstant(mb: u32, pClass: &mut u32, szField: MetadataList<u16>, pdwAttr: u64, ppvSigBlob: u64, pcbSigBlob: u64, pdwCPlusTypeFlag: &mut u32, ppValue: &mut *const u8);
+    60 GetCustomAttributeByName(tkObj: u32, szName: &mut [u16; 32], ppData: &mut u64, pcbData: &mut u32);
 });
 
 interface!(IMetaDataImport2 = 0xFCE5EFA0_8BBA_4F8E_A036_8F2022B08466 {
@@ -181,6 +213,7 @@ casts! {
     IXCLRDataProcess.sos6 -> ISOSDacInterface6;
     IXCLRDataProcess.sos8 -> ISOSDacInterface8;
     IXCLRDataProcess.sos10 -> ISOSDacInterface10;
+    IXCLRDataProcess.sos13 -> ISOSDacInterface13;
     IXCLRDataProcess.sos14 -> ISOSDacInterface14;
     IXCLRDataModule.metadata -> IMetaDataImport;
     IMetaDataImport.second -> IMetaDataImport2;
@@ -315,6 +348,7 @@ record!(DacpAppDomainData {
     8 AppSecDesc: u64,
     16 pLowFrequencyHeap: u64,
     24 pHighFrequencyHeap: u64,
+    32 pStubHeap: u64,
 });
 
 record!(DacpThreadData {
@@ -345,6 +379,29 @@ record!(DacpMethodDescData {
     40 MethodTablePtr: u64,
     48 ModulePtr: u64,
     56 MDToken: u32,
+});
+
+record!(DacpCodeHeaderData {
+    0 GCInfo: u64,
+    8 JITType: u32,
+    16 MethodDescPtr: u64,
+});
+
+record!(DacpJitManagerInfo {
+    0 managerAddr: u64,
+});
+
+record!(DacpSyncBlockData {
+    0 Object: u64,
+    8 bFree: u32,
+    16 SyncBlockPointer: u64,
+    24 COMFlags: u32,
+    28 MonitorHeld: u32,
+    32 Recursion: u32,
+    40 HoldingThread: u64,
+    48 AdditionalThreadCount: u32,
+    56 appDomainPtr: u64,
+    64 SyncBlockCount: u32,
 });
 
 record!(DacpGenerationData {
@@ -388,6 +445,13 @@ record!(DacpHeapSegmentData {
 });
 
 // These are items of lists, so they are declared whole.
+
+// For a host heap, `LoaderHeap` is its `baseAddr`.
+record!(DacpJitCodeHeapInfo {
+    0 codeHeapType: u32,
+    8 LoaderHeap: u64,
+    16 currentAddr: u64,
+});
 
 record!(SOSHandleData {
     0 AppDomain: u64,

@@ -3,11 +3,11 @@
 
 use super::{
     Dac,
-    abi::DacpMethodTableFieldData,
+    abi::{DacpMethodTableFieldData, S_OK},
     com::{self, MetadataList},
 };
 use crate::{
-    dac::model::{Field, Storage},
+    dac::model::{Enum, Field, Storage},
     image::Source,
     limits::{CLR_INHERITANCE_DEPTH, CLR_TOKEN_UNITS},
 };
@@ -102,6 +102,43 @@ impl Dac {
         let count = u64::from(counts.wNumInstanceFields.saturating_sub(inherited))
             + u64::from(counts.wNumStaticFields);
         Some((0..count).map_while(read).collect())
+    }
+
+    pub(super) fn enum_of(&self, method_table: u64) -> Option<Enum> {
+        let data = self.sos.GetMethodTableData(method_table)?;
+        let metadata = self.metadata(data.Module);
+        let tokens =
+            com::whole_list(|list| metadata.EnumFields(&mut 0, data.cl, MetadataList(list)))?;
+        let member = |token| {
+            let (mut element_type, mut value) = (0, std::ptr::null());
+            let name = com::text(CLR_TOKEN_UNITS, |name| {
+                metadata.GetFieldConstant(
+                    token,
+                    &mut 0,
+                    MetadataList(name),
+                    0,
+                    0,
+                    0,
+                    &mut element_type,
+                    &mut value,
+                )
+            })?;
+            let size = Field::primitive_size(element_type as u8).filter(|_| !value.is_null())?;
+            let mut bytes = [0; 8];
+            // SAFETY: a constant is bytes that the metadata keeps, as many as its type has.
+            bytes[..size].copy_from_slice(unsafe { std::slice::from_raw_parts(value, size) });
+            Some((name, u64::from_le_bytes(bytes)))
+        };
+        let mut flags = [0; 32];
+        flags
+            .iter_mut()
+            .zip("System.FlagsAttribute".encode_utf16())
+            .for_each(|(to, unit)| *to = unit);
+        Some(Enum {
+            is_flags: metadata.GetCustomAttributeByName(data.cl, &mut flags, &mut 0, &mut 0)
+                == Some(S_OK),
+            values: tokens.into_iter().filter_map(member).collect(),
+        })
     }
 
     /// With its true token.

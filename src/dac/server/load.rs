@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use super::{
     abi::{
         DLL_PROCESS_ATTACH, IMetaDataImport, ISOSDacInterface, ISOSDacInterface6,
-        ISOSDacInterface8, ISOSDacInterface10, ISOSDacInterface14, IXCLRDataProcess,
+        ISOSDacInterface8, ISOSDacInterface10, ISOSDacInterface13, ISOSDacInterface14,
+        IXCLRDataProcess,
     },
     file_of,
     target::Target,
@@ -28,6 +29,8 @@ pub(super) struct Dac {
     pub sos6: ISOSDacInterface6,
     pub sos8: ISOSDacInterface8,
     pub sos10: ISOSDacInterface10,
+    /// Null before .NET 8.
+    pub sos13: ISOSDacInterface13,
     /// Null before .NET 9, which keeps statics in another way.
     pub sos14: ISOSDacInterface14,
     /// The address of the GC's `GcDacVars`.
@@ -69,6 +72,7 @@ impl Dac {
             sos6: process.sos6(),
             sos8,
             sos10: process.sos10(),
+            sos13: process.sos13(),
             sos14: process.sos14(),
             metadata: RefCell::default(),
         })

@@ -9,6 +9,7 @@ use super::{
     Dac,
     abi::{Found, TYPEDEFTOMETHODTABLE},
     com::Callback,
+    loader_heaps::blocks,
 };
 
 const PAGE_BYTES: usize = 4096;
@@ -20,24 +21,22 @@ const EE_CLASS_OR_CANONICAL: u64 = 40;
 /// An EEClass points to its MethodTable from one of its first words, which differs by runtime.
 const EE_CLASS_HEAD_WORDS: u64 = 5;
 
-/// Blocks of the loader's heap. The DAC passes its callback no context to keep them in.
-static LOADER_BLOCKS: parking_lot::Mutex<Vec<(u64, u64)>> = parking_lot::Mutex::new(Vec::new());
-
-extern "C" fn note_block(start: u64, size: u64, _is_current: i32) {
-    LOADER_BLOCKS.lock().push((start, size));
-}
-
 extern "C" fn note_type(_index: u32, method_table: u64, found: Found<'_>) {
     found.0.insert(method_table);
 }
 
 impl Dac {
-    pub(super) fn loaded_types(&self) -> BTreeSet<u64> {
+    pub(super) fn types_of(&self, modules: impl IntoIterator<Item = u64>) -> BTreeSet<u64> {
         let mut found = BTreeSet::new();
-        for module in self.module_addresses().into_iter().flatten() {
+        for module in modules {
             let (callback, token) = (Callback(note_type as _), Found(&mut found));
             (self.sos).TraverseModuleMap(TYPEDEFTOMETHODTABLE, module, callback, token);
         }
+        found
+    }
+
+    pub(super) fn loaded_types(&self) -> BTreeSet<u64> {
+        let mut found = self.types_of(self.module_addresses().into_iter().flatten());
         let mut candidates = self.generic_candidates();
         let addresses: BTreeSet<u64> = candidates.iter().map(|candidate| candidate.0).collect();
         candidates.retain(|&(method_table, parent)| {
@@ -52,11 +51,11 @@ impl Dac {
 
     /// Each with what would be its parent.
     fn generic_candidates(&self) -> Vec<(u64, u64)> {
-        if let Some(domain) = self.domain().and_then(|it| self.sos.GetAppDomainData(it)) {
-            (self.sos).TraverseLoaderHeap(domain.pHighFrequencyHeap, Callback(note_block));
-        }
+        let domain = self.domain().and_then(|it| self.sos.GetAppDomainData(it));
+        let blocks =
+            blocks(|visit| (self.sos).TraverseLoaderHeap(domain?.pHighFrequencyHeap, visit));
         let mut candidates = Vec::new();
-        for (start, size) in std::mem::take(&mut *LOADER_BLOCKS.lock()) {
+        for (start, size) in blocks {
             // A page, after the last two words of the one before it. A dump may lack some pages.
             let mut words = [0u64; 2 + PAGE_BYTES / 8];
             for page in (start..start.saturating_add(size)).step_by(PAGE_BYTES) {

@@ -28,6 +28,22 @@ impl Dac {
         })
     }
 
+    pub(super) fn method_of_code(&self, code: u64) -> Option<Method> {
+        let of_stub = || Some(self.sos.GetCodeHeaderData(code)?.MethodDescPtr);
+        self.method(self.sos.GetMethodDescPtrFromIP(code).or_else(of_stub)?)
+    }
+
+    pub(super) fn il_offset(&self, method: u64, code: u64) -> Option<u32> {
+        (self.sos.GetMethodDescPtrFromIP(code)).filter(|&it| it == method)?;
+        let mut search = self.process.StartEnumMethodInstancesByAddress(code, 0)?;
+        let instance = self.process.EnumMethodInstanceByAddress(&mut search);
+        self.process.EndEnumMethodInstancesByAddress(search);
+        let (mut count, mut offset) = (0, 0);
+        instance?.GetILOffsetsByAddress(code, 1, &mut count, &mut offset)?;
+        // The highest numbers stand for a prolog, an epilog, and code with no IL.
+        (count > 0 && offset < 1 << 31).then_some(offset)
+    }
+
     pub(super) fn methods(&self, method_table: u64) -> Option<impl Iterator<Item = Method>> {
         let data = self.sos.GetMethodTableData(method_table)?;
         let tokens = com::whole_list(|list| {
@@ -84,6 +100,7 @@ impl Dac {
             frames.push(Frame {
                 stack_pointer,
                 code,
+                is_managed: matches!(record, None | Some(0)),
                 method: method.and_then(|found| self.method(found)),
             });
             if walk.Next() != Some(S_OK) {

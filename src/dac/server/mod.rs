@@ -7,6 +7,7 @@ mod layout;
 mod lifetime;
 mod load;
 mod loaded_types;
+mod loader_heaps;
 mod methods;
 mod roots;
 mod statics;
@@ -78,6 +79,16 @@ fn answer(dac: &Dac, request: Request, caller: &Caller<'_>) -> Option<()> {
             caller.rows(query, query.1.iter().map(name))
         }
         Request::Frames(query) => caller.rows(query, dac.frames(query.0).unwrap_or_default()),
+        Request::MethodAt(query) => caller.rows(query, dac.method(query.0)),
+        Request::MethodOfCode(query) => caller.rows(query, dac.method_of_code(query.0)),
+        Request::IlOffset(query) => caller.rows(query, dac.il_offset(query.0, query.1)),
+        Request::TypesOf(query) => caller.rows(query, dac.types_of([query.0])),
+        Request::EnumOf(query) => caller.rows(query, dac.enum_of(query.0)),
+        Request::LoadContextOf(query) => {
+            caller.rows(query, dac.sos8.GetAssemblyLoadContext(query.0))
+        }
+        Request::LoaderHeaps(query) => caller.rows_of("loader heaps", query, dac.loader_heaps()),
+        Request::SyncBlocks(query) => caller.rows_of("sync blocks", query, dac.sync_blocks()),
     }
 }
 

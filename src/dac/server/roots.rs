@@ -1,4 +1,4 @@
-//! GC handles, and what the threads' stacks refer to.
+//! GC handles, sync blocks, and what the threads' stacks refer to.
 
 use bytemuck::Zeroable;
 
@@ -6,7 +6,10 @@ use super::{
     Dac,
     com::{self, List},
 };
-use crate::dac::{model::Handle, protocol::BATCH};
+use crate::dac::{
+    model::{Handle, SyncBlock},
+    protocol::BATCH,
+};
 
 /// An object has one for each `ComWrappers` that it was given to.
 const MOST_WRAPPERS: usize = 64;
@@ -30,6 +33,25 @@ impl Dac {
                 _ => 0,
             },
         }))
+    }
+
+    pub(super) fn sync_blocks(&self) -> Option<impl Iterator<Item = SyncBlock>> {
+        let block = |index| {
+            self.limit_cache();
+            let data = self
+                .sos
+                .GetSyncBlockData(index)
+                .filter(|it| it.bFree == 0)?;
+            Some(SyncBlock {
+                index,
+                address: data.SyncBlockPointer,
+                object: data.Object,
+                monitor_held: data.MonitorHeld,
+                recursion: data.Recursion,
+                holder: data.HoldingThread,
+            })
+        };
+        Some((1..=self.sos.GetSyncBlockData(1)?.SyncBlockCount).filter_map(block))
     }
 
     pub(super) fn com_wrappers(&self, object: u64) -> Vec<u64> {

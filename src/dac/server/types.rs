@@ -61,6 +61,7 @@ impl Dac {
         let data = self.sos.GetObjectData(address)?;
         (data.ObjectType == OBJ_ARRAY).then_some(Array {
             element_type: data.ElementType as u8,
+            element_method_table: data.ElementTypeHandle,
             first: data.ArrayDataPtr,
         })
     }

@@ -5,9 +5,8 @@ mod names;
 mod pdb;
 
 #[cfg(can_fork)]
-pub(crate) use self::names::source_name;
+pub(crate) use self::image::LoadedImage;
 pub(crate) use self::{
-    image::LoadedImage,
-    names::{Spelling, spell},
+    names::{Spelling, source_name, spell},
     pdb::Lines,
 };

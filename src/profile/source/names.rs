@@ -52,7 +52,6 @@ fn without_arity(class: &str) -> &str {
 }
 
 /// `Shop.Orders.Place`, for `Shop.Orders+<Place>d__3::MoveNext` and for each lambda in that method.
-#[cfg(any(can_fork, test))]
 pub(crate) fn source_name(compiled: &str) -> String {
     let (classes, method) = compiled.rsplit_once("::").unwrap_or(("", compiled));
     let source = Source::of(classes, method);

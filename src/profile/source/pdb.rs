@@ -95,6 +95,22 @@ impl Lines {
         }))
     }
 
+    /// Of the assembly that is at `path` now. The caller checks that it is the build that ran.
+    pub fn of_assembly(path: &str, budget: &Budget) -> Result<Option<Self>, &'static str> {
+        // To Windows, a path that begins with two slashes is another machine's.
+        let is_local = !path.chars().take(2).all(|it| matches!(it, '/' | '\\'));
+        let path = Path::new(path);
+        let Some(Ok(file)) = (is_local && path.is_file()).then(|| File::open(path)) else {
+            return Ok(None);
+        };
+        let image = LoadedImage {
+            memory: &file,
+            base: 0,
+            is_flat: true,
+        };
+        Self::of(&image, Some(&path.with_extension("pdb")), budget)
+    }
+
     pub fn warning(assembly: &str, why: &str) -> Warning {
         let message = format!("The PDB of {assembly} {why}, so its methods have no lines.");
         Warning::new("noLines", message)

@@ -15,7 +15,7 @@ use crate::{
         paths::{PathId, PathTree, RootPaths, retained_tree},
     },
     error::{Result, Warning},
-    report::{HeapReport, LeakOptions, LeakReport, TypeRow},
+    report::{HeapReport, LeakOptions, LeakReport, TypeListing, TypeRow},
 };
 
 const PATHS_OF_A_TYPE: usize = 8;
@@ -46,7 +46,12 @@ impl<'a> HeapPage<'a> {
         work: Work<'_>,
     ) -> Result<Self> {
         let verdict = LeakReport::new(earlier, heap, options, work)?;
-        let report = HeapReport::new(heap, earlier.first().copied(), None, work)?;
+        let report = HeapReport::new(
+            heap,
+            earlier.first().copied(),
+            &TypeListing::default(),
+            work,
+        )?;
         // The verdict has seen the whole series, so it numbers the captures rightly.
         let is_new = |new: &Warning| verdict.warnings.iter().all(|old| old.kind != new.kind);
         let mut warnings = verdict.warnings.clone();
@@ -56,7 +61,7 @@ impl<'a> HeapPage<'a> {
             let change = row.delta.and_then(|delta| delta.bytes_delta).unwrap_or(0);
             Reverse(row.retained_bytes.max(Some(change.unsigned_abs())))
         });
-        let (paths, retained) = (heap.paths(work)?, retained_tree(heap, work)?);
+        let (paths, retained) = (heap.paths(work)?, retained_tree(heap, None, work)?);
         let steps = (0..).zip(&retained.steps).zip(retained.bytes_below());
         let nodes = steps.map(|((id, step), total)| Node {
             parent: (step.parent != id).then_some(step.parent),

@@ -63,11 +63,18 @@ pub fn core(bytes: &[u8]) {
     let first = first.map_or(0, |segment| segment.start);
     let dump = Output::json(&()).unwrap();
     let dump = Arc::new(dump.holding(Dump::new(runtime), Vec::new(), &Context::default()));
-    let on_first = ["dumpobj", "dumparray", "objsize", "gcroot"];
-    let commands = ["dumpheap -live", "eeheap", "gchandles", "finalizequeue"]
-        .map(String::from)
-        .into_iter()
-        .chain(on_first.map(|command| format!("{command} {first:x}")));
+    let on_first = ["dumpobj", "dumparray", "objsize", "gcroot", "gcwhere"];
+    let commands = [
+        "dumpheap -live",
+        "dumpheap -strings",
+        "eeheap",
+        "gcheapstat",
+        "gchandles",
+        "finalizequeue",
+    ]
+    .map(String::from)
+    .into_iter()
+    .chain(on_first.map(|command| format!("{command} {first:x}")));
     for command in commands {
         let request = json!({ "request": "analyzeDump", "command": command });
         run(with_budget(request), &[&dump]);

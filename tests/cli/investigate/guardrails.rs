@@ -3,27 +3,15 @@
 use std::{
     fs::File,
     io::Write,
-    os::fd::{FromRawFd, OwnedFd},
     process::{Child, Stdio},
-    ptr,
 };
 
 use super::*;
-use crate::support::{run, signal, wait_until};
+use crate::support::{run, signal, terminal, wait_until};
 
 /// Starts `command` at a terminal, and returns its keyboard too.
 fn at_terminal(mut command: Command) -> (Child, File) {
-    let (mut keyboard, mut terminal) = (0, 0);
-    // SAFETY: the two pointers are to live integers, the others may be null, and each new
-    // descriptor gets one owner.
-    let (keyboard, terminal) = unsafe {
-        let (name, modes, size) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
-        assert_eq!(
-            libc::openpty(&mut keyboard, &mut terminal, name, modes, size),
-            0
-        );
-        (File::from_raw_fd(keyboard), OwnedFd::from_raw_fd(terminal))
-    };
+    let (keyboard, terminal) = terminal();
     // A full screen buffer would block the command.
     let mut screen = keyboard.try_clone().unwrap();
     thread::spawn(move || std::io::copy(&mut screen, &mut std::io::sink()));

@@ -5,7 +5,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::heap_capture::HeapCapture;
+use crate::{heap_capture::HeapCapture, type_order::TypeOrder};
 
 pub const LONGEST_PROFILE_SECONDS: u16 = 300;
 pub const LONGEST_TRACKING_SECONDS: u16 = 1800;
@@ -60,9 +60,41 @@ pub struct Track {
 pub struct Summarize {
     /// A .gcdump, a Heap or Full dump, or a .nettrace that holds a heap walk.
     pub path: String,
+    /// What to sort the types by. The default is their own bytes.
+    pub sort: Option<TypeOrder>,
+    /// A part of the names of the types to list, in any letter case.
+    pub filter: Option<String>,
     /// How many types to list.
     #[serde(default = "positive::<20>")]
     pub top: NonZeroU16,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Retained {
+    /// A .gcdump, a Heap or Full dump, or a .nettrace that holds a heap walk.
+    pub path: String,
+    /// A type's name, with or without its namespace. Leave out this and address for the whole heap.
+    pub r#type: Option<String>,
+    /// One object's address, in hexadecimal.
+    pub address: Option<String>,
+    /// How many levels of the tree to list.
+    #[serde(default = "positive::<3>")]
+    pub depth: NonZeroU16,
+    /// How many rows to list below each row, and how many types.
+    #[serde(default = "positive::<5>")]
+    pub top: NonZeroU16,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Analyze {
+    /// A dump. A Mini or Triage one has only threads, stacks and modules.
+    pub dump_path: String,
+    /// One command with its arguments, as in SOS. `help` lists them.
+    pub command: String,
+    /// For clrstack, dso and pe: a thread's `index`, as `threads` lists it. The default is the one that crashed, or the first.
+    pub thread: Option<u32>,
 }
 
 #[derive(Deserialize, JsonSchema)]

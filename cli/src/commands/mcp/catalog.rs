@@ -136,6 +136,21 @@ pub fn entries() -> Vec<Entry> {
              Unless the heap was walked, the paths name the fields too.",
         ),
         Entry::new(
+            "show_retained",
+            tools::show_retained,
+            "Show what objects retain",
+            "Lists the dominator tree of a heap, in which each row alone keeps alive the deeper rows \
+             that follow it. For a type or an object, it lists only what that retains, by type too.",
+        ),
+        Entry::new(
+            "analyze_dump",
+            tools::analyze_dump,
+            "Run a command on a dump",
+            "Runs one SOS command on a dump. For a crash: pe. For a hang: syncblk, pstacks, \
+             dumpasync --stats, timerinfo. For values: dumpcollection, dumpdelegate, dumpheap -strings. \
+             For native memory: eeheap -loader, dumpalc. `help` lists all. Values may hold secrets.",
+        ),
+        Entry::new(
             "inspect_object",
             tools::inspect_object,
             "Inspect an object",

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     arguments::{
-        Capture, Compare, DuplicatedStrings, Inspect, LONGEST_PROFILE_SECONDS,
-        LONGEST_TRACKING_SECONDS, MOST_SNAPSHOTS, Nothing, Process, Profile, RootPaths, Summarize,
-        Suspects, Track,
+        Analyze, Capture, Compare, DuplicatedStrings, Inspect, LONGEST_PROFILE_SECONDS,
+        LONGEST_TRACKING_SECONDS, MOST_SNAPSHOTS, Nothing, Process, Profile, Retained, RootPaths,
+        Summarize, Suspects, Track,
     },
     call::Call,
     reply::Reply,
@@ -91,8 +91,29 @@ pub fn capture_dump(call: &Call<'_>, Process { pid }: Process) -> Outcome<Reply>
 
 pub fn summarize_heap(call: &Call<'_>, asked: Summarize) -> Outcome<Reply> {
     let graph = call.graph(&asked.path)?;
-    let report = call.run(json!({ "request": "reportHeap" }), &[&graph])?;
-    Ok(listing(report, "types", asked.top))
+    let request = json!({ "request": "reportHeap", "sort": asked.sort, "filter": asked.filter });
+    Ok(listing(call.run(request, &[&graph])?, "types", asked.top))
+}
+
+pub fn show_retained(call: &Call<'_>, asked: Retained) -> Outcome<Reply> {
+    let request = json!({
+        "request": "reportRetained", "type": asked.r#type, "address": asked.address,
+        "depth": asked.depth, "top": asked.top,
+    });
+    Ok(Reply::new(
+        call.run(request, &[&*call.graph(&asked.path)?])?.result,
+    ))
+}
+
+pub fn analyze_dump(call: &Call<'_>, asked: Analyze) -> Outcome<Reply> {
+    if asked.command.to_ascii_lowercase().contains("savemodule") {
+        return Err(Failure::usage(
+            "A tool may not write where its caller chooses. Run savemodule in `dotnet-introspect dump analyze`.",
+        ));
+    }
+    let request =
+        json!({ "request": "analyzeDump", "command": asked.command, "thread": asked.thread });
+    Ok(Reply::new(call.in_dump(&asked.dump_path, request)?.result))
 }
 
 pub fn compare_heaps(call: &Call<'_>, asked: Compare) -> Outcome<Reply> {
