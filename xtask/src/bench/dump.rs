@@ -11,20 +11,8 @@ const OBJECTS: &str = "5000000";
 const TYPE: &str = "Fixture.CacheEntry";
 
 pub fn run(bench: &Bench) -> Result<Targets> {
-    let (target, dump) = (
-        bench.fixture("heap").args(["--objects", OBJECTS]).start(),
-        bench.new_file("core"),
-    );
-    let mut collect = bench.cli();
-    collect.args([
-        "dump",
-        "collect",
-        "--type",
-        "Heap",
-        "-p",
-        &target.pid().to_string(),
-    ]);
-    Run::of(collect.arg("-o").arg(&dump))?;
+    let target = bench.fixture("heap").args(["--objects", OBJECTS]).start();
+    let dump = bench.heap_dump(target.pid())?;
     drop(target);
 
     // A run that found nothing must not pass for a fast one.

@@ -1,5 +1,6 @@
 //! Benchmarks, one in each file. Results go to standard output as Markdown.
 
+mod commands;
 mod dump;
 mod guard;
 mod heap;
@@ -31,6 +32,7 @@ use table::Targets;
 type Benchmark = fn(&Bench) -> Result<Targets>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("commands", commands::run),
     ("dump", dump::run),
     ("guard", guard::run),
     ("heap", heap::run),
@@ -86,6 +88,12 @@ impl Bench<'_> {
 
     fn fixture(&self, scenario: &str) -> FixtureBuilder {
         Fixture::builder(scenario).app(self.solution.app("Fixture"))
+    }
+
+    fn heap_dump(&self, pid: u32) -> Result<PathBuf> {
+        let (dump, mut collect) = (self.new_file("core"), self.cli());
+        collect.args(["dump", "collect", "--type", "Heap", "-p", &pid.to_string()]);
+        measure::Run::of(collect.arg("-o").arg(&dump)).map(|_| dump)
     }
 
     /// A path in the scratch folder with no file at it, so that no run pays to replace one.
