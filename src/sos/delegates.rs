@@ -8,7 +8,7 @@ use crate::{
     error::Result,
 };
 
-/// Null for a static method, and the method, unless a stub stands for it that the DAC cannot follow.
+/// Null for a static method, and the method, if the DAC can name it.
 pub(super) fn callee(delegate: Instance<'_>) -> Result<(Option<Instance<'_>>, Option<Method>)> {
     // Where arguments must be shifted, the first pointer leads to a stub for that, and the target is the delegate itself.
     let (target, code) = match delegate.field("_methodPtrAux")?.bits()? {
@@ -18,7 +18,7 @@ pub(super) fn callee(delegate: Instance<'_>) -> Result<(Option<Instance<'_>>, Op
         ),
         code => (None, code),
     };
-    Ok((target, delegate.session.list(MethodOfCode(code))?.pop()))
+    Ok((target, delegate.session.method(MethodOfCode(code))?))
 }
 
 pub(super) fn run(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {

@@ -54,11 +54,7 @@ pub(super) fn sites(
     let (session, mut methods, mut sites) = (exception.session, FxHashMap::default(), Vec::new());
     for [code, stack_pointer, address] in frames(exception)? {
         if let Entry::Vacant(new) = methods.entry(address) {
-            // The DAC crashes on a generated method whose name a Heap dump lacks.
-            let found = session
-                .runtime()
-                .try_list(MethodAt(address), session.work())?;
-            new.insert(found.unwrap_or_default().pop());
+            new.insert(session.method(MethodAt(address))?);
         }
         // The runtime has already moved each return address back into its call.
         sites.push((

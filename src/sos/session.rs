@@ -15,7 +15,7 @@ use crate::{
     clr::{self, Object, Runtime, Walker},
     context::Context,
     dac::{
-        model::{Enum, Field, Segment, Thread, TypeInfo},
+        model::{Enum, Field, Method, Segment, Thread, TypeInfo},
         protocol::Query,
     },
     error::{Error, Result},
@@ -98,6 +98,12 @@ impl<'a> Session<'a> {
 
     pub(super) fn list<Q: Query>(&self, query: Q) -> Result<Vec<Q::Row>> {
         self.runtime().list(query, self.work())
+    }
+
+    /// `None` too for a generated method whose name a Heap dump lacks, as the DAC crashes on that.
+    pub(super) fn method(&self, query: impl Query<Row = Method>) -> Result<Option<Method>> {
+        let found = self.runtime().try_list(query, self.work())?;
+        Ok(found.unwrap_or_default().pop())
     }
 
     pub(super) fn graph(&self) -> Result<&'a Graph> {

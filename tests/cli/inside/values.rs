@@ -77,6 +77,9 @@ impl Inside {
         );
         assert_eq!(named(&handlers, "methods", "Static")["target"], Value::Null);
 
+        let [generated] = self.all([on("dumpdelegate", "Generated")]);
+        assert_eq!(rows(&generated, "methods").len(), 1);
+
         let names = Vec::from_iter(
             rows(&error, "exceptions")
                 .iter()

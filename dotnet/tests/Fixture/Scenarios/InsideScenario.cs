@@ -194,6 +194,8 @@ internal sealed class Values
 
     public Exception Ring { get; } = InItself(new FormatException(new string('m', 3_000_000)));
 
+    public Delegate Generated { get; } = Expression.Lambda<Func<int>>(Expression.Constant(7)).Compile();
+
     public object Unlike { get; } = new HashSet();
 
     public TimerCallback Handlers { get; }
