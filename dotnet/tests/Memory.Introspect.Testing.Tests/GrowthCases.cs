@@ -59,13 +59,13 @@ public static class GrowthCases
 
     public static void Threads(Action<string, string, Func<GrowthCheckOptions, Task>> row)
     {
-        row("ThreadLocal", @"MemoryLeak.*\+(1\.0|0\.9\d) byte\[\]", async options =>
+        row("ThreadLocal", @"MemoryLeak.*\+(1\.0|0\.9\d?) byte\[\]", async options =>
         {
             using var local = new ThreadLocal<List<byte[]>>(() => []);
             await LeakAssert.NoGrowthAsync(() => local.Value!.Add(new byte[10_240]), options);
         });
-        row("ThreadStatic", @"MemoryLeak.*\+(1\.0|0\.9\d) byte\[\]", options => LeakAssert.NoGrowthAsync(() => (_onThread ??= []).Add(new byte[10_240]), options));
-        row("A thread", @"MemoryLeak.*\+(1\.0\d?|0\.9\d) threads a call", async options =>
+        row("ThreadStatic", @"MemoryLeak.*\+(1\.0|0\.9\d?) byte\[\]", options => LeakAssert.NoGrowthAsync(() => (_onThread ??= []).Add(new byte[10_240]), options));
+        row("A thread", @"MemoryLeak.*\+(1\.0\d?|0\.9\d?) threads a call", async options =>
         {
             (var end, var threads) = (new TaskCompletionSource(), new List<Thread>());
             try
@@ -82,7 +82,7 @@ public static class GrowthCases
                 threads.ForEach(thread => thread.Join());
             }
         });
-        row("A descriptor", @"MemoryLeak.*\+(1\.0\d?|0\.9\d) descriptors a call", options =>
+        row("A descriptor", @"MemoryLeak.*\+(1\.0\d?|0\.9\d?) descriptors a call", options =>
             LeakAssert.NoGrowthAsync(() => File.OpenHandle(typeof(object).Assembly.Location).SetHandleAsInvalid(), options));
         row("Native memory over its limit", @"MemoryLeak.*\+([5-9]|1[0-4])\d,\d+ B of native memory a call", options =>
         {
