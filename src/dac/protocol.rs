@@ -78,8 +78,8 @@ queries! {
     MethodTableOf(u64) -> u64;
     /// Those that a MethodTable itself declares.
     Methods(u64) -> Method;
-    /// For a MethodDesc, its method and any IL, or the length of IL that is too long.
-    Il(u64) -> (Method, Option<Result<Vec<u8>, u64>>);
+    /// Any IL that the method has, or the length of IL that is too long.
+    Il(Method) -> Result<Vec<u8>, u64>;
     /// For a module and its tokens, a row for each with its name.
     Tokens(u64, Vec<u32>) -> Option<String>;
     /// Of the thread with that OS id, the innermost first.

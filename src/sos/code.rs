@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, Arguments, Session, hex, il};
 use crate::{
-    dac::protocol::{Il, Tokens},
+    dac::protocol::{Il, MethodAt, Tokens},
     error::{Error, ErrorKind, Result},
     limits::CLR_IL_BYTES,
     report::text::printable,
@@ -15,12 +15,14 @@ const INSTRUCTION_BYTES: u64 = 800;
 
 pub(super) fn dumpil(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {
     let address = arguments.address()?;
-    let Some((method, code)) = session.list(Il(address))?.pop() else {
+    let found = session.method(MethodAt(address))?;
+    let Some(method) = found else {
         return Err(Error::invalid_argument(format!(
-            "{} is not a MethodDesc. `dumpmt -md` lists them.",
+            "{} is not a MethodDesc, or it is that of a generated method. `dumpmt -md` lists those with IL.",
             hex(address)
         )));
     };
+    let code = session.list(Il(method.clone()))?.pop();
     let code = code.ok_or_else(|| {
         Error::invalid_argument(format!(
             "{} has no IL in the dump: it is abstract, native or generated.",

@@ -306,12 +306,7 @@ impl Report for DuplicateStrings {
             parts.push(table.render());
         }
         if let Some(duplicates) = &self.duplicates {
-            let mut table = Table::new(&[
-                ("Wasted", Align::Right),
-                ("Count", Align::Right),
-                ("Held mostly by", Align::Left),
-                ("String", Align::Left),
-            ]);
+            let mut table = super::table(&["Wasted", "Count"], &["Held mostly by", "String"]);
             for it in duplicates {
                 let holder = it
                     .holder

@@ -65,19 +65,21 @@ pub(super) fn sites(
     Ok(sites)
 }
 
-fn inner_ones(exception: Instance<'_>) -> Result<Vec<Instance<'_>>> {
+/// The first few, and how many there are.
+fn inner_ones(exception: Instance<'_>) -> Result<(Vec<Instance<'_>>, usize)> {
     if !exception.is("System.AggregateException")? {
-        return Ok(Vec::from_iter(exception.child("_innerException")?));
+        let inner = Vec::from_iter(exception.child("_innerException")?);
+        let count = inner.len();
+        return Ok((inner, count));
     }
-    let all = exception
-        .elements_of("_innerExceptions")?
-        .take(SHOWN_EXCEPTIONS);
-    all.filter_map(|it| it.instance().transpose()).collect()
+    let all = || exception.elements_of("_innerExceptions");
+    let first = (all()?.take(SHOWN_EXCEPTIONS)).filter_map(|it| it.instance().transpose());
+    Ok((first.collect::<Result<_>>()?, all()?.count()))
 }
 
 fn describe(
     exception: Instance<'_>,
-    inner: &[Instance<'_>],
+    (inner, inner_count): (&[Instance<'_>], usize),
     source: &mut Source<'_>,
 ) -> Result<Answer> {
     let (address, name) = (hex(exception.address()), exception.name()?);
@@ -96,6 +98,12 @@ fn describe(
         printable(message.as_deref().unwrap_or("<none>")),
         if inner.is_empty() {
             "<none>".to_owned()
+        } else if inner_count > inner.len() {
+            let array = hex(exception.field("_innerExceptions")?.bits()?);
+            format!(
+                "{}, ... `da {array}` lists all {inner_count}.",
+                inner.join(", ")
+            )
         } else {
             inner.join(", ")
         },
@@ -105,7 +113,7 @@ fn describe(
             stack.render()
         },
     );
-    let json = json!({ "address": address, "name": name, "message": message, "hresult": hresult, "inner": inner, "frames": rows });
+    let json = json!({ "address": address, "name": name, "message": message, "hresult": hresult, "inner": inner, "innerCount": inner_count, "frames": rows });
     Ok(Answer { json, text })
 }
 
@@ -139,8 +147,8 @@ pub(super) fn run(session: &Session<'_>, mut arguments: Arguments) -> Result<Ans
     while rows.len() < SHOWN_EXCEPTIONS
         && let Some(exception) = pending.pop()
     {
-        let inner = inner_ones(exception)?;
-        let answer = describe(exception, &inner, &mut source)?;
+        let (inner, count) = inner_ones(exception)?;
+        let answer = describe(exception, (&inner, count), &mut source)?;
         pending.extend(inner.into_iter().rev().filter(|it| seen.insert(it.data)));
         texts.push(answer.text);
         rows.push(answer.json);

@@ -16,9 +16,15 @@ use crate::{
 /// The framework's frames between a `lock` and the wait.
 const WAITING_FRAMES: usize = 3;
 
+struct Wait {
+    block: usize,
+    /// In `TryEnter`, which gives up by itself. Its time is not in the dump, so an infinite one looks the same.
+    is_timed: bool,
+}
+
 /// By thread, the block that it waits to enter. The runtime does not record that. But inside `Monitor.Enter`, the
 /// innermost reference on the stack is that method's own argument.
-fn waits(session: &Session<'_>, blocks: &[SyncBlock]) -> Result<FxHashMap<usize, usize>> {
+fn waits(session: &Session<'_>, blocks: &[SyncBlock]) -> Result<FxHashMap<usize, Wait>> {
     let contended = blocks
         .iter()
         .enumerate()
@@ -26,17 +32,14 @@ fn waits(session: &Session<'_>, blocks: &[SyncBlock]) -> Result<FxHashMap<usize,
     let contended = FxHashMap::from_iter(contended.map(|(index, it)| (it.object, index)));
     let mut waits = FxHashMap::default();
     for (index, thread) in session.threads(true).filter(|_| !contended.is_empty()) {
-        let enters = |method: &String| {
-            method.starts_with("System.Threading.Monitor.") && method.contains("Enter")
-        };
-        if !session
-            .methods_on(thread)?
-            .iter()
-            .take(WAITING_FRAMES)
-            .any(enters)
-        {
+        let mut entries = session.methods_on(thread)?;
+        entries.truncate(WAITING_FRAMES);
+        entries.retain(|it| it.starts_with("System.Threading.Monitor.") && it.contains("Enter"));
+        if entries.is_empty() {
             continue;
         }
+        // Up to .NET 9, an inlined `TryEnter` leaves only its `ReliableEnterTimeout`.
+        let is_timed = (entries.iter()).any(|it| it.contains("TryEnter") || it.contains("Timeout"));
         let roots = session
             .runtime()
             .try_list(StackRoots(thread.os_id), session.work())?;
@@ -45,7 +48,7 @@ fn waits(session: &Session<'_>, blocks: &[SyncBlock]) -> Result<FxHashMap<usize,
         waits.extend(
             block
                 .filter(|&it| blocks[it].holder != thread.address)
-                .map(|it| (index, it)),
+                .map(|block| (index, Wait { block, is_timed })),
         );
     }
     Ok(waits)
@@ -74,7 +77,7 @@ pub(super) struct Locks<'a> {
     threads: &'a [Thread],
     blocks: Vec<SyncBlock>,
     total: u64,
-    waits: FxHashMap<usize, usize>,
+    waits: FxHashMap<usize, Wait>,
     _charge: Charge,
 }
 
@@ -104,11 +107,13 @@ impl<'a> Locks<'a> {
     }
 
     pub fn awaited_by(&self, thread: usize) -> Option<&SyncBlock> {
-        self.waits.get(&thread).map(|&it| &self.blocks[it])
+        self.waits.get(&thread).map(|it| &self.blocks[it.block])
     }
 
-    pub fn deadlocks(&self) -> Vec<Vec<usize>> {
-        rings(self.threads.len(), |it| self.holder(self.awaited_by(it)?))
+    /// The rings of threads that wait for each other: those that never end, and those that a time-out breaks.
+    pub fn rings(&self) -> (Vec<Vec<usize>>, Vec<Vec<usize>>) {
+        let all = rings(self.threads.len(), |it| self.holder(self.awaited_by(it)?));
+        (all.into_iter()).partition(|ring| ring.iter().all(|it| !self.waits[it].is_timed))
     }
 
     pub fn answer(&self, session: &Session<'_>) -> Result<Answer> {
@@ -126,8 +131,9 @@ impl<'a> Locks<'a> {
             let name = session.instance(block.object).map(Instance::name);
             let (holder, name) = (self.holder(block), name.transpose()?);
             let os_id = holder.map(|it| self.threads[it].os_id);
-            let waiters = (0..self.threads.len())
-                .filter(|it| block.waiting() > 0 && self.waits.get(it) == Some(&at));
+            let waiters = (0..self.threads.len()).filter(|it| {
+                block.waiting() > 0 && self.waits.get(it).is_some_and(|it| it.block == at)
+            });
             let waiters = Vec::from_iter(waiters);
             text.row(&[
                 &block.index.to_string(),
@@ -145,17 +151,22 @@ impl<'a> Locks<'a> {
                 "recursion": block.recursion, "thread": holder, "osId": os_id, "waitingCount": block.waiting(), "waiting": waiters,
             }));
         }
-        let (deadlocks, mut text) = (
-            self.deadlocks(),
-            format!("{}Total {}\n", text.render(), self.total),
-        );
-        for ring in &deadlocks {
-            text += "Deadlock:\n";
-            for (thread, next) in ring.iter().zip(ring.iter().cycle().skip(1)) {
-                let object = hex(self.blocks[self.waits[thread]].object);
-                text += &format!(
-                    "    Thread {thread} waits for {object}, which thread {next} holds.\n"
-                );
+        let mut text = format!("{}Total {}\n", text.render(), self.total);
+        let (deadlocks, timed) = self.rings();
+        for (heading, rings) in [
+            ("Deadlock", &deadlocks),
+            ("Stuck until a TryEnter times out", &timed),
+        ] {
+            for ring in rings {
+                text += &format!("{heading}:\n");
+                for (thread, next) in ring.iter().zip(ring.iter().cycle().skip(1)) {
+                    let wait = &self.waits[thread];
+                    let object = hex(self.blocks[wait.block].object);
+                    let how = if wait.is_timed { " in TryEnter" } else { "" };
+                    text += &format!(
+                        "    Thread {thread} waits{how} for {object}, which thread {next} holds.\n"
+                    );
+                }
             }
         }
         let json = json!({ "total": self.total, "syncBlocks": rows, "deadlocks": deadlocks });

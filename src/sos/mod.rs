@@ -115,11 +115,7 @@ fn help(_: &Session<'_>, mut arguments: Arguments) -> Result<Answer> {
         None => COMMANDS,
     };
     arguments.finish()?;
-    let mut table = Table::new(&[
-        ("Command", Align::Left),
-        ("Shows", Align::Left),
-        ("Arguments", Align::Left),
-    ]);
+    let mut table = table(&[], &["Command", "Shows", "Arguments"]);
     commands.iter().for_each(|command| {
         table.row(&[&command.names.join(", "), command.purpose, command.usage])
     });

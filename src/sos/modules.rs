@@ -4,14 +4,14 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Arguments, Session, hex};
+use super::{Answer, Arguments, Session, hex, table};
 use crate::{
     clr::Runtime,
     dac::{model::Module, protocol::Modules},
     error::{Error, ErrorKind, Result},
     limits,
     os::OutputFile,
-    report::text::{Align, Table, printable},
+    report::text::printable,
 };
 
 const SECTION_HEADER_SIZE: u64 = 40;
@@ -20,11 +20,7 @@ const CLI_HEADER_SIZE: u64 = 72;
 pub(super) fn clrmodules(session: &Session<'_>, arguments: Arguments) -> Result<Answer> {
     arguments.finish()?;
     let modules = session.list(Modules)?;
-    let mut table = Table::new(&[
-        ("Base", Align::Right),
-        ("Module", Align::Right),
-        ("Name", Align::Left),
-    ]);
+    let mut table = table(&["Base", "Module"], &["Name"]);
     for module in &modules {
         table.row(&[&hex(module.image_base), &hex(module.address), module.name()]);
     }

@@ -15,7 +15,7 @@ use crate::{
     clr::{Object, Walker},
     error::Result,
     image::Window,
-    report::text::{Align, Table, grouped},
+    report::text::grouped,
 };
 
 /// By MethodTable.
@@ -35,12 +35,7 @@ impl Statistics {
         let mut rows: Vec<(u64, Total)> = self.0.into_iter().collect();
         rows.sort_unstable_by_key(|&(method_table, total)| (total.bytes, method_table));
         let names = session.names(&rows.iter().map(|row| row.0).collect::<Vec<_>>())?;
-        let mut table = Table::new(&[
-            ("MT", Align::Right),
-            ("Count", Align::Right),
-            ("TotalSize", Align::Right),
-            ("Class Name", Align::Left),
-        ]);
+        let mut table = table(&["MT", "Count", "TotalSize"], &["Class Name"]);
         let mut types = Vec::new();
         for (&(address, total), name) in rows.iter().zip(&names) {
             table.row(&[

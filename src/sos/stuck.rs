@@ -39,7 +39,7 @@ impl Session<'_> {
 
     pub(super) fn deadlocks(&self) -> Result<(Vec<Vec<Waiter>>, String)> {
         let (locks, mut source) = (Locks::read(self, false)?, Source::new(self));
-        let rings = locks.deadlocks();
+        let (rings, _) = locks.rings();
         let labels = (!rings.is_empty())
             .then(|| threads::labels(self))
             .transpose()?;

@@ -10,7 +10,7 @@ use crate::{
     },
     error::{Error, Result},
     heap::type_name,
-    report::text::{Align, Table, printable},
+    report::text::printable,
 };
 
 fn describe(session: &Session<'_>, method_table: u64) -> Result<Answer> {
@@ -51,11 +51,7 @@ pub(super) fn dumpmt(session: &Session<'_>, mut arguments: Arguments) -> Result<
     let mut answer = describe(session, method_table)?;
     if with_methods {
         let methods = session.list(Methods(method_table))?;
-        let mut text = Table::new(&[
-            ("Entry", Align::Right),
-            ("MethodDesc", Align::Right),
-            ("Name", Align::Left),
-        ]);
+        let mut text = table(&["Entry", "MethodDesc"], &["Name"]);
         methods
             .iter()
             .for_each(|method| text.row(&[&hex(method.code), &hex(method.address), &method.name]));

@@ -70,10 +70,7 @@ fn answer(dac: &Dac, request: Request, caller: &Caller<'_>) -> Option<()> {
             caller.rows(query, dac.sos.GetMethodTableForEEClass(query.0))
         }
         Request::Methods(query) => caller.rows_of("metadata", query, dac.methods(query.0)),
-        Request::Il(query) => {
-            let method = dac.method(query.0);
-            caller.rows(query, method.map(|it| (it.clone(), dac.il(&it))))
-        }
+        Request::Il(query) => caller.rows(query, dac.il(&query.0)),
         Request::Tokens(query) => {
             let name = |&token| tokens::name(dac.metadata(query.0), token);
             caller.rows(query, query.1.iter().map(name))

@@ -104,7 +104,17 @@ fn text_is_short_and_escaped_and_an_object_of_another_kind_is_refused() {
     assert!(lines("-nostacks") < 10 && lines("-full") > 500);
     assert!(
         dump.text(&format!("gcroot {tail}"))
-            .contains("... 499 more of Fixture.Inside.Link\n")
+            .contains("... 498 more of Fixture.Inside.Link\n")
+    );
+    let chain_to = |class| dump.text(&format!("gcroot -nostacks {}", inside.address_of(class)));
+    let (turns, unlike) = (chain_to("EndOfTurns"), chain_to("EndOfUnlike"));
+    assert!(
+        turns.lines().count() < 15 && turns.contains(" more of "),
+        "{turns}"
+    );
+    assert!(
+        unlike.lines().count() < 110 && unlike.contains("... 53 more steps\n"),
+        "{unlike}"
     );
     let seen = |line: &str| {
         let mut analyze = crate::support::command("dump analyze {} -c {}", &[&dump.file, &line]);
@@ -145,6 +155,11 @@ fn text_is_short_and_escaped_and_an_object_of_another_kind_is_refused() {
     let ring = dump.json(&on("pe", "Ring"));
     assert_eq!(rows(&ring, "exceptions").len(), 1);
     assert_eq!(text(&ring["exceptions"][0]["message"]).len(), 4096);
+    assert_eq!(
+        dump.json(&on("pe", "Many"))["exceptions"][0]["innerCount"],
+        25
+    );
+    assert!(dump.text(&on("pe", "Many")).contains("` lists all 25."));
     (dump.attempt(&on("dumpcollection", "Unlike"))).fails("unsupported", &["has no field _count"]);
     dump.attempt("gcwhere 8")
         .fails("invalidArgument", &["outside the GC heap"]);

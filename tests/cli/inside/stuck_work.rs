@@ -25,6 +25,17 @@ impl Inside {
             json!([[left["index"], thread("Middle")["index"], right["index"]]]),
             "{locks}"
         );
+        let (timed, untimed) = (&thread("Timed")["index"], &thread("Untimed")["index"]);
+        let shown = self.dump.text("syncblk");
+        let (_, ring) = shown
+            .split_once("Stuck until a TryEnter times out:")
+            .unwrap();
+        for words in [
+            format!("Thread {timed} waits in TryEnter for"),
+            format!("Thread {untimed} waits for"),
+        ] {
+            assert!(ring.contains(&words), "{shown}");
+        }
         let lefts = rows(&locks, "syncBlocks")
             .iter()
             .find(|it| it["thread"] == left["index"])

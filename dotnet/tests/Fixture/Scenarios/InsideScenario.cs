@@ -36,12 +36,17 @@ internal static class InsideScenario
         Kept.AddRange(Enumerable.Range(0, 50).Select(_ => new string('z', 100)));
         Kept.Add(new string('z', 99) + 'y');
         Kept.Add(Enumerable.Range(0, 500).Aggregate((object)new Tail(), (next, _) => new Link(next)));
+        Kept.Add(Enumerable.Range(0, 3000).Aggregate((object)new EndOfTurns(), (next, _) => new Link(Tuple.Create(new[] { next }))));
+        Kept.Add(Unlike(new EndOfUnlike()));
+        (object timed, object untimed, var both) = (new Latch(), new Latch(), new Barrier(2));
         (object left, object middle, object right, var holding) = (new Gate(), new Gate(), new Gate(), new Barrier(3));
         Thread[] threads =
         [
             new(() => Lock(left, middle, right, holding)) { Name = "Left" },
             new(() => Lock(middle, right, left, holding)) { Name = "Middle" },
             new(() => Lock(right, left, middle, holding)) { Name = "Right" },
+            new(() => Enter(timed, () => Monitor.TryEnter(untimed, TimeSpan.FromHours(1)), both)) { Name = "Timed" },
+            new(() => Enter(untimed, () => Monitor.Enter(timed), both)) { Name = "Untimed" },
         ];
         foreach (Thread thread in threads)
         {
@@ -50,7 +55,7 @@ internal static class InsideScenario
         }
 
         // A thread first spins for a lock.
-        SpinWait.SpinUntil(() => Monitor.LockContentionCount >= 3 && Lines.ContainsKey("lock"));
+        SpinWait.SpinUntil(() => Monitor.LockContentionCount >= threads.Length && Lines.ContainsKey("lock"));
         Thread.Sleep(300);
         values.Error = Catch();
         new Commands().On("print", values.Print).On("line", name => Lines[name]).Serve();
@@ -91,6 +96,26 @@ internal static class InsideScenario
                 GC.KeepAlive(third);
             }
         }
+    }
+
+    private static void Enter(object first, Action second, Barrier holding)
+    {
+        lock (first)
+        {
+            holding.SignalAndWait();
+            second();
+        }
+    }
+
+    /// <summary>A chain in which no type comes twice.</summary>
+    private static object Unlike(object next)
+    {
+        foreach (Type type in typeof(object).Assembly.GetExportedTypes().Where(type => type.IsClass && !type.IsGenericType).Take(150))
+        {
+            next = Activator.CreateInstance(typeof(Link<>).MakeGenericType(type), next)!;
+        }
+
+        return next;
     }
 
     private static AggregateException Catch()
@@ -140,9 +165,17 @@ internal sealed class Gate;
 
 internal sealed class Tail;
 
+internal sealed class Latch;
+
+internal sealed class EndOfTurns;
+
+internal sealed class EndOfUnlike;
+
 internal sealed class OfPlugin;
 
 internal sealed record Link(object Next);
+
+internal sealed record Link<T>(object Next);
 
 internal sealed class Values
 {
@@ -193,6 +226,8 @@ internal sealed class Values
     public Exception? Error { get; set; }
 
     public Exception Ring { get; } = InItself(new FormatException(new string('m', 3_000_000)));
+
+    public Exception Many { get; } = new AggregateException(Enumerable.Range(0, 25).Select(_ => new TimeoutException()));
 
     public Delegate Generated { get; } = Expression.Lambda<Func<int>>(Expression.Constant(7)).Compile();
 
