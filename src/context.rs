@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{
     cancel::Cancel,
-    error::{Error, Result, Warning},
+    error::{Error, Result, Warning, WarningKind},
     feed::Feed,
 };
 
@@ -78,7 +78,7 @@ impl Context {
         if !self.feed.lock().push_line(line) {
             let message = "Some values are left out, because too many were waiting to be read. \
                            Read them as they arrive, or ask for fewer.";
-            self.warn(Warning::new("liveDropped", message));
+            self.warn(Warning::new(WarningKind::LiveDropped, message));
         }
     }
 

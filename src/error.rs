@@ -165,19 +165,75 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// The names are stable, and the docs say what each means.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum WarningKind {
+    BadPeer,
+    CollectibleAssemblies,
+    Crowded,
+    CutShort,
+    DifferentPrograms,
+    EventsLost,
+    HeapDamaged,
+    HistogramLimit,
+    InsideGc,
+    JustStarted,
+    ListShortened,
+    LiveDropped,
+    MeterFailed,
+    MetersBusy,
+    Moved,
+    NoAllocationSites,
+    NoCrashReport,
+    NoEvents,
+    NoLines,
+    NoStrings,
+    NoValues,
+    NotKept,
+    OutOfOrder,
+    OverBudget,
+    ProcessExited,
+    RegularSamples,
+    Retried,
+    Sampled,
+    ScannedStacks,
+    SharedNames,
+    StoppingEvent,
+    Surveyed,
+    TagsDropped,
+    TimeSeriesLimit,
+    Truncated,
+    UnnamedMethods,
+    UnnamedTypes,
+    UnreadableEvents,
+    Unrooted,
+    UntestedRuntime,
+    WeakTableKeysLost,
+    /// From a file that a later release wrote.
+    #[serde(untagged)]
+    Later(String),
+}
+
 /// Something that limits how far a result can be trusted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Warning {
-    /// Text, not an enum: warnings are stored in files that later releases write.
-    pub kind: String,
+    pub kind: WarningKind,
     pub message: String,
 }
 
 impl Warning {
-    pub fn new(kind: &str, message: impl Into<String>) -> Self {
-        Self {
-            kind: kind.to_owned(),
-            message: message.into(),
-        }
+    pub fn new(kind: WarningKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { kind, message }
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_warning_of_a_later_release_keeps_its_kind() {
+    let stored = r#"["insideGc","notYetKnown"]"#;
+    let kinds: [WarningKind; 2] = serde_json::from_str(stored).unwrap();
+    assert_eq!(kinds[0], WarningKind::InsideGc);
+    assert_eq!(serde_json::to_string(&kinds).unwrap(), stored);
 }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use super::{Summary, Total, classes::plain_name};
 use crate::{
-    error::Warning,
+    error::{Warning, WarningKind},
     heap::{Type, type_name},
 };
 
@@ -76,7 +76,7 @@ pub(crate) fn diff<'a>(
     );
     (
         changes,
-        (!merged.is_empty()).then(|| Warning::new("sharedNames", message)),
+        (!merged.is_empty()).then(|| Warning::new(WarningKind::SharedNames, message)),
     )
 }
 

@@ -8,7 +8,7 @@ use super::{
     totals_by_type,
 };
 use crate::{
-    error::{Result, Warning},
+    error::{Result, Warning, WarningKind},
     heap::{Graph, RootKind},
     parallel::side_by_side,
 };
@@ -72,6 +72,6 @@ impl Heap {
             values.count()
         );
         (matters && graph.dependent_edges.is_empty())
-            .then(|| Warning::new("weakTableKeysLost", message))
+            .then(|| Warning::new(WarningKind::WeakTableKeysLost, message))
     }
 }

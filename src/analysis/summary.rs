@@ -6,7 +6,7 @@ use super::{
     totals_by_type,
 };
 use crate::{
-    error::{Result, Warning},
+    error::{Result, Warning, WarningKind},
     heap::{Origin, RootKind, Type, Unfinalized, type_name},
 };
 
@@ -132,14 +132,14 @@ pub(crate) fn series_warnings(series: &[&Summary]) -> Vec<Warning> {
                 "Capture {next} was taken before capture {number}, so growth shows as shrinking. \
                  Give the oldest first."
             );
-            warnings.push(Warning::new("outOfOrder", message));
+            warnings.push(Warning::new(WarningKind::OutOfOrder, message));
         }
         if pair[0].is_other_program(pair[1]) {
             let message = format!(
                 "Captures {number} and {next} are of different programs, so their difference is \
                  not growth."
             );
-            warnings.push(Warning::new("differentPrograms", message));
+            warnings.push(Warning::new(WarningKind::DifferentPrograms, message));
         }
     }
     warnings

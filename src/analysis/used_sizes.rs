@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Classes;
 use crate::{
-    error::{Result, Warning},
+    error::{Result, Warning, WarningKind},
     heap::Graph,
 };
 
@@ -95,7 +95,7 @@ pub(crate) fn cut_to_used_sizes(
     graph.shrink_objects(spare)?;
     graph.origin.has_used_sizes = true;
     let message = "The GC moved some collections before their counts were read, so they have their full size.";
-    let warning = has_moved.then(|| Warning::new("moved", message));
+    let warning = has_moved.then(|| Warning::new(WarningKind::Moved, message));
     graph.origin.warnings.extend(warning);
     Ok(())
 }

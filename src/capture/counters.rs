@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Ending, Observer, Peer, Recording, block_on, record};
 use crate::{
     context::{Context, Phase},
-    error::{Result, Warning},
+    error::{Result, Warning, WarningKind},
     events::level,
     ipc::{Endpoint, ProcessInfo, Provider, Rundown, SessionConfig},
     profile::counters::{
@@ -107,7 +107,7 @@ pub(crate) fn collect_counters(
             "The runtime dropped {events_lost} events, so values may be missing. Ask for fewer \
              providers, or for a longer refresh interval."
         );
-        context.warn(Warning::new("eventsLost", message));
+        context.warn(Warning::new(WarningKind::EventsLost, message));
     }
     Ok(CountersCollected {
         ending: recorded.ending,

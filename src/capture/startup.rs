@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::Peer;
 use crate::{
     context::Context,
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     ipc::{ProcessInfo, Startup},
 };
 
@@ -73,7 +73,7 @@ impl Peer {
         if has_just_started {
             let message = "The app had not started yet, so this shows its first moments. It runs \
                            now: capture it again later.";
-            context.warn(Warning::new("justStarted", message));
+            context.warn(Warning::new(WarningKind::JustStarted, message));
         }
         Ok(info)
     }

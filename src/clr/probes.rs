@@ -8,7 +8,7 @@ use crate::{
         model::{Field, Handle, Storage},
         protocol::{BATCH, Fields, ListedHandles, Statics},
     },
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     work::Work,
 };
 
@@ -66,7 +66,7 @@ pub(super) fn check(runtime: &Runtime, work: Work<'_>) -> Result<Option<Warning>
         "but the layouts that it relies on were checked, and hold"
     };
     let message = format!("{untested}, {outcome}.");
-    Ok(Some(Warning::new("untestedRuntime", message)))
+    Ok(Some(Warning::new(WarningKind::UntestedRuntime, message)))
 }
 
 pub(super) fn first_to_differ(runtime: &Runtime, work: Work<'_>) -> Result<Option<&'static str>> {

@@ -16,7 +16,7 @@ use crate::{
         model::{Generation, Layout, Segment, TypeInfo},
         protocol::{BATCH, HeapLayout, Query, Types},
     },
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     heap::Origin,
     image::{Image, Memory, Source},
     work::Work,
@@ -78,7 +78,7 @@ impl Runtime {
         if runtime.layout.is_inside_gc {
             let message = "The dump was taken inside a garbage collection, while objects were \
                 moving. Figures from its heap may be incomplete or wrong: capture it again.";
-            (runtime.origin.warnings).push(Warning::new("insideGc", message));
+            (runtime.origin.warnings).push(Warning::new(WarningKind::InsideGc, message));
         }
         let warning = probes::check(&runtime, work)?;
         runtime.origin.warnings.extend(warning);

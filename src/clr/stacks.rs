@@ -4,7 +4,7 @@ use super::{Runtime, thread_roots};
 use crate::{
     column::Column,
     dac::{model::Thread, protocol::StackRoots},
-    error::{Result, Warning},
+    error::{Result, Warning, WarningKind},
     image::{Source, Window, arch::ARCH},
     work::Work,
 };
@@ -63,7 +63,7 @@ pub(super) fn read(runtime: &Runtime, work: Work<'_>) -> Result<Stacks> {
             "{why}. Each word on such a stack was taken for one, so an object that only a stack \
              holds may be garbage."
         );
-        Warning::new("scannedStacks", message)
+        Warning::new(WarningKind::ScannedStacks, message)
     });
     Ok(Stacks { pointers, warning })
 }

@@ -6,7 +6,7 @@ use super::Runtime;
 use crate::{
     cancel::Cancel,
     dac::model::{Generation, Segment},
-    error::{Result, Warning},
+    error::{Result, Warning, WarningKind},
     image::{Memory, Window},
     limits,
 };
@@ -122,7 +122,7 @@ impl<'a> Walker<'a> {
             "{} bytes of the heap could not be read as objects, so the figures are too low. Capture the dump again.",
             self.unreadable_bytes
         );
-        (self.unreadable_bytes > 0).then(|| Warning::new("heapDamaged", message))
+        (self.unreadable_bytes > 0).then(|| Warning::new(WarningKind::HeapDamaged, message))
     }
 
     /// Believes that an object starts at `address`.

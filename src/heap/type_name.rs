@@ -3,7 +3,7 @@
 //! The graph keeps the second spelling, so that a type has one name whichever tool saved it.
 
 use super::Type;
-use crate::error::Warning;
+use crate::error::{Warning, WarningKind};
 
 /// Our packages, whose objects and frames are in a process that captures itself.
 pub(crate) const OUR_ASSEMBLIES: [&str; 3] = [
@@ -103,7 +103,7 @@ pub(crate) fn unnamed_warning(types: &[Type]) -> Option<Warning> {
          listener and capture again.",
         types.len()
     );
-    (unnamed > 0).then(|| Warning::new("unnamedTypes", message))
+    (unnamed > 0).then(|| Warning::new(WarningKind::UnnamedTypes, message))
 }
 
 /// `Dictionary<int, Order>`: keywords for the built-in types, and a namespace only on an outer

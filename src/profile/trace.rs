@@ -17,7 +17,7 @@ use super::{
 use crate::{
     budget::Budget,
     context::{Context, Phase},
-    error::{Error, Result, Warning},
+    error::{Error, Result, Warning, WarningKind},
     events::{
         allocation::AllocationSample,
         collection::Step,
@@ -167,13 +167,13 @@ impl TraceReader {
                 "The runtime dropped {lost} events, so the figures are too low. Record fewer \
                  events, or use a larger buffer."
             );
-            warnings.push(Warning::new("eventsLost", message));
+            warnings.push(Warning::new(WarningKind::EventsLost, message));
         }
         if self.code.tree.overflowed || self.code.symbols.overflowed || self.allocations.overflowed
         {
             let message = "The trace has more stacks or methods than the memory budget holds. \
                 The rest are in labelled rows. Raise MemoryBudgetInMB (--budget-mb).";
-            warnings.push(Warning::new("overBudget", message));
+            warnings.push(Warning::new(WarningKind::OverBudget, message));
         }
         let frames = self.code.tree.resolve(self.code.symbols);
         let (wall, mut timed) = (self.glances.wall(), Vec::from_iter(self.timed_ms));
@@ -320,7 +320,9 @@ pub(crate) fn read(
             "The trace is cut short. Its first {} bytes are whole, and were read.",
             reader.whole_bytes()
         );
-        trace.warnings.insert(0, Warning::new("cutShort", message));
+        trace
+            .warnings
+            .insert(0, Warning::new(WarningKind::CutShort, message));
     }
     Ok(trace)
 }

@@ -4,7 +4,7 @@ use super::{
     frames::{Frames, StackId},
     labels,
 };
-use crate::error::Warning;
+use crate::error::{Warning, WarningKind};
 
 /// Below this, a few waits for a core make a large share.
 const LEAST_CROWDED_MS: f64 = 200.0;
@@ -26,7 +26,7 @@ pub(super) fn unnamed_methods(samples: &[(StackId, f64)], frames: &Frames) -> Op
          record it to the end, with rundown.",
         share * 100.0
     );
-    (share > 0.1).then(|| Warning::new("unnamedMethods", message))
+    (share > 0.1).then(|| Warning::new(WarningKind::UnnamedMethods, message))
 }
 
 pub(super) fn broken_share(samples: &[(StackId, f64)], frames: &Frames) -> f64 {
@@ -42,5 +42,5 @@ pub(super) fn crowded(used_ms: f64, waited_ms: f64) -> Option<Warning> {
          (--sampler timer) does not."
     );
     (used_ms >= LEAST_CROWDED_MS && waited_ms >= used_ms / 2.0)
-        .then(|| Warning::new("crowded", message))
+        .then(|| Warning::new(WarningKind::Crowded, message))
 }

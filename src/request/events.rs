@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     capture::{Selection, StoppingEvent},
-    error::{Error, Result, Warning},
+    error::{Error, Result, Warning, WarningKind},
     profile::View,
     report::{AllocationReport, GcPauseReport, TraceProfileList},
 };
@@ -60,7 +60,7 @@ pub(super) fn report_allocations(mut request: Request<'_>) -> Result<Output> {
     if report.total.samples == 0 {
         let message = "The trace has no allocation samples. Either under 100 KB was allocated, \
             or they were not recorded: the profile `allocations` records them.";
-        context.warn(Warning::new("noEvents", message));
+        context.warn(Warning::new(WarningKind::NoEvents, message));
     }
     Output::report(&report)
 }
@@ -72,7 +72,7 @@ pub(super) fn report_gc_pauses(mut request: Request<'_>) -> Result<Output> {
     if report.pauses == 0 {
         let message = "The trace has no GC pauses. Either there was no collection, or they were \
             not recorded: the profile `gc-collect` records them.";
-        context.warn(Warning::new("noEvents", message));
+        context.warn(Warning::new(WarningKind::NoEvents, message));
     }
     let found = &held.trace.gc_pauses;
     let (listed, all) = (found.collections.len(), found.counts.iter().sum::<u64>());
@@ -81,7 +81,7 @@ pub(super) fn report_gc_pauses(mut request: Request<'_>) -> Result<Output> {
             "Only the last {listed} of {all} collections were kept for the list. The totals and \
              percentiles cover them all."
         );
-        context.warn(Warning::new("listShortened", message));
+        context.warn(Warning::new(WarningKind::ListShortened, message));
     }
     Output::report(&report)
 }

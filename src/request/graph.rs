@@ -10,7 +10,7 @@ use crate::{
     capture::{self, HeapCapture, HeapOptions},
     clr::{self, Runtime},
     context::Context,
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     heap::{self, Graph, gcdump, sketch},
     image,
     os::{OutputFile, OwnMemory},
@@ -91,7 +91,7 @@ pub(super) fn collect(mut request: Request<'_>) -> Result<Output> {
     {
         Some(found) => result["duplicateStrings"] = json!(found),
         None if wants_duplicates => context.warn(Warning::new(
-            "noStrings",
+            WarningKind::NoStrings,
             "Duplicate strings were not looked for, as no snapshot was taken.",
         )),
         None => {}

@@ -9,7 +9,7 @@ use crate::{
     budget::{Budget, MB},
     capture::{self, Ending, Recording, StoppingEvent, TraceFile, Until},
     context::Context,
-    error::{Error, Result, Warning},
+    error::{Error, Result, Warning, WarningKind},
     heap::type_name::OUR_ASSEMBLIES,
     ipc::{Provider, Rundown, SessionConfig},
     os::memory,
@@ -120,7 +120,7 @@ pub(super) fn record(mut request: Request<'_>, mut plan: Plan) -> Result<Output>
     let mut trace = reader.finish(&recorded.reader);
     trace.warnings.extend(context.status().warnings);
     if let Some(error) = file.as_ref().and_then(TraceFile::failure) {
-        context.warn(Warning::new("notKept", error.to_string()));
+        context.warn(Warning::new(WarningKind::NotKept, error.to_string()));
     }
     let details = Details {
         ending: recorded.ending,

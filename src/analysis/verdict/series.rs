@@ -10,11 +10,18 @@ use crate::{
     },
     budget::MB,
     error::Result,
+    error::WarningKind,
     heap::Unfinalized,
 };
 
 /// Warnings after which a graph may lack the very objects that matter.
-const UNSOUND: [&str; 4] = ["insideGc", "heapDamaged", "truncated", "differentPrograms"];
+const UNSOUND: [WarningKind; 5] = [
+    WarningKind::InsideGc,
+    WarningKind::HeapDamaged,
+    WarningKind::Truncated,
+    WarningKind::Unrooted,
+    WarningKind::DifferentPrograms,
+];
 /// Beside native growth, fewer than a note needs are a lead.
 const LEAST_UNDISPOSED: u64 = 10;
 
@@ -179,10 +186,10 @@ fn objection(series: &[&Summary]) -> Option<(String, &'static str)> {
         .iter()
         .flat_map(|summary| summary.origin.warnings.iter().cloned());
     for warning in own_warnings.chain(series_warnings(series)) {
-        if UNSOUND.contains(&&*warning.kind) {
+        if UNSOUND.contains(&warning.kind) {
             return Some((warning.message, "Take whole captures of one process."));
         }
-        if warning.kind == "outOfOrder" {
+        if warning.kind == WarningKind::OutOfOrder {
             let remedy = "A dump's time is its file's, which a copy changes: `touch` dumps in the order that they were taken.";
             return Some((warning.message, remedy));
         }

@@ -11,7 +11,7 @@ use std::{
 
 use crate::{
     context::Context,
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     image::is_whole_core,
     os::{
         OutputFile,
@@ -140,7 +140,7 @@ impl Staging {
             }
             Err(error) => Error::file("write", &to, &error).to_string(),
         };
-        context.warn(Warning::new("noCrashReport", message));
+        context.warn(Warning::new(WarningKind::NoCrashReport, message));
         None
     }
 

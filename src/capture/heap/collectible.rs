@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Capture, side_session::SideSession};
 use crate::{
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     events::{
         gc::{Finalization, GcEvent, OLDEST_GENERATION},
         keyword, level,
@@ -110,7 +110,7 @@ impl Capture<'_> {
                      snapshot or a dump has no such risk."
                 );
                 self.context
-                    .warn(Warning::new("collectibleAssemblies", message));
+                    .warn(Warning::new(WarningKind::CollectibleAssemblies, message));
                 return Ok(());
             }
             listed = round.loaded;

@@ -27,7 +27,7 @@ use crate::{
     budget::{Budget, MB},
     cancel::Cancel,
     context::{Context, Phase},
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     heap::{self, Census, Graph, WalkReader},
     ipc::{ProcessInfo, Target},
     os::{memory, process},
@@ -298,5 +298,5 @@ fn retry_warning(buffer_mb: u32, next_buffer_mb: u32) -> Warning {
         "The first walk was disturbed by another collection or tool, so the heap was walked again."
             .into()
     };
-    Warning::new("retried", message)
+    Warning::new(WarningKind::Retried, message)
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     capture::Observer,
     context::Context,
-    error::{Error, Result, Warning},
+    error::{Error, Result, Warning, WarningKind},
     events::RUNTIME_PROVIDER,
     ipc::Provider,
     nettrace::{Event, Field, FieldType, Header, Metadata, Sink},
@@ -208,7 +208,8 @@ impl<S: Sink> Sink for Until<'_, S> {
             Some(Ok(true)) => (self.has_come, self.awaited) = (true, None),
             Some(Err(reason)) if !self.has_warned => {
                 let message = format!("The stopping event cannot match its filter. {reason}");
-                self.context.warn(Warning::new("stoppingEvent", message));
+                self.context
+                    .warn(Warning::new(WarningKind::StoppingEvent, message));
                 self.has_warned = true;
             }
             _ => {}

@@ -25,7 +25,7 @@ use crate::{
     clr::{self, Runtime, Surveyor},
     context::{Context, Phase},
     dac::{Client, Helper, HelperProgram},
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     heap::{self, Graph},
     image::{Image, Source, Window},
     work::Work,
@@ -92,7 +92,7 @@ pub(crate) fn take(
         let copies = faults.len() + 1;
         let message =
             format!("The process was copied {copies} times. The first was unsound: {first}");
-        context.warn(Warning::new("retried", message));
+        context.warn(Warning::new(WarningKind::Retried, message));
     }
     match graph.origin.is_survey {
         // With the time that a collection waited.

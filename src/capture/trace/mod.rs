@@ -23,7 +23,7 @@ use super::{
 use crate::{
     budget::Budget,
     context::{Context, Phase},
-    error::{ErrorKind, Result, Warning},
+    error::{ErrorKind, Result, Warning, WarningKind},
     events::cpu::SAMPLE_PROVIDER,
     ipc::{Endpoint, Rundown, Session, SessionConfig, Startup},
     nettrace::{Reader, Sink},
@@ -175,7 +175,8 @@ impl<O: Observer> Recorder<'_, O> {
             match self.stop().await {
                 Err(error) if error.kind() == ErrorKind::Timeout => {
                     let message = format!("{error} The trace holds what arrived before.");
-                    self.context.warn(Warning::new("cutShort", message));
+                    self.context
+                        .warn(Warning::new(WarningKind::CutShort, message));
                 }
                 Err(error) if error.kind() == ErrorKind::ProcessExited => {
                     ending = Ending::ProcessExited
@@ -192,7 +193,8 @@ impl<O: Observer> Recorder<'_, O> {
                  what arrived before.",
                 self.peer.endpoint
             );
-            self.context.warn(Warning::new("processExited", message));
+            self.context
+                .warn(Warning::new(WarningKind::ProcessExited, message));
         }
         if !self.splice.source_ended() {
             names.add_to(&mut self.splice.inserter);

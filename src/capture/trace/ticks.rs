@@ -3,7 +3,7 @@
 use crate::{
     capture::{Peer, tracking::samples_at_random},
     context::Context,
-    error::Warning,
+    error::{Warning, WarningKind},
     events::{RUNTIME_PROVIDER, keyword, level},
     ipc::{Provider, SessionConfig, Startup},
 };
@@ -32,6 +32,6 @@ pub(super) async fn warn_if_stopped(config: &SessionConfig, peer: &Peer, context
     if are_missed(config, peer, context).await {
         let message = "Allocation tracking began during the recording, which has no allocation \
             samples from then on. Record again.";
-        context.warn(Warning::new("cutShort", message));
+        context.warn(Warning::new(WarningKind::CutShort, message));
     }
 }

@@ -12,7 +12,7 @@ use self::tracker::{Owner, start};
 pub(super) use self::tracker::{Tracked, samples_at_random};
 use crate::{
     context::Context,
-    error::{ErrorKind, Result, Warning},
+    error::{ErrorKind, Result, Warning, WarningKind},
     ipc::Target,
 };
 
@@ -39,5 +39,5 @@ pub(crate) fn track(
 
 fn no_sites(why: impl std::fmt::Display) -> Warning {
     let message = format!("Suspects will have no allocation sites. {why}");
-    Warning::new("noAllocationSites", message)
+    Warning::new(WarningKind::NoAllocationSites, message)
 }

@@ -17,7 +17,7 @@ use crate::{
         turns,
     },
     context::{Context, Phase},
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     heap::{Graph, Located},
     ipc::{ProcessInfo, Target},
     os::process::View,
@@ -230,7 +230,7 @@ impl Tracked {
         graph.origin.warnings.extend(warnings);
         if self.patient.major_version() < RANDOM_SINCE {
             graph.origin.warnings.push(Warning::new(
-                "regularSamples",
+                WarningKind::RegularSamples,
                 "On .NET 8 and 9, allocations are sampled at regular distances, which can pass over \
                  one line of a regular loop. A lack of samples does not clear a line.",
             ));

@@ -19,7 +19,7 @@ use crate::{
     column::Column,
     context::{Context, Phase},
     dac::model::{Generation, Handle, Segment},
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     heap::{Graph, Located, RootKind},
     image::Window,
     work::Work,
@@ -98,7 +98,7 @@ pub(crate) fn survey(
 
 fn survey_warning() -> Warning {
     Warning::new(
-        "surveyed",
+        WarningKind::Surveyed,
         "This is a survey. Its totals by type are exact, but an object counts only for the holder \
          that reached it first, so another may hold it too.",
     )

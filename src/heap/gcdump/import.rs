@@ -17,7 +17,7 @@ use crate::{
     cancel::Cancel,
     column::Column,
     context::Context,
-    error::{Result, Warning},
+    error::{Result, Warning, WarningKind},
     heap::{
         Graph, Root, RootKind, Type,
         nodes::{Addresses, Fold, Shape},
@@ -285,12 +285,12 @@ fn inspect_foreign(graph: &mut Graph, cancel: &Cancel) -> Result<()> {
              truncated. dotnet-gcdump stops at ten million objects: capture again with \
              `dotnet-introspect gcdump collect`."
         );
-        warnings.push(Warning::new("truncated", message));
+        warnings.push(Warning::new(WarningKind::Truncated, message));
     }
     if graph.shapes.iter().any(|shape| shape.weight != 1.0) {
         let message = "The file holds a sample of the heap. Counts and sizes are estimates, \
             scaled by its multipliers.";
-        warnings.push(Warning::new("sampled", message));
+        warnings.push(Warning::new(WarningKind::Sampled, message));
     }
     warnings.extend(type_name::unnamed_warning(&graph.types));
     Ok(())

@@ -7,7 +7,7 @@ use crate::{
     budget::Budget,
     cancel::Cancel,
     context::Context,
-    error::{ErrorKind, Result, Warning},
+    error::{ErrorKind, Result, Warning, WarningKind},
     heap::{self, Graph, GraphBuilder, Origin, RootKind},
     os::OutputFile,
 };
@@ -60,7 +60,7 @@ fn sample() -> Graph {
         unix_ms: Some(1_700_000_000_000),
         is_32_bit: false,
         pause: Some(Duration::from_millis(12)),
-        warnings: vec![Warning::new("retried", "Walked twice.")],
+        warnings: vec![Warning::new(WarningKind::Retried, "Walked twice.")],
         unfinalized: Vec::new(),
     };
     graph

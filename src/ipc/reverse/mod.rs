@@ -27,7 +27,7 @@ use super::{
 use crate::{
     cancel::Cancel,
     context::Context,
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
 };
 
 /// How often a wait looks for what nothing announces: a cancellation, or a runtime's death.
@@ -133,7 +133,7 @@ impl Server {
     fn bad_peer(&self, reason: &str) -> Warning {
         let address = self.address.display();
         let message = format!("A connection to {address} was closed, because {reason}.");
-        Warning::new("badPeer", message)
+        Warning::new(WarningKind::BadPeer, message)
     }
 
     /// Tells of each runtime once, until the job is cancelled.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{CounterType, CounterValue, Fields, Outlet, Source, Timestamp, label, text};
 use crate::{
     context::Context,
-    error::{Result, Warning},
+    error::{Result, Warning, WarningKind},
     limits::INSTRUMENT_TAG_BYTES,
 };
 
@@ -30,7 +30,7 @@ pub(super) struct Meters<'a> {
     tags: HashMap<Instrument, (String, String)>,
     tag_bytes: usize,
     refusal: Option<String>,
-    warned: HashSet<&'static str>,
+    warned: HashSet<WarningKind>,
     context: &'a Context,
 }
 
@@ -78,11 +78,11 @@ impl<'a> Meters<'a> {
             _ if !is_ours => {}
             "BeginInstrumentReporting" => self.remember_tags(fields),
             "TimeSeriesLimitReached" => self.warn_once(
-                "timeSeriesLimit",
+                WarningKind::TimeSeriesLimit,
                 "Some time series are left out. Raise MaxTimeSeries (--maxTimeSeries).",
             ),
             "HistogramLimitReached" => self.warn_once(
-                "histogramLimit",
+                WarningKind::HistogramLimit,
                 "Some histograms are left out. Raise MaxHistograms (--maxHistograms).",
             ),
             "Error" | "ObservableInstrumentCallbackError" => {
@@ -90,7 +90,7 @@ impl<'a> Meters<'a> {
                 let cause = cause.unwrap_or_default();
                 let message =
                     format!("A meter failed in the target, so values are missing: {cause}");
-                self.warn_once("meterFailed", &message);
+                self.warn_once(WarningKind::MeterFailed, &message);
             }
             _ => return self.publish(event, fields, time, outlet),
         }
@@ -160,7 +160,7 @@ impl<'a> Meters<'a> {
         if bytes > INSTRUMENT_TAG_BYTES {
             let message = "The process made so many instruments that the later ones lack their \
                            meter's and their own tags. Ask for fewer counters.";
-            return self.warn_once("tagsDropped", message);
+            return self.warn_once(WarningKind::TagsDropped, message);
         }
         self.tag_bytes = bytes;
         self.tags.insert(key, (of_meter.to_owned(), own.to_owned()));
@@ -171,13 +171,13 @@ impl<'a> Meters<'a> {
             "Meters cannot be read, because another session is already reading them in this \
              process. {advice}"
         );
-        self.warn_once("metersBusy", &message);
+        self.warn_once(WarningKind::MetersBusy, &message);
         self.refusal = Some(message);
     }
 
     /// The target can repeat a complaint for ever, in ever new words.
-    fn warn_once(&mut self, kind: &'static str, message: &str) {
-        if self.warned.insert(kind) {
+    fn warn_once(&mut self, kind: WarningKind, message: &str) {
+        if self.warned.insert(kind.clone()) {
             self.context.warn(Warning::new(kind, message));
         }
     }

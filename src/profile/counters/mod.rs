@@ -15,7 +15,7 @@ pub(crate) use self::{
 };
 use crate::{
     context::Context,
-    error::{Error, ErrorKind, Result, Warning},
+    error::{Error, ErrorKind, Result, Warning, WarningKind},
     nettrace::{Event, Header, Sink},
 };
 
@@ -144,7 +144,8 @@ impl<'a> CounterReader<'a> {
                 "{wanted} gave no values. Check its spelling, that the process uses it, and that \
                  the run is longer than the refresh interval."
             );
-            self.context.warn(Warning::new("noValues", message));
+            self.context
+                .warn(Warning::new(WarningKind::NoValues, message));
         }
         Ok(self.outlet.count)
     }
@@ -171,7 +172,8 @@ impl Sink for CounterReader<'_> {
         // Any program can write an event of that name, and one such must not end a long run.
         let Ok(fields) = event.values() else {
             let message = format!("Some events of {provider} could not be read, and are left out.");
-            self.context.warn(Warning::new("unreadableEvents", message));
+            self.context
+                .warn(Warning::new(WarningKind::UnreadableEvents, message));
             return Ok(());
         };
         let time = self.time_of(event);

@@ -14,7 +14,7 @@ use symbolic_ppdb::{PortablePdb, PortablePdbCache, PortablePdbCacheConverter};
 use super::image::LoadedImage;
 use crate::{
     budget::{Budget, Charge},
-    error::Warning,
+    error::{Warning, WarningKind},
 };
 
 /// Kinds of entry in the debug directory.
@@ -113,7 +113,7 @@ impl Lines {
 
     pub fn warning(assembly: &str, why: &str) -> Warning {
         let message = format!("The PDB of {assembly} {why}, so its methods have no lines.");
-        Warning::new("noLines", message)
+        Warning::new(WarningKind::NoLines, message)
     }
 
     /// A file and a line.
