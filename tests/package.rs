@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -72,6 +72,60 @@ fn assert_uses_all_packages(app: &mut Command, runtime: u32) {
     );
 }
 
+fn assert_warns_of_other_platforms(build: &dyn Fn(&str) -> String) {
+    let host = harness::host_rid();
+    let with_musl = host.replace("linux", "linux-musl");
+    for (rid, problem) in [
+        (&*host, None),
+        ("win-x86", Some(", so")),
+        (&with_musl, Some(", and the one for glibc")),
+    ] {
+        let output = build(&format!(
+            "msbuild app -restore -target:ResolvePackageAssets -p:TargetFramework=net10.0 -p:UseAppHost=false -p:RuntimeIdentifier={rid}"
+        ));
+        let warning = problem.map(|it| {
+            format!("MI0001: Memory.Introspect.Native has no native library for {rid}{it}")
+        });
+        assert!(
+            warning.map_or(!output.contains("MI0001"), |it| output.contains(&it)
+                && output.contains(&format!("is for {host}."))),
+            "{output}"
+        );
+    }
+}
+
+fn file_in(package: &str, ending: &str, file: &str) -> String {
+    let path = harness::packages().join(format!(
+        "Memory.Introspect.Native{package}.{VERSION}.{ending}"
+    ));
+    let mut archive = zip::ZipArchive::new(fs::File::open(path).unwrap()).unwrap();
+    let mut bytes = Vec::new();
+    archive
+        .by_name(file)
+        .expect(file)
+        .read_to_end(&mut bytes)
+        .unwrap();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+#[test]
+fn the_packages_carry_notices_and_symbols_and_need_the_very_core_that_they_were_built_with() {
+    let [library, tool] = ["", ".Tool"].map(|it| file_in(it, "nupkg", "THIRD-PARTY-NOTICES.txt"));
+    assert!(library.contains("\ntokio v1.") && library.contains("Permission is hereby granted"));
+    assert!(tool.contains("\nclap v4.") && !library.contains("\nclap v"));
+    for (package, framework) in [("", 6), (".Testing", 6), (".AspNetCore", 8)] {
+        let symbols = format!("lib/net{framework}.0/Memory.Introspect{package}.pdb");
+        assert!(file_in(package, "snupkg", &symbols).starts_with("BSJB"));
+        let manifest = file_in(
+            package,
+            "nupkg",
+            &format!("Memory.Introspect.Native{package}.nuspec"),
+        );
+        let exact = format!(r#"<dependency id="Memory.Introspect.Native" version="[{VERSION}]""#);
+        assert_eq!(manifest.contains(&exact), !package.is_empty(), "{manifest}");
+    }
+}
+
 #[test]
 fn an_app_uses_the_three_library_packages_on_8_and_10_as_built_and_as_a_single_file() {
     let outside = Outside::new();
@@ -86,6 +140,8 @@ fn an_app_uses_the_three_library_packages_on_8_and_10_as_built_and_as_a_single_f
         let app = format!("app/bin/Release/net{runtime}.0/App");
         assert_uses_all_packages(&mut outside.program(&app), runtime);
     }
+
+    assert_warns_of_other_platforms(&build);
 
     // One keeps its native files beside it, and the other unpacks them when it starts.
     for (runtime, embeds) in [(8, false), (10, true)] {

@@ -45,11 +45,14 @@ jobs:
       matrix:
         include:
           - os: ubuntu-24.04
-            platforms: linux-x64 linux-arm64 linux-musl-x64
+            platforms: linux-x64 linux-arm64 linux-musl-x64 linux-musl-arm64
+            targets: aarch64-unknown-linux-gnu x86_64-unknown-linux-musl aarch64-unknown-linux-musl
           - os: macos-15
-            platforms: osx-arm64
+            platforms: osx-arm64 osx-x64
+            targets: x86_64-apple-darwin
           - os: windows-2025
-            platforms: win-x64
+            platforms: win-x64 win-arm64
+            targets: aarch64-pc-windows-msvc
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-dotnet@v4
@@ -58,10 +61,10 @@ jobs:
             8.0.x
             10.0.x
       - run: rustup update stable
+      - run: rustup target add ${{ matrix.targets }}
       - name: Install the cross tools
         if: runner.os == 'Linux'
         run: |
-          rustup target add aarch64-unknown-linux-gnu x86_64-unknown-linux-musl
           python3 -m venv "$RUNNER_TEMP/zig"
           "$RUNNER_TEMP/zig/bin/pip" install cargo-zigbuild
           echo "$RUNNER_TEMP/zig/bin" >> "$GITHUB_PATH"
@@ -99,7 +102,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: packages
-          path: artifacts/*.nupkg
+          path: artifacts/*.*nupkg
           if-no-files-found: error
 
   use:

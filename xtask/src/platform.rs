@@ -8,12 +8,15 @@ use anyhow::{Result, bail, ensure};
 use harness::{HELPER, cargo};
 
 /// Each .NET runtime identifier, with its Rust target when built on another system.
-const RELEASED: [(&str, &str); 5] = [
+const RELEASED: [(&str, &str); 8] = [
     ("linux-x64", "x86_64-unknown-linux-gnu"),
     ("linux-arm64", "aarch64-unknown-linux-gnu"),
     ("linux-musl-x64", "x86_64-unknown-linux-musl"),
+    ("linux-musl-arm64", "aarch64-unknown-linux-musl"),
+    ("osx-x64", "x86_64-apple-darwin"),
     ("osx-arm64", "aarch64-apple-darwin"),
     ("win-x64", "x86_64-pc-windows-gnu"),
+    ("win-arm64", "aarch64-pc-windows-gnullvm"),
 ];
 /// As old as .NET 6 needs. A plain build would need the building machine's.
 const GLIBC: &str = "2.17";
@@ -46,6 +49,7 @@ impl Platform {
             rid: rid.to_owned(),
             target: Some(match rid {
                 "win-x64" if cfg!(windows) => "x86_64-pc-windows-msvc",
+                "win-arm64" if cfg!(windows) => "aarch64-pc-windows-msvc",
                 _ => target,
             }),
         };
@@ -62,7 +66,7 @@ impl Platform {
 
     pub fn programs(&self) -> &'static [&'static str] {
         match self.rid.as_str() {
-            "linux-x64" | "linux-arm64" | "linux-musl-x64" => &[CLI, HELPER],
+            "linux-x64" | "linux-arm64" | "linux-musl-x64" | "linux-musl-arm64" => &[CLI, HELPER],
             _ => &[CLI],
         }
     }
@@ -123,11 +127,11 @@ impl Platform {
     }
 
     fn linkage(&self) -> Option<&'static str> {
-        // A static musl can neither be loaded nor load. Windows may lack Visual C++'s runtime.
+        // A static musl can neither be loaded nor load. Windows may lack Visual C++'s runtime, or LLVM's unwinder.
         if self.rid.contains("musl") {
             return Some("-Ctarget-feature=-crt-static");
         }
-        (self.rid.starts_with("win-") && !self.needs_zig())
+        (self.rid.starts_with("win-") && self.target.is_none_or(|it| !it.ends_with("-gnu")))
             .then_some("-Ctarget-feature=+crt-static")
     }
 }

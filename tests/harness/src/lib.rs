@@ -8,6 +8,7 @@ mod install;
 mod listing;
 mod native;
 pub mod needs;
+mod notices;
 mod npm;
 mod once;
 mod packages;
@@ -36,7 +37,8 @@ pub use process::{output_within, run};
 pub use referee::{Census, Referee};
 pub use solution::{App, Solution, app, assembly, solution, test_projects};
 pub use toolchain::{
-    dotnet, dotnet_path, dotnet_root, offline_nuget_config, use_latest_runtime_only,
+    dotnet, dotnet_path, dotnet_root, has_needed_packs, offline_nuget_config,
+    use_latest_runtime_only,
 };
 pub use tracked::TrackedLeaks;
 pub use visited::{APM_CLASS, Visited, children};

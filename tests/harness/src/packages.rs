@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::notices::notices;
 use crate::solution::dotnet_building_into;
 use crate::{
     Solution, cli_path, names_in, native_helper, native_library, once, root, run, solution,
@@ -53,9 +54,20 @@ pub fn packages() -> PathBuf {
 
 fn pack_with(mut dotnet: Command, runtimes: &Path, folder: &Path) -> Command {
     // NuGet keeps a package that is newer than its files, even if they are now other files.
-    let ending = format!(".{}.nupkg", env!("CARGO_PKG_VERSION"));
-    for name in names_in(folder).iter().filter(|it| it.ends_with(&ending)) {
+    let version = concat!(".", env!("CARGO_PKG_VERSION"));
+    let is_ours = |name: &&String| {
+        name.rsplit_once('.')
+            .is_some_and(|(stem, ending)| stem.ends_with(version) && ending.ends_with("nupkg"))
+    };
+    for name in names_in(folder).iter().filter(is_ours) {
         fs::remove_file(folder.join(name)).expect("remove an old package");
+    }
+    for (part, linker) in [
+        ("library", "memory-introspect"),
+        ("tool", "dotnet-introspect"),
+    ] {
+        let file = runtimes.join(format!("{part}-notices.txt"));
+        fs::write(file, notices(linker)).expect("write the notices");
     }
     dotnet.args(["pack", "--configuration", "Release"]);
     dotnet.arg(Solution::file()).arg("--output").arg(folder);

@@ -7,8 +7,13 @@ use std::sync::OnceLock;
 
 use crate::{LATEST_RUNTIME, RUNTIMES, install, names_in, once, target_dir};
 
-/// The runtimes that the projects target, whose reference packs a build needs.
-const TARGETED_RUNTIMES: [u32; 2] = [6, 8];
+/// What a build downloads unless the SDK has that very version: the last of .NET 6, and the one that `Net8.props` pins.
+const NEEDED_PACKS: [&str; 4] = [
+    "Microsoft.NETCore.App.Ref/6.0.36",
+    "Microsoft.AspNetCore.App.Ref/6.0.36",
+    "Microsoft.NETCore.App.Ref/8.0.15",
+    "Microsoft.AspNetCore.App.Ref/8.0.15",
+];
 const NO_FEEDS: &str =
     "<configuration><packageSources><clear /></packageSources></configuration>\n";
 
@@ -52,13 +57,17 @@ pub fn dotnet() -> Command {
 
 /// A NuGet config with no feeds, if the SDK has the packs that it would otherwise download.
 pub fn offline_nuget_config() -> Option<PathBuf> {
-    let packs = dotnet_root().join("packs/Microsoft.NETCore.App.Ref");
-    let complete = TARGETED_RUNTIMES.iter().all(|&it| has_major(&packs, it));
-    complete.then(|| {
+    has_needed_packs(dotnet_root()).then(|| {
         let path = target_dir().join("dotnet/offline.nuget.config");
         once::write_whole(&path, NO_FEEDS);
         path
     })
+}
+
+pub fn has_needed_packs(root: &Path) -> bool {
+    NEEDED_PACKS
+        .iter()
+        .all(|pack| root.join("packs").join(pack).is_dir())
 }
 
 fn find_or_install(runtimes: &[u32]) -> PathBuf {
