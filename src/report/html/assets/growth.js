@@ -18,9 +18,12 @@ function elapsed(milliseconds) {
     return `+${Number(amount.toFixed(1))} ${unit}`;
 }
 
-/** @param {Line[]} lines @param {(number | null)[]} times In Unix milliseconds. */
-function growthChart(lines, times) {
-    const [width, height, left, right, top, bottom] = [1100, 170, 66, 40, 14, 26];
+/** @param {Line} line */
+const lineSummary = ({ name, bytes }) => `${name}: ${size(bytes[0])} to ${size(bytes.at(-1))}`;
+
+/** @param {Line[]} lines @param {(number | null)[]} times In Unix milliseconds. @param {number} width In pixels. */
+function plot(lines, times, width) {
+    const [height, left, right, top, bottom] = [170, 66, 40, 14, 26];
     const most = lines.flatMap((line) => line.bytes).reduce((most, bytes) => Math.max(most, bytes), 1);
     const step = axisStep(most);
     const steps = Math.ceil(most / step);
@@ -30,8 +33,7 @@ function growthChart(lines, times) {
     const x = (index) => left + ((width - left - right) * places[index]) / places.at(-1);
     const y = (bytes) => height - bottom - ((height - top - bottom) * bytes) / (steps * step);
 
-    const summary = (line) => `${size(line.bytes[0])} to ${size(line.bytes.at(-1))}`;
-    const description = lines.map((line) => `${line.name}: ${summary(line)}`).join("; ");
+    const description = lines.map(lineSummary).join("; ");
     const chart = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": description });
     for (let bytes = 0; bytes <= steps * step; bytes += step) {
         chart.append(
@@ -54,6 +56,13 @@ function growthChart(lines, times) {
         );
         chart.append(fill(svg("g", { class: tone }, svg("polyline", { points })), {}, dots));
     }
-    const keys = lines.map((line) => html("span", {}, html(`i.${line.tone}`), `${line.name}: ${summary(line)}`));
-    return html("div.panel.chart", {}, html("div.tools.note", {}, ...keys), html("div.scroll", {}, chart));
+    return chart;
+}
+
+/** It is drawn anew for each width, so that its text keeps its size. @param {Line[]} lines @param {(number | null)[]} times */
+function growthChart(lines, times) {
+    const frame = html("div.plot", {}, plot(lines, times, 1100));
+    new ResizeObserver(() => frame.replaceChildren(plot(lines, times, frame.clientWidth))).observe(frame);
+    const keys = lines.map((line) => html("span", {}, html(`i.${line.tone}`), lineSummary(line)));
+    return html("div.panel.chart", {}, html("div.tools.note", {}, ...keys), frame);
 }

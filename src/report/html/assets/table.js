@@ -130,7 +130,7 @@ function table({ noun, rows, rowCount, columns, sortedBy, details }) {
     });
     draw();
 
-    const grid = html("div.scroll", {}, html("table", {}, html("thead", {}, html("tr", {}, ...headers)), body));
+    const grid = html("table", {}, html("thead", {}, html("tr", {}, ...headers)), body);
     return {
         element: html("div.panel", {}, html("div.tools.note", {}, search, tally), grid, more),
         /** @param {typeof onSearch} listener Gets the names that the search finds. */
