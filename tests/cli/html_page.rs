@@ -16,7 +16,7 @@ use crate::{
 const FIRST_ROW: &str = "#table .row code";
 
 /// A heap whose linked list has `length` nodes.
-fn snapshot(folder: &Path, length: u32) -> PathBuf {
+fn capture(folder: &Path, length: u32) -> PathBuf {
     let length = length.to_string();
     let fixture = Fixture::builder("heap").args(["--list", &length]).start();
     let (pid, file) = (fixture.pid().to_string(), folder.join(length + ".gcdump"));
@@ -28,6 +28,21 @@ fn snapshot(folder: &Path, length: u32) -> PathBuf {
 fn assert_quiet(browser: &mut Browser, page: &Path) {
     assert_eq!(browser.problems(), [""; 0]);
     assert_eq!(browser.requests(), [format!("file://{}", page.display())]);
+}
+
+/// As on a phone, with a row open: nothing scrolls sideways, and no name or label is cut or shrunk.
+fn check_narrow(browser: &mut Browser) {
+    let screen = json!({ "width": 420, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+    browser.call("Emulation.setDeviceMetricsOverride", screen);
+    browser.eval(
+        "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done(1))))",
+    );
+    let misfits = "[...document.querySelectorAll('html, .panel, .opener, td, .path li, svg, svg text')].filter((it) =>
+        it.getBoundingClientRect().right > 420 || (it instanceof HTMLElement && it.scrollWidth > it.clientWidth + 1)
+            || (it.tagName == 'text' && it.getBoundingClientRect().height < 11)).map((it) => it.outerHTML.slice(0, 200))";
+    assert!(!browser.texts(".details").is_empty());
+    assert_eq!(browser.eval(misfits), json!([]));
+    browser.call("Emulation.clearDeviceMetricsOverride", json!({}));
 }
 
 /// Of the picture's width.
@@ -80,7 +95,7 @@ fn check_sorting(browser: &mut Browser) {
 fn the_page_of_a_series_names_the_leak_and_sorts_searches_opens_and_zooms_needs_browser() {
     let mut browser = Browser::start();
     let folder = tempfile::tempdir().unwrap();
-    let [a, b, c] = [100_000, 200_000, 300_000].map(|length| snapshot(folder.path(), length));
+    let [a, b, c] = [100_000, 200_000, 300_000].map(|length| capture(folder.path(), length));
     let page = folder.path().join("leaks.html");
     let report = run("leaks {} {} {} --json --html {}", &[&a, &b, &c, &page]).json();
     browser.open_file(&page);
@@ -110,6 +125,7 @@ fn the_page_of_a_series_names_the_leak_and_sorts_searches_opens_and_zooms_needs_
     assert_eq!(browser.texts(".details"), [""; 0]);
     browser.click(".suspect .link");
     assert_eq!(browser.text(".details .path li"), "static ListHead");
+    check_narrow(&mut browser);
 
     let [light, dark] = ["light", "dark"].map(|scheme| {
         let features = json!([{ "name": "prefers-color-scheme", "value": scheme }]);
@@ -201,7 +217,7 @@ fn markup_in_names_stays_text_needs_browser() {
     const TITLE: &str = "<!-- <b id=x>&amp;\"";
     let mut browser = Browser::start();
     let folder = tempfile::tempdir().unwrap();
-    let file = snapshot(folder.path(), 1);
+    let file = capture(folder.path(), 1);
     let mut bytes = fs::read(&file).unwrap();
     while let Some(at) = bytes
         .windows(NAME.len())
@@ -285,6 +301,7 @@ fn the_page_of_a_profile_names_the_hottest_method_and_zooms_needs_browser() {
         hottest["callers"][0]["displayName"]
     );
     assert!(browser.text(".box.found").starts_with("Cpu.Hot75"));
+    check_narrow(&mut browser);
 
     browser.click(".calls .link");
     assert_ne!(browser.text(":focus code"), "Cpu.Hot75");
@@ -331,7 +348,7 @@ fn a_deep_profile_opens_at_its_hottest_box_and_finds_each_name_that_it_shows_nee
 }
 
 #[test]
-fn a_page_never_replaces_a_snapshot_and_needs_a_folder_that_exists() {
+fn a_page_never_replaces_a_capture_and_needs_a_folder_that_exists() {
     let folder = tempfile::tempdir().unwrap();
     let (stored, file) = (
         harness::root().join("tests/stored/graph-v1.gcdump"),
