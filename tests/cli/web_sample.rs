@@ -10,7 +10,10 @@ use std::{
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::{browser::Browser, support::wait_until};
+use crate::{
+    browser::Browser,
+    support::{run, wait_until},
+};
 
 /// `ops:secret`.
 const CREDENTIALS: &str = "Basic b3BzOnNlY3JldA==";
@@ -92,13 +95,31 @@ fn the_web_sample_wants_its_password_and_its_index_page_leads_to_the_leak_needs_
     browser.open(&format!("http://{}/diag", app.address));
     assert_eq!(browser.texts("form[hidden] h2"), ["Dump"]);
 
+    let downloads = app.folder.path().join("downloads");
+    let saving = json!({ "behavior": "allow", "downloadPath": downloads });
+    browser.call("Browser.setDownloadBehavior", saving);
+    let asks_before_leaving = "!dispatchEvent(new Event('beforeunload', { cancelable: true }))";
     browser.click("[value=gcdump]");
     assert_eq!(outcome(&mut browser), "Done.");
     let name = browser.eval("document.querySelector('.save').download");
-    assert!(name.as_str().unwrap().ends_with("Z.gcdump"), "{name}");
+    let (name, stem) = (
+        name.as_str().unwrap(),
+        format!("heap-WebApp-{}-20", app.process.id()),
+    );
+    assert!(
+        name.starts_with(&stem) && name.ends_with("Z.gcdump"),
+        "{name}"
+    );
+    wait_until("the download", || downloads.join(name).exists());
+    run("gcdump report {}", &[&downloads.join(name)]).text();
+    assert_eq!(browser.eval(asks_before_leaving), false);
 
     browser.click("[data-route=heap] [value=html]");
     assert_eq!(outcome(&mut browser), "Done.");
+    assert!(browser.text(".unsaved").starts_with(&stem));
+    assert_eq!(browser.eval(asks_before_leaving), true);
+    browser.click(".save");
+    assert_eq!(browser.eval(asks_before_leaving), false);
     assert_eq!(browser.problems(), [""; 0]);
 
     browser.eval("Object.assign(document.querySelector('input'), { max: 99, value: 61 }).value");
@@ -111,6 +132,14 @@ fn the_web_sample_wants_its_password_and_its_index_page_leads_to_the_leak_needs_
     browser.click("#cancel");
     assert_eq!(outcome(&mut browser), "Cancelled.");
     wait_until("its end", || app.log().contains("capture was cancelled"));
+
+    // With no challenge, which the browser would answer with a dialog.
+    browser.eval("{ const real = fetch; fetch = async () => (fetch = real, new Response('', { status: 401 })) }; 0");
+    browser.click("[value=gcdump]");
+    assert!(outcome(&mut browser).starts_with("Your sign-in has expired"));
+    drop(app);
+    browser.click("[value=gcdump]");
+    assert!(outcome(&mut browser).starts_with("The server did not answer."));
 
     // In this tab, since it is the only one that the test can see.
     browser.eval("document.querySelector('.open').target = ''");

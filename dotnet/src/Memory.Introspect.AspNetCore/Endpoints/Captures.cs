@@ -31,8 +31,8 @@ internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherM
             monitor.HeapMeasured(result.ObjectCount, heap.TotalSize);
             return format switch
             {
-                "html" => Reply.Html(heap.MakePage(null, null, null, "Heap", cancellation)),
-                "json" => Reply.Json(writer => WriteHeap(result, heap, writer, cancellation)),
+                "html" => Reply.Html(heap.MakePage(null, null, null, "Heap", cancellation)).Named("heap", format),
+                "json" => Reply.Json(writer => WriteHeap(result, heap, writer, cancellation)).Named("heap", format),
                 _ => Reply.Download("heap", format, heap.Save),
             };
         });
@@ -50,12 +50,12 @@ internal sealed class Captures(MemoryIntrospectEndpointOptions options, WatcherM
             SamplingProfile profile = result.Profile;
             return format switch
             {
-                "html" => Reply.Html(profile.ToHtml("CPU profile", cancellation)),
+                "html" => Reply.Html(profile.ToHtml("CPU profile", cancellation)).Named("cpu", format),
                 "json" => Reply.Json(writer =>
                 {
                     CopyFields(new Request("reportProfile", null, profile.Job), writer, cancellation);
                     WriteWarnings(result, writer);
-                }),
+                }).Named("cpu", format),
                 "nettrace" => Reply.Download("cpu", "nettrace", profile.SaveToDisk),
                 _ => Reply.Download("cpu", "pb.gz", path => profile.Export(path, ProfileFormat.Pprof)),
             };

@@ -12,23 +12,36 @@ function link(text, href, properties) {
     return Object.assign(document.createElement("a"), { textContent: text, href }, properties);
 }
 
-// The server keeps nothing, so a result lives in this tab until it is saved.
-function addResult(route, response, blob) {
-    const attachment = /filename="(.+)"/.exec(response.headers.get("Content-Disposition"))?.[1];
-    const name = attachment ?? `${route}.${blob.type.includes("json") ? "json" : "html"}`;
-    const url = URL.createObjectURL(blob);
-    const row = document.createElement("li");
-    row.append(`${new Date().toLocaleTimeString()} ${name} (${Math.ceil(blob.size / 1024).toLocaleString()} KB)`);
-    if (!attachment) {
-        row.append(link("Open", url, { className: "open", target: "_blank" }));
+const SIGN_IN = "Your sign-in has expired, or may not capture. Open this page in a new tab to sign in, then try again here.";
+const NO_ANSWER = "The server did not answer. The app may have stopped or restarted.";
+
+// The server keeps nothing, so a report lives in this tab until it is saved. A file is saved at once.
+function addResult(response, blob) {
+    const [, disposition, name] = /(\w+); filename="(.+)"/.exec(response.headers.get("Content-Disposition")) ?? [];
+    // A proxy may answer with its own sign-in page.
+    if (!name) {
+        throw new Error(SIGN_IN);
     }
-    row.append(link("Save", url, { className: "save", download: name }));
+    const url = URL.createObjectURL(blob);
+    const row = Object.assign(document.createElement("li"), { className: "unsaved" });
+    const save = link("Save", url, { className: "save", download: name });
+    save.onclick = () => row.classList.remove("unsaved");
+    row.append(`${name} (${Math.ceil(blob.size / 1024).toLocaleString()} KB)`);
+    row.append(...(disposition === "inline" ? [link("Open", url, { className: "open", target: "_blank" })] : []), save);
     results.prepend(row);
+    if (disposition === "attachment") {
+        save.click();
+    }
 }
 
 async function reasonFor(response) {
     const body = await response.json().catch(() => null);
-    return body?.error?.message ?? `The server answered ${response.status}.`;
+    const usual = { 0: SIGN_IN, 401: SIGN_IN, 403: SIGN_IN, 502: NO_ANSWER, 503: NO_ANSWER, 504: NO_ANSWER }[response.status];
+    return body?.error?.message ?? usual ?? `The server answered ${response.status}.`;
+}
+
+function unanswered() {
+    throw new Error(NO_ANSWER);
 }
 
 async function capture(event) {
@@ -41,20 +54,17 @@ async function capture(event) {
     cancel.hidden = false;
     say("Capturing…");
     try {
-        // A redirect leads to a sign-in page, which must not pass for a report.
+        // A redirect leads to a sign-in page, which must not pass for a report. Its status is 0.
         const response = await fetch(`${base}/${route}?${query}`, {
             method: "POST",
             headers: { "X-Memory-Introspect": "1" },
             redirect: "manual",
             signal: request.signal,
-        });
-        if (response.type === "opaqueredirect") {
-            throw new Error("Reload the page to sign in again.");
-        }
+        }).catch(unanswered);
         if (!response.ok) {
             throw new Error(await reasonFor(response));
         }
-        addResult(route, response, await response.blob());
+        addResult(response, await response.blob().catch(unanswered));
         say("Done.");
     } catch (error) {
         say(request.signal.aborted ? "Cancelled." : error.message, !request.signal.aborted);
@@ -65,3 +75,8 @@ async function capture(event) {
 }
 
 captures.addEventListener("submit", capture);
+addEventListener("beforeunload", (event) => {
+    if (captures.disabled || results.querySelector(".unsaved")) {
+        event.preventDefault();
+    }
+});
