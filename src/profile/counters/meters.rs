@@ -26,8 +26,8 @@ type Instrument = (String, String, i64);
 
 pub(super) struct Meters<'a> {
     session: MeterSession,
-    /// The tags of the meter and of the instrument, where there are any.
-    tags: HashMap<Instrument, (String, String)>,
+    /// The tags of the meter and of the instrument. `None` for namesakes that cannot be told apart.
+    tags: HashMap<Instrument, Option<(String, String)>>,
     tag_bytes: usize,
     refusal: Option<String>,
     warned: HashSet<WarningKind>,
@@ -115,7 +115,7 @@ impl<'a> Meters<'a> {
         let id = text(fields, "instrumentName");
         let seconds = is_rate.then_some(self.session.interval_seconds.into());
         let name = label(id, text(fields, "unit"), seconds);
-        let fixed_tags = self.tags.get(&instrument(fields));
+        let fixed_tags = self.tags.get(&instrument(fields)).and_then(Option::as_ref);
         let mut offer = |tags: &str, value: &str| {
             // An instrument that measured nothing in this interval sends an empty text.
             let Some(value) = number(value) else {
@@ -152,7 +152,22 @@ impl<'a> Meters<'a> {
     fn remember_tags(&mut self, fields: &Fields) {
         let (of_meter, own) = (text(fields, "meterTags"), text(fields, "instrumentTags"));
         let key = instrument(fields);
-        if (of_meter.is_empty() && own.is_empty()) || self.tags.contains_key(&key) {
+        if let Some(known) = self.tags.get_mut(&key) {
+            if known
+                .take_if(|it| (&*it.0, &*it.1) != (of_meter, own))
+                .is_some()
+            {
+                let message = format!(
+                    "{} has several instruments named {}, whose values only .NET 9 and later tell apart. \
+                     Their own tags and those of their meters are left out.",
+                    key.0, key.1
+                );
+                self.warn_once(WarningKind::TagsDropped, &message);
+            }
+            return;
+        }
+        // Without a number, one that has no tags can still be the namesake of one that has.
+        if of_meter.is_empty() && own.is_empty() && fields.contains_key("instrumentId") {
             return;
         }
         let texts = key.0.len() + key.1.len() + of_meter.len() + own.len();
@@ -163,7 +178,8 @@ impl<'a> Meters<'a> {
             return self.warn_once(WarningKind::TagsDropped, message);
         }
         self.tag_bytes = bytes;
-        self.tags.insert(key, (of_meter.to_owned(), own.to_owned()));
+        self.tags
+            .insert(key, Some((of_meter.to_owned(), own.to_owned())));
     }
 
     fn refuse(&mut self, advice: &str) {

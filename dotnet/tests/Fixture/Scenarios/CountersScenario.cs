@@ -29,6 +29,20 @@ internal static class CountersScenario
         Action<long>? addSeats = CreateUpDownCounter(meter, "seats", [new("hall", "main")]);
         Counter<long> orders = meter.CreateCounter<long>("orders");
         Histogram<double> latency = meter.CreateHistogram<double>("latency", "ms");
+        if (arguments.Has("--namesakes"))
+        {
+            Tag[][] floors = [[new("floor", "first")], [new("floor", "second")]];
+            Action<long>[] adders = [.. floors.Select(tags => CreateUpDownCounter(new Meter("Fixture.Twin"), "desks", tags)!)];
+            Background.Start("namesakes", () =>
+            {
+                while (true)
+                {
+                    adders[1](1);
+                    Thread.Sleep(200);
+                }
+            });
+        }
+
         if (arguments.Has("--long-tags"))
         {
             Tag[] tags = [new("text", new string('x', 20_000))];
