@@ -39,7 +39,7 @@ pub(crate) enum DumpReply {
 impl DumpConfig {
     /// Ends when the dump has. The runtime resolves `path` in its own file system.
     pub async fn write(&self, endpoint: &Endpoint, path: &str) -> Result<DumpReply> {
-        let pattern = path.replace('%', "%%");
+        let pattern = name_pattern(path, cfg!(windows));
         let logging = u32::from(self.logging || self.verbose_logging);
         let flags =
             logging | u32::from(self.verbose_logging) << 1 | u32::from(self.crash_report) << 2;
@@ -67,4 +67,17 @@ impl DumpConfig {
             (_, code) => Err(super::message::refusal("write a dump", code)),
         }
     }
+}
+
+/// createdump expands `%`. On Windows the runtime pastes the name into its command line as it is.
+fn name_pattern(path: &str, is_for_windows: bool) -> String {
+    let quote = if is_for_windows { "\"" } else { "" };
+    format!("{quote}{}{quote}", path.replace('%', "%%"))
+}
+
+#[cfg(test)]
+#[test]
+fn a_path_reaches_createdump_as_one_plain_word() {
+    assert_eq!(name_pattern(r"C:\My 100%\a", true), r#""C:\My 100%%\a""#);
+    assert_eq!(name_pattern("/my 100%/a", false), "/my 100%%/a");
 }

@@ -19,7 +19,9 @@ use super::memory::figure;
 #[cfg(target_os = "macos")]
 pub(crate) use super::system::start_ticks;
 #[cfg(not(target_os = "linux"))]
-pub(crate) use super::system::{arguments, is_alive, resident_and_file_bytes, resident_bytes};
+pub(crate) use super::system::{
+    arguments, child_cpu_ticks, is_alive, resident_and_file_bytes, resident_bytes,
+};
 
 /// The process's number in `/proc`. A PID namespace that has not mounted its own `/proc` sees other
 /// processes under its ids there, and can find only this one.
@@ -225,6 +227,7 @@ fn parse_mapping(line: &str) -> Option<Mapping> {
     })
 }
 
+#[cfg(target_os = "linux")]
 pub(crate) fn children_named(parent: u32, name: &str) -> impl Iterator<Item = u32> {
     (all().into_iter())
         .filter(move |&pid| stat_field(pid, 4) == Some(parent.to_string()))
@@ -232,6 +235,7 @@ pub(crate) fn children_named(parent: u32, name: &str) -> impl Iterator<Item = u3
 }
 
 /// The CPU time of `parent`'s running children of that `name`, in clock ticks.
+#[cfg(target_os = "linux")]
 pub(crate) fn child_cpu_ticks(parent: u32, name: &str) -> u64 {
     let number = |pid, field| stat_field(pid, field)?.parse::<u64>().ok();
     children_named(parent, name)
@@ -254,6 +258,34 @@ mod tests {
         assert!((1 << 20..1 << 36).contains(&resident_bytes(pid).unwrap()));
         let (resident, files) = resident_and_file_bytes(pid).unwrap();
         assert!((1 << 20..1 << 36).contains(&resident) && files < resident);
+    }
+
+    /// The child is this program, with only this test, which there works until its input closes.
+    #[test]
+    fn a_childs_work_is_seen() {
+        const CHILD: &str = "MEMORY_INTROSPECT_TEST_CHILD";
+        if std::env::var_os(CHILD).is_some() {
+            let reader = std::thread::spawn(|| io::stdin().lines().count());
+            while !reader.is_finished() {}
+            return;
+        }
+        let program = std::env::current_exe().unwrap();
+        let mut child = Command::new(&program);
+        child.arg("a_childs_work_is_seen").env(CHILD, "1");
+        let mut child = child
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        let name = program.file_stem().unwrap().to_str().unwrap();
+        // Unix keeps only so much of a name.
+        let name = if cfg!(unix) { &name[..15] } else { name };
+        let has_worked = (0..6000).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            child_cpu_ticks(std::process::id(), name) > 0
+        });
+        assert_eq!(child_cpu_ticks(std::process::id(), "createdump"), 0);
+        assert!(child.wait().unwrap().success() && has_worked);
     }
 
     #[test]

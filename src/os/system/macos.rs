@@ -45,6 +45,31 @@ pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
     task_facts(pid).map(|task| task.pti_resident_size)
 }
 
+/// The CPU time of `parent`'s running children of that `name`, in the system's own ticks.
+pub(crate) fn child_cpu_ticks(parent: u32, name: &str) -> u64 {
+    let mut children = [0 as libc::pid_t; 1024];
+    let (buffer, size) = (
+        children.as_mut_ptr().cast(),
+        size_of_val(&children) as c_int,
+    );
+    // SAFETY: `buffer` has `size` bytes.
+    unsafe { libc::proc_listchildpids(parent as libc::pid_t, buffer, size) };
+    let is_named = |facts: libc::proc_bsdinfo| {
+        let own = facts.pbi_comm.map(|letter| letter as u8);
+        CStr::from_bytes_until_nul(&own).is_ok_and(|own| own.to_bytes() == name.as_bytes())
+    };
+    let children = children
+        .into_iter()
+        .take_while(|&pid| pid > 0)
+        .map(|pid| pid as u32);
+    let tasks = children
+        .filter(|&pid| bsd_facts(pid).is_some_and(is_named))
+        .filter_map(task_facts);
+    tasks
+        .map(|task| task.pti_total_user + task.pti_total_system)
+        .sum()
+}
+
 /// What is resident beyond the process's footprint counts as files.
 pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
     let (pid, mut usage) = (

@@ -13,9 +13,13 @@ use std::{
 use windows_sys::{
     Wdk::System::Threading::{NtQueryInformationProcess, ProcessCommandLineInformation},
     Win32::{
-        Foundation::{HANDLE, INVALID_HANDLE_VALUE, UNICODE_STRING, WAIT_TIMEOUT},
+        Foundation::{FILETIME, HANDLE, INVALID_HANDLE_VALUE, UNICODE_STRING, WAIT_TIMEOUT},
         Storage::FileSystem::GetDiskFreeSpaceExW,
         System::{
+            Diagnostics::ToolHelp::{
+                CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW,
+                TH32CS_SNAPPROCESS,
+            },
             JobObjects::{
                 JOB_OBJECT_LIMIT_JOB_MEMORY, JOB_OBJECT_LIMIT_PROCESS_MEMORY,
                 JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JOBOBJECTINFOCLASS,
@@ -25,11 +29,13 @@ use windows_sys::{
             ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS},
             SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX},
             Threading::{
-                OpenProcess, PROCESS_NAME_WIN32, PROCESS_QUERY_LIMITED_INFORMATION,
-                PROCESS_SYNCHRONIZE, QueryFullProcessImageNameW, WaitForSingleObject,
+                GetProcessTimes, OpenProcess, PROCESS_NAME_WIN32,
+                PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, QueryFullProcessImageNameW,
+                WaitForSingleObject,
             },
         },
     },
+    core::BOOL,
 };
 
 use crate::os::memory::Container;
@@ -79,6 +85,45 @@ pub(crate) fn resident_and_file_bytes(pid: u32) -> Option<(u64, u64)> {
     let counters = memory_counters(pid)?;
     let (resident, private) = (counters.WorkingSetSize, counters.PagefileUsage);
     Some((resident as u64, resident.saturating_sub(private) as u64))
+}
+
+/// The CPU time of `parent`'s running children of that `name`, in units of 100 ns.
+pub(crate) fn child_cpu_ticks(parent: u32, name: &str) -> u64 {
+    let wanted = Vec::from_iter(name.encode_utf16().chain(".exe\0".encode_utf16()));
+    let (mut ticks, mut entry) = (0, PROCESSENTRY32W::default());
+    entry.dwSize = size_of_val(&entry) as u32;
+    // SAFETY: the snapshot's handle is new, and `entry` states its own size.
+    unsafe {
+        let Some(all) = owned(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0)) else {
+            return 0;
+        };
+        let mut found = Process32FirstW(all.as_raw_handle(), &mut entry);
+        while found != 0 {
+            if entry.th32ParentProcessID == parent && entry.szExeFile.starts_with(&wanted) {
+                let child = open_process(entry.th32ProcessID);
+                ticks += child
+                    .and_then(|it| used_ticks(it.as_raw_handle(), GetProcessTimes))
+                    .unwrap_or(0);
+            }
+            found = Process32NextW(all.as_raw_handle(), &mut entry);
+        }
+    }
+    ticks
+}
+
+type Time = *mut FILETIME;
+pub(in crate::os) type ReadTimes =
+    unsafe extern "system" fn(HANDLE, Time, Time, Time, Time) -> BOOL;
+
+/// Of a process or a thread, in units of 100 ns.
+pub(in crate::os) fn used_ticks(handle: HANDLE, read_times: ReadTimes) -> Option<u64> {
+    let [mut start, mut end, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: the four times are valid to write. A bad handle is an error code.
+    let succeeded =
+        unsafe { read_times(handle, &mut start, &mut end, &mut kernel, &mut user) } != 0;
+    let ticks =
+        |time: FILETIME| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime);
+    succeeded.then(|| ticks(kernel) + ticks(user))
 }
 
 /// The limits of a job are on committed memory. Only its own processes can read them.

@@ -12,7 +12,7 @@ use std::{
 
 use windows_sys::{
     Win32::{
-        Foundation::{FILETIME, HANDLE, LocalFree},
+        Foundation::{HANDLE, LocalFree},
         System::{
             Diagnostics::ToolHelp::{
                 CreateToolhelp32Snapshot, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First,
@@ -30,10 +30,8 @@ use windows_sys::{
     core::{BOOL, HRESULT, PWSTR, s, w},
 };
 
-use crate::os::system::{open_process, owned};
+use crate::os::system::{ReadTimes, open_process, owned, used_ticks};
 
-type Time = *mut FILETIME;
-type ReadTimes = unsafe extern "system" fn(HANDLE, Time, Time, Time, Time) -> BOOL;
 type ReadCycles = unsafe extern "system" fn(HANDLE, *mut u64) -> BOOL;
 type ReadName = unsafe extern "system" fn(HANDLE, *mut PWSTR) -> HRESULT;
 
@@ -113,13 +111,7 @@ fn used_ns(handle: HANDLE, read_cycles: ReadCycles, read_times: ReadTimes) -> Op
         let succeeded = unsafe { read_cycles(handle, &mut cycles) } != 0;
         return succeeded.then_some((cycles as f64 * ns_per_cycle) as u64);
     }
-    let [mut start, mut end, mut kernel, mut user] = [FILETIME::default(); 4];
-    // SAFETY: the four times are valid to write. A bad handle is an error code.
-    let succeeded =
-        unsafe { read_times(handle, &mut start, &mut end, &mut kernel, &mut user) } != 0;
-    let ticks =
-        |time: FILETIME| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime);
-    succeeded.then(|| (ticks(kernel) + ticks(user)) * 100)
+    Some(used_ticks(handle, read_times)? * 100)
 }
 
 /// The cycles are those of the time-stamp counter, whose rate is fixed, but which no call tells.
