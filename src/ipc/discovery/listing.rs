@@ -54,10 +54,11 @@ fn program_name(arguments: &[String]) -> String {
     }
 }
 
-pub(crate) fn only_process_named(name: &str) -> Result<u32> {
+fn processes_named(name: &str, spell: fn(&str) -> String) -> Vec<ListedProcess> {
+    let name = spell(name);
     let is_named = |process: &ListedProcess| {
-        let program = process.command_line.split(' ').next().unwrap_or_default();
-        !name.is_empty() && (process.name == name || Path::new(program).ends_with(name))
+        let program = spell(process.command_line.split(' ').next().unwrap_or_default());
+        !name.is_empty() && (spell(&process.name) == name || Path::new(&program).ends_with(&name))
     };
     let mut matches = list_processes();
     matches.retain(is_named);
@@ -65,6 +66,14 @@ pub(crate) fn only_process_named(name: &str) -> Result<u32> {
         // One without a port is still the one meant, and its error will say what is wrong.
         let named = process::all().into_iter().map(describe).filter(is_named);
         matches.extend(named.filter(|process| has_runtime(process.pid)));
+    }
+    matches
+}
+
+pub(crate) fn only_process_named(name: &str) -> Result<u32> {
+    let mut matches = processes_named(name, str::to_owned);
+    if matches.is_empty() {
+        matches = processes_named(name, str::to_lowercase);
     }
     match matches.as_slice() {
         [only] => Ok(only.pid),
