@@ -41,6 +41,8 @@ pub(crate) const HEAP_BYTES: u64 = 1 << 48;
 pub(crate) const GCDUMP_BYTES: u64 = i32::MAX as u64;
 /// The largest survey has 260,000 nodes and as many references, in about 20 MB.
 pub(crate) const SURVEY_FILE_BYTES: u64 = 64 << 20;
+/// The list of an archive's files: about 100 bytes each.
+pub(crate) const ZIP_DIRECTORY_BYTES: u64 = 1 << 20;
 /// A report repeats a frame's text for each stack that it is in.
 pub(crate) const SAMPLED_STACK_FRAMES: usize = 64;
 pub(crate) const SAMPLED_NAME_BYTES: usize = 4096;

@@ -3,26 +3,25 @@
 mod dialog;
 #[path = "../../src/report/printable.rs"]
 mod printable;
-mod stream;
+mod running;
 
 use std::{
     cell::{Cell, RefCell},
     io::{self, IsTerminal, Write},
     process::{self, ExitCode},
     sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
 };
 
-use bytesize::ByteSize;
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use memory_introspect::{ErrorKind, Job};
+use memory_introspect::ErrorKind;
 use serde_json::{Value, json};
 
 pub(crate) use self::printable::printable;
-pub use self::stream::{News, read_lines};
-use crate::failure::{Failure, Outcome};
-
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+pub use self::running::News;
+use crate::{
+    failure::{Failure, Outcome},
+    jobs::Finished,
+    replies::{Report, Warning},
+};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -30,21 +29,9 @@ pub struct Console {
     json: bool,
     json_lines: Cell<bool>,
     verbose: bool,
-    warnings: RefCell<Vec<Value>>,
+    warnings: RefCell<Vec<Warning>>,
     ignored_warning: Cell<&'static str>,
     exit_code: Cell<u8>,
-}
-
-pub struct Finished {
-    pub job: Job,
-    pub result: Value,
-    pub pause_ms: Option<f64>,
-}
-
-impl Finished {
-    pub fn is_survey(&self) -> bool {
-        self.result["heapCapture"] == "survey"
-    }
 }
 
 impl Console {
@@ -74,66 +61,20 @@ impl Console {
         !self.json && io::stdout().is_terminal()
     }
 
-    pub fn run(&self, request: &Value, inputs: &[&Finished]) -> Outcome<Finished> {
-        let inputs: Vec<&Job> = inputs.iter().map(|input| &input.job).collect();
-        let job = Job::start(&request.to_string(), &inputs);
-        let verdict = self.follow(&job);
-        let mut report = report_of(&job);
-        self.warn_of(&report);
-        verdict?;
-        // A recording takes Ctrl-C as its end, and what follows it should then run.
-        if !report["result"]["ending"].is_null() {
-            INTERRUPTED.store(false, Ordering::SeqCst);
+    /// Prints it once, and keeps it for the JSON. True if it was new.
+    pub fn warn(&self, warning: &Warning) -> bool {
+        let mut known = self.warnings.borrow_mut();
+        let is_new = warning.kind != self.ignored_warning.get() && !known.contains(warning);
+        if is_new {
+            self.note(&format!("warning: {}", warning.message));
+            known.push(warning.clone());
         }
-        Ok(Finished {
-            job,
-            result: report["result"].take(),
-            pause_ms: report["pauseMs"].as_f64(),
-        })
+        is_new
     }
 
-    fn follow(&self, job: &Job) -> Outcome {
-        // It draws only on a terminal, and clears itself on drop.
-        let bar = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
-        if let Ok(style) = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}") {
-            bar.set_style(style);
-        }
-        let mut phase = Value::Null;
-        loop {
-            if INTERRUPTED.load(Ordering::SeqCst) {
-                job.cancel();
-            }
-            if let Some(verdict) = job.wait_timeout(POLL_INTERVAL) {
-                return Ok(verdict?);
-            }
-            let progress = report_of(job)["progress"].take();
-            let line = progress_line(&progress);
-            if self.verbose && progress["phase"] != phase {
-                phase = progress["phase"].clone();
-                bar.suspend(|| self.note(&line));
-            }
-            bar.set_message(line);
-            bar.tick();
-        }
-    }
-
-    /// Prints a `kind` and `message` once, and keeps them for the JSON.
-    pub fn warn(&self, warning: &Value) {
-        let mut warnings = self.warnings.borrow_mut();
-        if !warnings.contains(warning) {
-            let message = warning["message"].as_str().unwrap_or_default();
-            self.note(&format!("warning: {message}"));
-            warnings.push(warning.clone());
-        }
-    }
-
-    /// Prints the warnings of a job's report.
-    pub fn warn_of(&self, report: &Value) {
-        for warning in report["warnings"].as_array().into_iter().flatten() {
-            if warning["kind"] != self.ignored_warning.get() {
-                self.warn(warning);
-            }
-        }
+    /// True if one of the job's warnings was new.
+    pub fn warn_of(&self, report: &Report) -> bool {
+        report.warnings.iter().filter(|it| self.warn(it)).count() > 0
     }
 
     pub fn ignore_warning(&self, kind: &'static str) {
@@ -213,29 +154,10 @@ impl Console {
         ExitCode::from(self.exit_code.get())
     }
 
-    pub fn prints_json(&self) -> bool {
-        self.json
-    }
-
     pub fn fail(&self, failure: &Failure) -> ExitCode {
         self.note(&format!("error: {}", failure.message));
         let error = json!({ "error": { "kind": failure.kind, "message": failure.message } });
         let _ = self.print(error, "");
         ExitCode::from(failure.exit_code())
     }
-}
-
-pub fn report_of(job: &Job) -> Value {
-    serde_json::from_str(&job.report()).unwrap_or_default()
-}
-
-pub fn progress_line(progress: &Value) -> String {
-    let mut line = progress["phase"].as_str().unwrap_or_default().to_owned();
-    if let Some(objects @ 1..) = progress["objects"].as_u64() {
-        line += &format!(", {} objects", HumanCount(objects));
-    }
-    if let Some(bytes @ 1..) = progress["bytes"].as_u64() {
-        line += &format!(", {}", ByteSize(bytes));
-    }
-    line
 }

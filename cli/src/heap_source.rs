@@ -6,10 +6,12 @@ use clap::{Args, value_parser};
 use serde_json::{Value, json};
 
 use crate::{
-    console::{Console, Finished},
+    console::Console,
     failure::{Failure, Outcome},
     heap_capture::HeapCapture,
-    output_path,
+    input_path,
+    jobs::Finished,
+    replies::{Graph, Method},
     target::Target,
 };
 
@@ -18,7 +20,7 @@ const LONG_PAUSE_MS: f64 = 500.0;
 
 #[derive(Args)]
 pub struct Budget {
-    /// The most memory to use, the event buffer included [default: half of what is free]
+    /// The most memory to use, with the event buffer of any walk [default: half of what is free]
     #[arg(long, value_name = "MB", value_parser = value_parser!(u64).range(1..))]
     budget_mb: Option<u64>,
     /// For a dump: the folder of the runtime that it was taken on, if that is not installed
@@ -47,12 +49,12 @@ impl Budget {
 
     fn loading(&self, file: &Path) -> Outcome<Value> {
         Ok(
-            json!({ "request": "loadGraph", "path": output_path::as_text(file)?, "runtimeDir": self.runtime_dir }),
+            json!({ "request": "loadGraph", "path": input_path::as_text(file)?, "runtimeDir": self.runtime_dir }),
         )
     }
 
     pub fn open_dump(&self, file: &Path, console: &Console) -> Outcome<Finished> {
-        let path = output_path::as_text(file)?;
+        let path = input_path::as_text(file)?;
         console.run(
             &json!({ "request": "openDump", "path": path, "runtimeDir": self.runtime_dir }),
             &[],
@@ -66,18 +68,14 @@ impl Budget {
         inputs: &[&Finished],
         console: &Console,
     ) -> Outcome<Finished> {
-        let held: u64 = inputs
-            .iter()
-            .filter_map(|input| input.result["nativeBytes"].as_u64())
-            .sum();
-        request["budgetMb"] = json!(
-            self.budget_mb
-                .map(|limit| limit.saturating_sub(held >> 20).max(1))
-        );
+        request["budgetMb"] = json!(self.budget_mb);
+        if self.budget_mb.is_some() && !inputs.is_empty() {
+            request["budgetCoversInputs"] = true.into();
+        }
         console.run(&request, inputs)
     }
 
-    /// Loads an earlier snapshot, and keeps only what a comparison needs.
+    /// Loads an earlier capture, and keeps only what a comparison needs.
     pub fn summarize(&self, graph: Finished, console: &Console) -> Outcome<Finished> {
         self.run(json!({ "request": "summarizeGraph" }), &[&graph], console)
     }
@@ -123,12 +121,11 @@ impl HeapSource {
         request["heapCapture"] = json!(mode);
         let graph = console.run(&request, &[])?;
         let was_long = graph.pause_ms.is_some_and(|pause| pause >= LONG_PAUSE_MS);
-        let reason = graph.result["heapCaptureReason"]
-            .as_str()
-            .unwrap_or_default();
-        if mode == HeapCapture::Auto && graph.result["heapCapture"] == "walk" {
+        let taken: Graph = graph.read()?;
+        let reason = taken.heap_capture_reason.as_deref().unwrap_or_default();
+        if mode == HeapCapture::Auto && taken.heap_capture == Some(Method::Walk) {
             console.note(&format!("The heap was walked. {reason}"));
-        } else if graph.is_survey() {
+        } else if taken.is_survey() {
             console.note(&format!("The heap was surveyed. {reason}"));
         } else if self.heap_capture.is_none()
             && mode == HeapCapture::Walk

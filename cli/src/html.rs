@@ -5,11 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::{Value, json};
 
-use crate::{
-    console::{Console, Finished},
-    failure::Outcome,
-    output_path,
-};
+use crate::{console::Console, failure::Outcome, jobs::Finished, output_path, replies::Page};
 
 #[derive(Args)]
 pub struct Html {
@@ -25,7 +21,7 @@ impl Html {
         let Some(path) = &self.html else {
             return Ok(None);
         };
-        // The extension also keeps `--html *.gcdump` from writing over the first snapshot.
+        // The extension also keeps `--html *.gcdump` from writing over the first capture.
         let path = output_path::with_extension(path, "html");
         output_path::check_writable(&path)?;
         request["path"] = json!(output_path::as_text(&path)?);
@@ -38,7 +34,7 @@ impl Html {
     }
 }
 
-pub fn announce(page: &Finished, console: &Console) {
-    let path = page.result["path"].as_str().unwrap_or_default();
-    console.note(&format!("Wrote {path}."));
+pub fn announce(page: &Finished, console: &Console) -> Outcome {
+    console.note(&format!("Wrote {}.", page.read::<Page>()?.path));
+    Ok(())
 }

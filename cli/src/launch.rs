@@ -10,7 +10,6 @@ use std::{
 };
 
 use memory_introspect::ErrorKind;
-use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{
@@ -68,7 +67,7 @@ impl Launched {
     }
 
     /// The port of the first runtime to start: the app's, or under a script that of its child.
-    pub fn port(&mut self, timeout: Duration, console: &Console) -> Outcome<Value> {
+    pub fn port(&mut self, timeout: Duration, console: &Console) -> Outcome<String> {
         let (child, program) = (&mut self.child, &self.program);
         let mut ended = None;
         let check = || match child.try_wait() {

@@ -7,11 +7,13 @@ use std::{
 };
 
 use memory_introspect::{ErrorKind, Job};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    console::{Console, read_lines, report_of},
+    console::Console,
     failure::{Failure, Outcome},
+    jobs::{read_lines, report_of},
+    replies::Arrival,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -29,7 +31,7 @@ impl Listener {
             &json!({ "request": "listen", "path": path }).to_string(),
             &[],
         );
-        while report_of(&job)["progress"]["phase"] != "listening" {
+        while report_of(&job)?.progress.phase != "listening" {
             job.wait_timeout(POLL_INTERVAL).transpose()?;
         }
         Ok(Self {
@@ -46,11 +48,11 @@ impl Listener {
         timeout: Option<Duration>,
         mut check: impl FnMut() -> Outcome,
         console: &Console,
-    ) -> Outcome<Value> {
+    ) -> Outcome<String> {
         let (started, mut offset) = (Instant::now(), 0);
         let mut runtimes = loop {
-            console.warn_of(&report_of(&self.job));
-            let runtimes = read_lines(&self.job, &mut offset)?;
+            console.warn_of(&report_of(&self.job)?);
+            let runtimes: Vec<Arrival> = read_lines(&self.job, &mut offset)?;
             if !runtimes.is_empty() {
                 break runtimes;
             }
@@ -69,24 +71,24 @@ impl Listener {
             }
             self.job.wait_timeout(POLL_INTERVAL).transpose()?;
         };
-        let mut first = runtimes.remove(0);
+        let first = runtimes.remove(0);
         if resumes_others {
             let job = self.job.clone();
             self.resumer = Some(thread::spawn(move || resume_all(&job, offset, runtimes)));
         }
-        Ok(first["diagnosticPort"].take())
+        Ok(first.diagnostic_port)
     }
 }
 
 /// An app's children inherit its port, and each would wait there for ever.
-fn resume_all(listening: &Job, mut offset: u64, mut runtimes: Vec<Value>) {
+fn resume_all(listening: &Job, mut offset: u64, mut runtimes: Vec<Arrival>) {
     // A job each, so that one that does not answer holds up no other.
     let mut resuming: Vec<Job> = Vec::new();
     while listening.wait_timeout(4 * POLL_INTERVAL).is_none() {
         resuming.retain(|job| job.wait_timeout(Duration::ZERO).is_none());
         runtimes.extend(read_lines(listening, &mut offset).unwrap_or_default());
         for runtime in runtimes.drain(..) {
-            let port = &runtime["diagnosticPort"];
+            let port = runtime.diagnostic_port;
             let request =
                 json!({ "request": "sendCommand", "command": "resume", "diagnosticPort": port });
             resuming.push(Job::start(&request.to_string(), &[]));

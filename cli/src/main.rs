@@ -4,15 +4,22 @@ mod commands;
 mod console;
 mod duration;
 mod failure;
+#[path = "../../src/figures.rs"]
+#[expect(dead_code, reason = "the library has more kinds of figure")]
+mod figures;
 mod heap_capture;
 mod heap_source;
 mod html;
+mod input_path;
+mod jobs;
 mod launch;
 mod listener;
 #[cfg(test)]
 mod listing;
 mod output_path;
+mod replies;
 mod subject;
+mod switches;
 mod target;
 mod type_order;
 
@@ -59,7 +66,7 @@ fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     fit_malloc_to_address_limit();
     let arguments = commands::router::respell(std::env::args_os());
-    let cli = Cli::parse_from(subject::respell(arguments));
+    let cli = Cli::parse_from(switches::respell(arguments));
     let console = Console::new(cli.json, cli.verbose);
     match cli.command.run(&console) {
         Ok(()) => console.exit_code(),

@@ -6,7 +6,8 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use crate::{
-    console::Console, failure::Outcome, launch::Launched, listener::Listener, target::Target,
+    console::Console, failure::Outcome, jobs::Finished, launch::Launched, listener::Listener,
+    replies::Recording, target::Target,
 };
 
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -37,12 +38,17 @@ pub enum Attachment {
 
 impl Subject {
     /// Waits for the runtime if it has to come to us, and aims `request` at it.
-    pub fn attach(&self, request: &mut Value, console: &Console) -> Outcome<Attachment> {
+    pub fn attach(
+        &self,
+        request: &mut Value,
+        timeout: Option<Duration>,
+        console: &Console,
+    ) -> Outcome<Attachment> {
         request["resumeRuntime"] = json!(self.resume_runtime.or(self.target.port().map(|_| true)));
-        let timeout = request["timeoutMs"].as_u64().map(Duration::from_millis);
         if let Some((program, arguments)) = self.app.split_first() {
             let mut app = Launched::start(program, arguments, self.show_child_io)?;
-            request["diagnosticPort"] = app.port(timeout.unwrap_or(LAUNCH_TIMEOUT), console)?;
+            request["diagnosticPort"] =
+                app.port(timeout.unwrap_or(LAUNCH_TIMEOUT), console)?.into();
             // The end of the app is the expected end of its recording.
             console.ignore_warning("processExited");
             return Ok(Attachment::Launched(app));
@@ -58,7 +64,9 @@ impl Subject {
             absolute.as_deref().unwrap_or(Path::new(path)).display()
         ));
         let resumes_others = self.resume_runtime != Some(false);
-        request["diagnosticPort"] = listener.first(resumes_others, timeout, || Ok(()), console)?;
+        request["diagnosticPort"] = listener
+            .first(resumes_others, timeout, || Ok(()), console)?
+            .into();
         Ok(Attachment::Listening {
             _listener: listener,
         })
@@ -86,26 +94,15 @@ fn path_to_listen_at(port: &str) -> Option<&str> {
 
 impl Attachment {
     /// An app that ended by itself gives us its exit code. One that still runs is ended.
-    pub fn finish(self, result: &mut Value, console: &Console) {
+    pub fn finish(self, recording: &mut Finished, console: &Console) -> Outcome {
         if let Self::Launched(mut app) = self
-            && result["ending"] == "processExited"
+            && recording.read::<Recording>()?.has_process_exited()
             && let Some(code) = app.wait(console)
         {
-            result["exitCode"] = json!(code);
+            recording.result["exitCode"] = json!(code);
             console.note(&format!("The app exited with code {code}."));
             console.exit_with(u8::try_from(code).unwrap_or(u8::MAX));
         }
+        Ok(())
     }
-}
-
-/// Microsoft's tools document `--resume-runtime:false`, which clap reads only with an equals sign.
-pub fn respell(arguments: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
-    let mut arguments: Vec<OsString> = arguments.into_iter().collect();
-    for argument in arguments.iter_mut().take_while(|it| *it != "--") {
-        if let Some(value) = (argument.to_str()).and_then(|it| it.strip_prefix("--resume-runtime:"))
-        {
-            *argument = format!("--resume-runtime={value}").into();
-        }
-    }
-    arguments
 }

@@ -70,7 +70,7 @@ pub(crate) fn diff<'a>(
         changes.push(change);
     }
     let message = format!(
-        "These snapshots cannot tell apart types that share a name, so one row sums each of: {}. \
+        "These captures cannot tell apart types that share a name, so one row sums each of: {}. \
          Two captures of one process by this tool can.",
         merged.join("; ")
     );

@@ -1,5 +1,7 @@
 //! A graph, with the analyses that have been run on it so far.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use once_cell::sync::OnceCell;
 
 use super::{
@@ -16,6 +18,8 @@ use crate::{
 /// An analysis that fails or is cancelled leaves nothing behind, and can be asked for again.
 pub(crate) struct Heap {
     pub graph: Graph,
+    /// What the retained sizes and the paths take, once a request has made both.
+    pub cached_bytes: AtomicU64,
     classes: OnceCell<Classes>,
     retained: OnceCell<Retained>,
     paths: OnceCell<RootPaths>,
@@ -25,10 +29,15 @@ impl Heap {
     pub fn new(graph: Graph) -> Self {
         Self {
             graph,
+            cached_bytes: AtomicU64::new(0),
             classes: OnceCell::new(),
             retained: OnceCell::new(),
             paths: OnceCell::new(),
         }
+    }
+
+    pub fn held_bytes(&self) -> u64 {
+        self.graph.budget.used() + self.cached_bytes.load(Ordering::Relaxed)
     }
 
     pub fn classes(&self) -> &Classes {

@@ -18,7 +18,8 @@ use crate::{
     },
     error::{Error, ErrorKind, Result, Warning, WarningKind},
     heap::Origin,
-    image::{Image, Memory, Source},
+    image::{self, CoreFile, Image, Memory, Source},
+    os::InputFile,
     work::Work,
 };
 
@@ -48,9 +49,12 @@ enum Dac {
 }
 
 impl Runtime {
-    pub fn open(path: &Path, runtime_dir: Option<&Path>, work: Work<'_>) -> Result<Self> {
+    pub fn open(input: InputFile<'_>, runtime_dir: Option<&Path>, work: Work<'_>) -> Result<Self> {
+        let path = input.path;
+        image::check_kind(&input.start).map_err(|error| error.in_file(path))?;
+        let file = input.into_file()?;
         let open = || {
-            let image = Image::of_dump(path, runtime_dir)?;
+            let image = Image::of_dump(CoreFile::read(file, path)?, runtime_dir)?;
             let written = path.metadata().and_then(|file| file.modified()).ok();
             let mut origin = Origin {
                 unix_ms: written.and_then(|time| {

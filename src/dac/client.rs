@@ -37,7 +37,7 @@ impl Client {
         let mut slot = self.0.lock();
         let mut helper = match (slot.take(), &image.source) {
             (Some(helper), _) => helper,
-            (None, Source::Dump(core)) => Helper::for_dump(&core.path, &image.runtime, work)?,
+            (None, Source::Dump(core)) => Helper::for_dump(core, &image.runtime, work)?,
             (None, Source::Copy(_)) => return Err(image.fault("Its helper has ended")),
         };
         helper.send(&query.into())?;

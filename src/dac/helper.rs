@@ -3,7 +3,6 @@
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     os::{fd::OwnedFd, unix::net::UnixStream, unix::process::CommandExt},
-    path::Path,
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
@@ -15,7 +14,7 @@ use super::{
 use crate::{
     budget::Charge,
     error::{Error, Result},
-    image::Install,
+    image::{CoreFile, Install},
     os::process,
     work::Work,
 };
@@ -39,16 +38,16 @@ pub(crate) struct Helper {
 struct Process(Child);
 
 impl Helper {
-    pub(super) fn for_dump(dump: &Path, runtime: &Install, work: Work<'_>) -> Result<Self> {
+    pub(super) fn for_dump(dump: &CoreFile, runtime: &Install, work: Work<'_>) -> Result<Self> {
         let program = HelperProgram::find()?;
         let failed = |error| program.cannot_start(&error);
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
-        let words = program.command_line(runtime, Some(dump));
+        let words = program.command_line(runtime, Some(&dump.path));
         let child = Command::new(&words[0])
             .args(&words[1..])
             // Ctrl-C is for the command in progress, and the next one needs the helper.
             .process_group(0)
-            .stdin(Stdio::null())
+            .stdin(dump.file.try_clone().map_err(failed)?)
             .stdout(OwnedFd::from(theirs))
             .stderr(Stdio::null())
             .spawn()

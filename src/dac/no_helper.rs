@@ -1,18 +1,16 @@
 //! Where the DAC is not supported, no helper starts.
 
-use std::path::Path;
-
 use super::protocol::Request;
 use crate::{
     error::{Error, ErrorKind, Result},
-    image::Install,
+    image::{CoreFile, Install},
     work::Work,
 };
 
 pub(super) enum Helper {}
 
 impl Helper {
-    pub fn for_dump(_: &Path, _: &Install, _: Work<'_>) -> Result<Self> {
+    pub fn for_dump(_: &CoreFile, _: &Install, _: Work<'_>) -> Result<Self> {
         let message = "Dumps can be read only on Linux, on x64 and Arm64.";
         Err(Error::new(ErrorKind::Unsupported, message))
     }

@@ -35,7 +35,7 @@ static THIS_ONE_SERVES: AtomicBool = AtomicBool::new(false);
 /// What a helper is to read.
 pub(super) struct Task {
     pub runtime: Install,
-    /// Without one, its standard input is the memory of a frozen copy.
+    /// The name of the dump that is its standard input. Without one, that is the memory of a frozen copy.
     pub dump: Option<PathBuf>,
 }
 

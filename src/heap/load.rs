@@ -1,41 +1,49 @@
 //! Opens any file that holds a heap, by its content and not its name.
 
-use std::{
-    fs::File,
-    io::{Read, Seek},
-    path::Path,
-};
+use std::{fs::File, io::Read, path::Path};
 
 use super::{Census, Graph, WalkReader, gcdump, sketch};
 use crate::{
     budget::Budget,
     context::{Context, Phase},
     error::{Error, ErrorKind, Result},
-    nettrace::Reader,
+    limits::{GCDUMP_BYTES, SURVEY_FILE_BYTES},
+    nettrace::{self, Reader},
+    os::InputFile,
 };
 
 const READ_SIZE: usize = 256 << 10;
 
-pub(crate) fn load(path: &Path, budget: &Budget, context: &Context) -> Result<Graph> {
-    context.enter(Phase::Reading);
-    let failed = |error| Error::file("read", path, &error);
-    let mut file = File::open(path).map_err(failed)?;
-    let mut start = Vec::new();
-    (&mut file)
-        .take(128)
-        .read_to_end(&mut start)
-        .map_err(failed)?;
-    file.rewind().map_err(failed)?;
-    let mentions = |text: &[u8]| start.windows(text.len()).any(|window| window == text);
-    let loaded = if start.starts_with(b"Nettrace") || mentions(b"EventPipeFile") {
-        read_heap_walk(file, path, budget, context)
+type Load = fn(File, &Path, &Budget, &Context) -> Result<Graph>;
+
+/// The reader of a file that starts so, and the most bytes that it can have.
+fn format_of(start: &[u8]) -> Option<(Load, u64)> {
+    let mut windows = start.windows(sketch::FORMAT.len());
+    if nettrace::is_trace(start) {
+        Some((read_heap_walk, u64::MAX))
     } else if start.starts_with(gcdump::SIGNATURE) {
-        gcdump::read(file, path, budget, context)
-    } else if mentions(sketch::FORMAT.as_bytes()) {
-        sketch::read(file, budget)
+        Some((gcdump::read, GCDUMP_BYTES))
+    } else if windows.any(|window| window == sketch::FORMAT.as_bytes()) {
+        Some((
+            |file, _, budget, _| sketch::read(file, budget),
+            SURVEY_FILE_BYTES,
+        ))
+    } else {
+        None
+    }
+}
+
+pub(crate) fn size_limit(start: &[u8]) -> Option<u64> {
+    format_of(start).map(|format| format.1)
+}
+
+pub(crate) fn load(input: InputFile<'_>, budget: &Budget, context: &Context) -> Result<Graph> {
+    let (path, start) = (input.path, &input.start);
+    let loaded = if let Some((load, _)) = format_of(start) {
+        load(input.into_file()?, path, budget, context)
     } else if start.is_empty() {
         Err(Error::empty_file())
-    } else if gcdump::SIGNATURE.starts_with(&start) || b"Nettrace".starts_with(&start) {
+    } else if gcdump::SIGNATURE.starts_with(start) || b"Nettrace".starts_with(start) {
         Err(Error::cut_file())
     } else {
         Err(Error::malformed(

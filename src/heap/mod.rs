@@ -16,7 +16,7 @@ mod walk;
 
 pub(crate) use builder::{GraphBuilder, check_node_limit};
 pub(crate) use graph::{FieldId, Graph, Origin, Root, RootKind, Type, Unfinalized};
-pub(crate) use load::{count_heap_walk, load};
+pub(crate) use load::{count_heap_walk, load, size_limit};
 pub(crate) use nodes::{Fold, Shape};
 pub(crate) use sampled::{Located, Sampled, SourceFrame};
 pub(crate) use walk::{Census, WalkReader, WalkState};

@@ -2,7 +2,6 @@
 
 use std::{
     fs::File,
-    io::Read,
     path::{Path, PathBuf},
 };
 
@@ -46,7 +45,7 @@ struct MappedFile {
 
 pub(crate) struct CoreFile {
     pub path: PathBuf,
-    file: File,
+    pub file: File,
     /// Sorted.
     extents: Vec<Extent>,
     writable: Vec<Extent>,
@@ -71,17 +70,12 @@ fn system_of(start: &[u8]) -> Option<&'static str> {
         .map(|found| found.1)
 }
 
-fn first_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut start = Vec::new();
-    File::open(path)?.take(64).read_to_end(&mut start)?;
-    Ok(start)
+/// A dump may have any size.
+pub(crate) fn size_limit(start: &[u8]) -> Option<u64> {
+    system_of(start).map(|_| u64::MAX)
 }
 
-pub(crate) fn is_dump(path: &Path) -> bool {
-    first_bytes(path).is_ok_and(|start| system_of(&start).is_some())
-}
-
-fn check_kind(start: &[u8]) -> Result<()> {
+pub(crate) fn check_kind(start: &[u8]) -> Result<()> {
     let unsupported = |what: String| {
         let message = format!(
             "This is a dump from {what}, and only Linux {} dumps can be read here. Open it on a machine of its kind, or with dotnet-dump.",
@@ -133,10 +127,9 @@ pub(crate) fn is_whole_core(file: &File, length: u64) -> bool {
 }
 
 impl CoreFile {
-    pub fn open(path: &Path) -> Result<Self> {
+    /// `path` only names it: a packed dump is in another file.
+    pub fn read(file: File, path: &Path) -> Result<Self> {
         let failed = |error| Error::file("read", path, &error);
-        check_kind(&first_bytes(path).map_err(failed)?)?;
-        let file = File::open(path).map_err(failed)?;
         let length = file.metadata().map_err(failed)?.len();
         let cache = ReadCache::new(&file);
         let segments = whole_segments::<Header>(&cache, length).ok_or_else(Error::cut_file)?;

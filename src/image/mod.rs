@@ -12,7 +12,7 @@ use std::{fs::File, path::Path};
 #[cfg(reads_dumps)]
 pub(crate) use self::installs::DAC_LIBRARY;
 pub(crate) use self::{
-    core_file::{CoreFile, is_dump, is_whole_core},
+    core_file::{CoreFile, check_kind, is_whole_core, size_limit},
     installs::{Install, RUNTIME_LIBRARY},
     memory::{Memory, Window},
 };
@@ -34,8 +34,7 @@ pub(crate) struct Image {
 
 impl Image {
     /// `runtime_dir` is where the user says that the dump's runtime is.
-    pub fn of_dump(path: &Path, runtime_dir: Option<&Path>) -> Result<Self> {
-        let core = CoreFile::open(path)?;
+    pub fn of_dump(core: CoreFile, runtime_dir: Option<&Path>) -> Result<Self> {
         Ok(Self {
             runtime: installs::find(&core, runtime_dir)?,
             source: Source::Dump(core),

@@ -4,12 +4,8 @@ use std::io;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use super::header::{self, ACCEPTED, HEADER_BYTES, Header};
 use crate::error::{Error, ErrorKind, Result};
-
-const MAGIC: &[u8; 14] = b"DOTNET_IPC_V1\0";
-const HEADER_SIZE: usize = 20;
-const REPLY_SET: u8 = 0xFF;
-const REPLY_OK: u8 = 0x00;
 
 pub(super) const UNKNOWN_COMMAND: u32 = 0x8013_1385;
 pub(super) const INVALID_ARGUMENT: u32 = 0x8007_0057;
@@ -25,6 +21,7 @@ pub(super) enum Opcode {
     CollectTracing2 = 0x0203,
     CollectTracing3 = 0x0204,
     CollectTracing4 = 0x0205,
+    CollectTracing6 = 0x0207,
     AttachProfiler = 0x0301,
     StartupProfiler = 0x0302,
     ProcessInfo = 0x0400,
@@ -86,12 +83,9 @@ impl Command {
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let size = u16::try_from(HEADER_SIZE + self.payload.len()).map_err(|_| {
+        header::message(self.opcode as u16, &self.payload).ok_or_else(|| {
             Error::invalid_argument("The command is over the protocol's limit of 64 KB.")
-        })?;
-        let opcode = (self.opcode as u16).to_be_bytes();
-        let parts: [&[u8]; 5] = [MAGIC, &size.to_le_bytes(), &opcode, &[0; 2], &self.payload];
-        Ok(parts.concat())
+        })
     }
 }
 
@@ -104,17 +98,14 @@ pub(super) struct Reply {
 impl Reply {
     /// Fails with `InvalidData` when the peer speaks another protocol.
     pub async fn read(source: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
-        let mut header = [0; HEADER_SIZE];
+        let mut header = [0; HEADER_BYTES];
         source.read_exact(&mut header).await?;
-        let [magic @ .., size_low, size_high, set, id, _, _] = header;
-        let size = usize::from(u16::from_le_bytes([size_low, size_high]));
-        if magic != *MAGIC || set != REPLY_SET || size < HEADER_SIZE {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
-        let mut payload = vec![0; size - HEADER_SIZE];
+        let header = Header::parse(header).filter(|it| it.opcode & ACCEPTED == ACCEPTED);
+        let header = header.ok_or(io::ErrorKind::InvalidData)?;
+        let mut payload = vec![0; header.payload_bytes];
         source.read_exact(&mut payload).await?;
         Ok(Self {
-            accepted: id == REPLY_OK,
+            accepted: header.opcode == ACCEPTED,
             payload,
             position: 0,
         })

@@ -7,6 +7,8 @@ mod discovery;
 mod dump;
 mod endpoint;
 mod guid;
+mod header;
+mod local_socket;
 mod message;
 mod port;
 mod process_info;

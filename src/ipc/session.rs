@@ -10,6 +10,8 @@ use super::{
 use crate::error::Result;
 
 const NETTRACE_FORMAT: u32 = 1;
+const STREAMING_SESSION: u32 = 0;
+const BLOCKING_BUFFER: u32 = 1;
 const MODULES_RUNDOWN_KEYWORD: u64 = 0x8;
 /// What a runtime lists when it is only told to run down.
 pub(crate) const FULL_RUNDOWN_KEYWORDS: u64 = 0x8002_0139;
@@ -57,10 +59,35 @@ fn start_command(providers: &[Provider], buffer_mb: u32, rundown: u64, stacks: b
         _ => begin(Opcode::CollectTracing4).u64(rundown).bool(stacks),
     };
     let command = command.u32(providers.len() as u32);
-    providers.iter().fold(command, |command, provider| {
-        let command = command.u64(provider.keywords).u32(provider.level);
-        command.string(&provider.name).string(&provider.arguments)
-    })
+    providers.iter().fold(command, with_provider)
+}
+
+fn with_provider(command: Command, provider: &Provider) -> Command {
+    let command = command.u64(provider.keywords).u32(provider.level);
+    command.string(&provider.name).string(&provider.arguments)
+}
+
+fn lossless_command(config: &SessionConfig) -> Command {
+    let rundown = match config.rundown {
+        Rundown::None => 0,
+        Rundown::Modules => MODULES_RUNDOWN_KEYWORD,
+        Rundown::Full => FULL_RUNDOWN_KEYWORDS,
+    };
+    let command = Command::new(Opcode::CollectTracing6)
+        .u32(STREAMING_SESSION)
+        .u32(config.buffer_mb)
+        .u32(NETTRACE_FORMAT);
+    let command = command
+        .u64(rundown)
+        .bool(false)
+        .u32(config.providers.len() as u32);
+    // Each provider's filter disables no event.
+    let add = |command, provider| with_provider(command, provider).bool(false).u32(0);
+    config
+        .providers
+        .iter()
+        .fold(command, add)
+        .u32(BLOCKING_BUFFER)
 }
 
 /// Dropping a session closes its stream. The runtime ends it when its next write fails.
@@ -90,6 +117,17 @@ impl Session {
             _ => FULL_RUNDOWN_KEYWORDS,
         };
         start(rundown, true).await
+    }
+
+    /// With no stacks. Where its buffer is full the runtime waits, so it must be read without a break.
+    /// A runtime that lacks the command starts an ordinary session.
+    pub async fn start_lossless(endpoint: &Endpoint, config: &SessionConfig) -> Result<Self> {
+        match Self::start_with(endpoint, lossless_command(config)).await {
+            Err(error) if error.hresult() == Some(UNKNOWN_COMMAND) => {
+                Self::start(endpoint, config).await
+            }
+            started => started,
+        }
     }
 
     pub async fn start_as(endpoint: &Endpoint, config: &StreamConfig) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use std::{io, path::Path};
 
-use interprocess::local_socket::{GenericFilePath, ToFsName, tokio::prelude::*};
+use interprocess::local_socket::tokio::prelude::*;
 use tokio::io::AsyncWriteExt;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -22,7 +22,7 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 pub(super) async fn connect(address: &Path) -> io::Result<Connection> {
     #[cfg(unix)]
     let (address, _kept) = crate::os::process::sockets::short_name(address)?;
-    Connection::connect(address.to_fs_name::<GenericFilePath>()?).await
+    super::local_socket::connect(address.as_ref()).await
 }
 
 pub(super) async fn write(connection: &mut Connection, bytes: &[u8]) -> io::Result<()> {

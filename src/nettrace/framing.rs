@@ -92,6 +92,13 @@ fn preamble(bytes: &[u8]) -> Result<Scan<'_>> {
     Ok(bodiless(Kind::Preamble(framing), length))
 }
 
+/// By a file's first bytes. A .netperf counts too, so that the reader can refuse it by name.
+pub(crate) fn is_trace(start: &[u8]) -> bool {
+    let is_netperf =
+        || refuse_other_serialized_file(start).is_err_and(|it| it.kind() == ErrorKind::Unsupported);
+    start.starts_with(MAGIC) || (start.starts_with(SERIALIZER) && is_netperf())
+}
+
 /// A .gcdump starts as a .netperf does; the type of the first object tells them apart.
 fn refuse_other_serialized_file(bytes: &[u8]) -> Result<Scan<'_>> {
     const NETPERF_TYPES: [&[u8]; 3] = [

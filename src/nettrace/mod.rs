@@ -18,6 +18,7 @@ mod tests;
 mod threads;
 mod values;
 
+pub(crate) use framing::is_trace;
 pub(crate) use header::Header;
 pub(crate) use insert::{END_MARKER, EventKind, Inserter, Occasion, put_utf16z};
 pub(crate) use metadata::{Field, FieldType, Metadata, Provider};

@@ -1,9 +1,11 @@
 //! What the operating system knows and does: processes, memory limits and files.
 
 pub(crate) mod cgroup;
+mod input_file;
 pub(crate) mod memory;
 mod output_file;
 mod own_memory;
+mod pipe;
 pub(crate) mod process;
 mod read_at;
 pub(crate) mod room;
@@ -17,6 +19,7 @@ pub(crate) mod unbroken;
 pub(crate) mod volume;
 mod write_behind;
 
+pub(crate) use input_file::InputFile;
 pub(crate) use output_file::OutputFile;
 pub(crate) use own_memory::OwnMemory;
 pub(crate) use read_at::read_at;

@@ -1,6 +1,6 @@
 //! One pass over a trace, live or from a file, that leaves everything its reports need.
 
-use std::{fs::File, io::Read, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use rustc_hash::FxHashMap;
 
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     budget::Budget,
-    context::{Context, Phase},
+    context::Context,
     error::{Error, Result, Warning, WarningKind},
     events::{
         allocation::AllocationSample,
@@ -24,7 +24,8 @@ use crate::{
         cpu::{Reading, TimerReading, sample_is_managed},
         universal::Universal,
     },
-    nettrace::{Event, Header, Provider, Reader, Sink},
+    nettrace::{self, Event, Header, Provider, Reader, Sink},
+    os::InputFile,
 };
 
 /// Chance alone leaves this share of a process's CPU time without a sample, and so many periods more.
@@ -279,27 +280,30 @@ impl Sink for TraceReader {
 }
 
 pub(crate) fn load(path: &Path, budget: &Budget, context: &Context) -> Result<Trace> {
-    let file = File::open(path).map_err(|error| Error::file("read", path, &error))?;
-    read((&file, path), Duration::ZERO, budget, context)
+    let size_limit = |start: &[u8]| nettrace::is_trace(start).then_some(u64::MAX);
+    read(
+        InputFile::open(path, size_limit, context)?,
+        Duration::ZERO,
+        budget,
+        context,
+    )
 }
 
 /// Reads every whole block of the file. A timer's samples count once `skipped` has passed.
 pub(crate) fn read(
-    (mut file, path): (&File, &Path),
+    mut file: InputFile<'_>,
     skipped: Duration,
     budget: &Budget,
     context: &Context,
 ) -> Result<Trace> {
-    context.enter(Phase::Reading);
-    let failed = |error| Error::file("read", path, &error);
+    let path = file.path;
     let mut sink = TraceReader {
         skipped,
         ..TraceReader::new(budget)
     };
     let mut reader = Reader::new(budget);
     let (mut buffer, mut total) = (vec![0; 256 << 10], 0);
-    while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
-        context.cancel.check()?;
+    while let count @ 1.. = file.read(&mut buffer)? {
         reader
             .feed(&buffer[..count], &mut sink)
             .map_err(|error| error.in_file(path))?;

@@ -124,9 +124,9 @@ pub(super) fn retained_sizes(mut request: Request<'_>) -> Result<Output> {
     analysis
         .context
         .warn_all(heap.weak_table_warning(|node| retained.of_node(node)));
-    Output::json(
-        &json!({ "byType": retained.by_type(&heap.graph), "cachedBytes": analysis.budget.used() }),
-    )
+    let cached = analysis.budget.used();
+    (heap.cached_bytes).fetch_add(cached, std::sync::atomic::Ordering::Relaxed);
+    Output::json(&json!({ "byType": retained.by_type(&heap.graph), "cachedBytes": cached }))
 }
 
 pub(super) fn find_retained(mut request: Request<'_>) -> Result<Output> {

@@ -15,7 +15,8 @@ use crate::{
     context::Phase,
     error::{Error, Result},
     heap::Graph,
-    os::memory,
+    image,
+    os::{InputFile, memory},
     sos::{self, Dump, DuplicateOptions, DuplicateStrings, Session},
     work::Work,
 };
@@ -46,9 +47,9 @@ impl<'a> Request<'a> {
 pub(super) fn open(mut request: Request<'_>) -> Result<Output> {
     let (path, runtime_dir) = (request.path("path")?, request.optional_path("runtimeDir")?);
     let context = request.begin()?;
-    context.enter(Phase::Reading);
+    let input = InputFile::open(&path, image::size_limit, context)?;
     let (budget, cancel) = (&Budget::new(memory::default_budget(None)), &context.cancel);
-    let runtime = Runtime::open(&path, runtime_dir.as_deref(), Work { budget, cancel })?;
+    let runtime = Runtime::open(input, runtime_dir.as_deref(), Work { budget, cancel })?;
     let origin = runtime.origin.clone();
     let output = Output::json(&json!({
         "pid": origin.pid,

@@ -13,7 +13,7 @@ use crate::{
     error::{Error, ErrorKind, Result, Warning, WarningKind},
     heap::{self, Graph, gcdump, sketch},
     image,
-    os::{OutputFile, OwnMemory},
+    os::{InputFile, OutputFile, OwnMemory},
     report::TypeRow,
     sos::{Dump, DuplicateOptions, DuplicateStrings, Session},
     work::Work,
@@ -140,17 +140,20 @@ pub(super) fn load(mut request: Request<'_>) -> Result<Output> {
     let runtime_dir = request.optional_path("runtimeDir")?;
     let allows_survey = request.flag("allowSurvey")?;
     let context = request.begin()?;
-    let graph = if image::is_dump(&path) {
+    let size_limit = |start: &[u8]| image::size_limit(start).or(heap::size_limit(start));
+    let input = InputFile::open(&path, size_limit, context)?;
+    let is_dump = image::size_limit(&input.start).is_some();
+    let graph = if is_dump {
         let (budget, cancel) = (&budget, &context.cancel);
-        let runtime = Runtime::open(&path, runtime_dir.as_deref(), Work { budget, cancel })?;
+        let runtime = Runtime::open(input, runtime_dir.as_deref(), Work { budget, cancel })?;
         clr::live_graph(&runtime, budget, context).map_err(|error| error.in_file(&path))?
     } else {
-        heap::load(&path, &budget, context)?
+        heap::load(input, &budget, context)?
     };
     if graph.origin.is_survey && !allows_survey {
         return Err(no_objects().in_file(&path));
     }
-    graph_output(graph, json!({}), context)
+    graph_output(graph, json!({ "isDump": is_dump }), context)
 }
 
 pub(super) fn save(mut request: Request<'_>) -> Result<Output> {

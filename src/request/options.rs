@@ -27,6 +27,8 @@ pub(super) struct Request<'a> {
     inputs: &'a [Arc<Output>],
     context: &'a Arc<Context>,
     timeout: Option<Duration>,
+    /// What the graphs among the inputs take. `None` with no input.
+    held_bytes: Option<u64>,
 }
 
 fn missing(name: &str) -> Error {
@@ -39,7 +41,9 @@ impl<'a> Request<'a> {
         inputs: &'a [Arc<Output>],
         context: &'a Arc<Context>,
     ) -> Self {
+        let heaps = inputs.iter().filter_map(|input| input.data::<Heap>());
         Self {
+            held_bytes: (!inputs.is_empty()).then(|| heaps.map(Heap::held_bytes).sum()),
             options,
             known: Vec::new(),
             inputs,
@@ -144,7 +148,12 @@ impl<'a> Request<'a> {
 
     /// For work that involves no other process.
     pub fn budget(&mut self) -> Result<Budget> {
-        let limit = self.budget_bytes()?;
+        let mut limit = self.budget_bytes()?;
+        if let Some(held) = self.held_bytes
+            && self.flag("budgetCoversInputs")?
+        {
+            limit = limit.map(|limit| limit.saturating_sub(held).max(MB));
+        }
         Ok(Budget::new(
             limit.unwrap_or_else(|| memory::default_budget(None)),
         ))

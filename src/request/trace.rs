@@ -12,6 +12,7 @@ use crate::{
     error::{Error, Result, Warning, WarningKind},
     heap::type_name::OUR_ASSEMBLIES,
     ipc::{Provider, Rundown, SessionConfig},
+    os::InputFile,
     os::memory,
     profile::{self, Trace, TraceReader, View},
     report::{Grouping, ProfileReport, Ranking},
@@ -206,7 +207,12 @@ pub(super) fn narrow(mut request: Request<'_>) -> Result<Output> {
         held.spool()?.reread()?,
         held.trace.duration.saturating_sub(last),
     );
-    let trace = profile::read((&file, "the trace".as_ref()), skipped, &budget, context)?;
+    let trace = profile::read(
+        InputFile::of(&file, "the trace".as_ref(), context)?,
+        skipped,
+        &budget,
+        context,
+    )?;
     trace_output(HeldTrace { trace, spool: None }, None, &budget, context)
 }
 

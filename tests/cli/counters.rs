@@ -1,6 +1,7 @@
 //! EventCounters and meters, from a process that publishes known values.
 
 use std::{
+    collections::BTreeSet,
     fs,
     io::{BufRead, BufReader},
     process::Stdio,
@@ -160,6 +161,32 @@ fn a_second_reader_of_meters_shares_the_session_or_is_told_why_it_cannot() {
 }
 
 #[test]
+fn a_value_is_never_under_the_tags_of_its_namesake() {
+    for (runtime, tags, warnings) in [(8, "", &["tagsDropped"][..]), (10, "floor=second", &[])] {
+        let fixture = Fixture::builder("counters").runtime(runtime);
+        let fixture = fixture.args(["--namesakes"]).start();
+        let mut live = Live::start(&fixture, json!({ "counters": "Fixture.Twin" }));
+        assert_eq!(live.first("desks", "")["instrumentTags"], tags);
+        assert_eq!(warning_kinds(&live.stop()), warnings);
+    }
+}
+
+#[test]
+fn the_list_has_the_counters_that_each_runtime_sends() {
+    on_each(&RUNTIMES, |runtime, fixture| {
+        let listed = run("counters list --json -r {}", &[&format!("{runtime}.0")]).json();
+        let mut live = Live::start(&fixture, json!({}));
+        let ids =
+            |values: &[Value]| BTreeSet::from_iter(values.iter().map(|it| it["id"].to_string()));
+        // The second interval's values follow all of the first's.
+        live.first("cpu-usage", "");
+        live.values.retain(|it| it["id"] != "cpu-usage");
+        live.first("cpu-usage", "");
+        assert_eq!(ids(rows(&listed, "counters")), ids(&live.values));
+    });
+}
+
+#[test]
 fn tags_unread_values_and_the_interval_have_their_limits() {
     let fixture = Fixture::builder("counters").runtime(10);
     let fixture = fixture.args(["--long-tags"]).start();
@@ -266,6 +293,11 @@ fn monitor_prints_plain_blocks_or_json_lines_and_ends_when_its_reader_does() {
     let row = read_until("", "odd");
     let cells: Vec<&str> = row.split_whitespace().collect();
     assert_eq!(cells, ["-1", "odd", r#"=SUM(1,"2")\u{1b}[2J\n"#]);
+    assert!(
+        read_until(" --showDeltas true", " 0  depth")
+            .trim_start()
+            .starts_with("42.5 ")
+    );
     let value: Value = serde_json::from_str(&read_until(" --json", "depth")).unwrap();
     assert_eq!(value["value"], 42.5);
 }

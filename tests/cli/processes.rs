@@ -30,6 +30,14 @@ fn a_process_is_listed_and_found_by_name_until_it_has_a_twin() {
     let report = run("gcdump report --json -n {}", &[&name]).json();
     assert_eq!(counts(&report, "Fixture.CacheEntry"), [1000]);
 
+    let found = |name: &str| run("memory --json -n {}", &[&name]).json()["pid"].take();
+    assert_eq!(found(&name.to_uppercase()), first.pid());
+    let lower = Fixture::start(Fixture::builder("heap").command().arg0(name.to_lowercase()));
+    assert_eq!(
+        [found(&name), found(&name.to_lowercase())],
+        [first.pid(), lower.pid()]
+    );
+
     let second = start("second");
     let pids = [first.pid().to_string(), second.pid().to_string()];
     let candidates = [&pids[0], "heap first)", &pids[1], "heap second)"];
@@ -42,6 +50,18 @@ fn an_absent_process_and_one_that_is_not_dotnet_are_told_apart() {
     run("gcdump report --json -p 2147483647", &[]).fails("processNotFound", &["2147483647"]);
     let this_test = std::process::id().to_string();
     run("gcdump report --json -p {}", &[&this_test]).fails("notReachable", &[".NET process"]);
+}
+
+#[test]
+fn a_time_that_microsofts_tools_read_otherwise_gets_a_note_and_a_switch_takes_a_value() {
+    let ran = run(
+        "trace collect --json --duration 00:02 --show-child-io false -p 2147483647",
+        &[],
+    );
+    ran.fails(
+        "processNotFound",
+        &["00:02 is read as 2s. Microsoft's tools read it as 2m."],
+    );
 }
 
 #[test]

@@ -6,13 +6,15 @@ use std::{
 };
 
 use clap::Args;
-use indicatif::HumanCount;
 use serde_json::{Value, json};
 
 use crate::{
-    console::{Console, Finished},
-    failure::Outcome,
+    console::Console,
+    failure::{Failure, Outcome},
+    figures::grouped,
     heap_source::Budget,
+    input_path,
+    jobs::Finished,
 };
 
 /// Of an answer on a terminal. Tables of totals have their largest rows last.
@@ -42,7 +44,7 @@ fn without_its_middle(text: &str) -> String {
     if hidden <= FIRST_LINES {
         return text.to_owned();
     }
-    let count = HumanCount(hidden as u64);
+    let count = grouped(hidden as u64);
     let gap =
         format!("... {count} lines are left out. End the command with --whole to see them.\n");
     let start = lines().take(FIRST_LINES).chain([&*gap]);
@@ -51,6 +53,11 @@ fn without_its_middle(text: &str) -> String {
 
 impl Analyze {
     pub fn run(self, console: &Console) -> Outcome {
+        if input_path::is_standard_input(&self.file) && self.commands.is_empty() {
+            return Err(Failure::usage(
+                "The dump takes the standard input, so give the commands with -c.",
+            ));
+        }
         let dump = self.budget.open_dump(&self.file, console)?;
         if !self.commands.is_empty() {
             let mut lines = self.commands.iter().take_while(|line| !is_exit(line));
@@ -82,7 +89,7 @@ impl Analyze {
     fn execute(&self, line: &str, dump: &Finished, console: &Console) -> Outcome {
         let ending = |flag| line.trim_end().strip_suffix(flag);
         let (plain, uncut) = (ending(" --json"), ending(" --whole"));
-        let as_json = plain.is_some() || console.prints_json();
+        let as_json = plain.is_some() || console.is_json();
         let command = plain.or(uncut).unwrap_or(line);
         let request = json!({ "request": "analyzeDump", "command": command, "textOnly": !as_json });
         let finished = self.budget.run(request, &[dump], console)?;

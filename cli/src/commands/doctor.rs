@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::json;
 
-use crate::{console::Console, failure::Outcome};
+use crate::{console::Console, failure::Outcome, replies::Checkup};
 
 #[derive(Args)]
 #[group(required = true, multiple = false)]
@@ -21,7 +21,7 @@ impl Doctor {
         let request =
             json!({ "request": "checkProcess", "pid": self.process_id, "processName": self.name });
         let checked = console.run(&request, &[])?;
-        if checked.result["canCapture"] != true {
+        if !checked.read::<Checkup>()?.can_capture {
             console.mark_failed();
         }
         console.show(checked)

@@ -22,7 +22,8 @@ pub struct Dstrings {
     file: Option<PathBuf>,
     #[command(flatten)]
     target: Target,
-    /// A snapshot pauses the process for milliseconds, and auto takes a dump only if a snapshot fails
+    /// A snapshot pauses the process for milliseconds, and auto takes a dump only if a snapshot fails.
+    /// A walk has no strings
     #[arg(long, value_name = "MODE", default_value = "auto", ignore_case = true)]
     heap_capture: HeapCapture,
     /// Show only the duplicated strings

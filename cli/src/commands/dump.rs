@@ -2,11 +2,17 @@
 
 use std::path::PathBuf;
 
-use bytesize::ByteSize;
 use clap::{Args, Subcommand, value_parser};
 use serde_json::json;
 
-use crate::{console::Console, failure::Outcome, output_path, target::Target};
+use crate::{
+    console::Console,
+    failure::Outcome,
+    figures::size,
+    output_path,
+    replies::{OpenDump, WrittenDump},
+    target::Target,
+};
 
 #[derive(Subcommand)]
 pub enum Dump {
@@ -68,25 +74,25 @@ impl Collect {
             "timeoutMs": u64::from(self.timeout) * 1000,
         }))?;
         let finished = console.run(&request, &[])?;
+        let WrittenDump {
+            path,
+            r#type,
+            bytes,
+            crash_report_path,
+        } = finished.read()?;
         let (mut result, pause_ms) = (finished.result, finished.pause_ms.unwrap_or_default());
         result["pauseMs"] = json!(pause_ms);
-        if matches!(result["type"].as_str(), Some("heap" | "full")) {
+        if matches!(&*r#type, "heap" | "full") {
             // Opening warns of a dump inside a GC. It fails where the runtime's DAC is not at hand.
-            let opened = console.run(
-                &json!({ "request": "openDump", "path": result["path"] }),
-                &[],
-            );
-            result["insideGc"] = opened
-                .map(|mut dump| dump.result["insideGc"].take())
-                .unwrap_or_default();
+            let opened = console.run(&json!({ "request": "openDump", "path": path }), &[]);
+            let opened = opened.ok().map(|it| it.read::<OpenDump>()).transpose()?;
+            result["insideGc"] = json!(opened.map(|it| it.inside_gc));
         }
         let mut line = format!(
-            "Wrote {}: a {} dump, {}. The process was paused for {pause_ms:.0} ms.",
-            result["path"].as_str().unwrap_or_default(),
-            result["type"].as_str().unwrap_or_default(),
-            ByteSize(result["bytes"].as_u64().unwrap_or_default()),
+            "Wrote {path}: a {type} dump, {}. The process was paused for {pause_ms:.0} ms.",
+            size(bytes),
         );
-        if let Some(report) = result["crashReportPath"].as_str() {
+        if let Some(report) = crash_report_path {
             line += &format!(" The crash report is {report}.");
         }
         console.say(result, &line)

@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use bytesize::ByteSize;
 use clap::{Args, Subcommand, value_parser};
-use indicatif::HumanCount;
 use serde_json::{Value, json};
 
 use crate::{
-    console::{Console, Finished},
+    console::Console,
     failure::{Failure, Outcome},
     heap_capture::HeapCapture,
     heap_source::{Budget, HeapSource},
     html::{self, Html},
+    jobs::Finished,
     output_path,
+    replies::Graph,
     type_order::TypeOrder,
 };
 
@@ -37,12 +37,12 @@ pub enum Gcdump {
     },
     /// List a heap's types, from a file or a process
     Report {
-        /// A .gcdump, or a .nettrace that holds a heap walk
+        /// A .gcdump, a dump, or a .nettrace that holds a heap walk
         #[arg(conflicts_with = "Target")]
         file: Option<PathBuf>,
         #[command(flatten)]
         source: HeapSource,
-        /// An earlier snapshot to compare with
+        /// An earlier capture to compare with
         #[arg(short, long, value_name = "FILE")]
         baseline: Option<PathBuf>,
         /// Put first the types that have most of this or, with a baseline, that gained most [default: bytes]
@@ -147,7 +147,7 @@ impl Gcdump {
                     json!({ "request": "reportHeap", "sort": sort, "filter": filter, "top": top });
                 let report = source.budget.run(request, &inputs, console)?;
                 if let Some(page) = page {
-                    html::announce(&source.budget.run(page, &inputs, console)?, console);
+                    html::announce(&source.budget.run(page, &inputs, console)?, console)?;
                 }
                 console.show(report)
             }
@@ -175,24 +175,18 @@ impl Gcdump {
 fn save(graph: &Finished, path: &Path, console: &Console) -> Outcome {
     let path = output_path::as_text(path)?;
     console.run(&json!({ "request": "saveGraph", "path": path }), &[graph])?;
-    let figure = |name: &str| graph.result[name].as_u64().unwrap_or_default();
-    let (objects, bytes) = (figure("objects"), figure("bytes"));
+    let saved: Graph = graph.read()?;
     let mut result = json!({
         "path": path,
-        "objects": objects,
-        "references": graph.result["references"],
-        "bytes": bytes,
+        "objects": saved.objects,
+        "references": saved.references,
+        "bytes": saved.bytes,
     });
-    let mut line = format!(
-        "Wrote {path}: {} objects, {}.",
-        HumanCount(objects),
-        ByteSize(bytes)
-    );
+    let mut line = format!("Wrote {path}: {}.", saved.totals());
     if let Some(pause_ms) = graph.pause_ms {
         result["pauseMs"] = json!(pause_ms);
-        for name in ["heapCapture", "heapCaptureReason"] {
-            result[name] = graph.result[name].clone();
-        }
+        result["heapCapture"] = json!(saved.heap_capture);
+        result["heapCaptureReason"] = json!(saved.heap_capture_reason);
         line += &format!(" The process was paused for {pause_ms:.0} ms.");
     }
     console.say(result, &line)

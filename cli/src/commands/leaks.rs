@@ -11,7 +11,7 @@ use crate::{
     failure::{Failure, Outcome},
     heap_source::HeapSource,
     html::{self, Html},
-    output_path,
+    output_path, replies,
 };
 
 #[derive(Args)]
@@ -77,7 +77,7 @@ impl Leaks {
         let inputs: Vec<_> = series.iter().collect();
         let leaks = budget.run(request, &inputs, console)?;
         if let Some(page) = page {
-            html::announce(&budget.run(page, &inputs, console)?, console);
+            html::announce(&budget.run(page, &inputs, console)?, console)?;
         }
         if let Some(path) = &self.pprof {
             let path = output_path::as_text(path)?;
@@ -91,7 +91,7 @@ impl Leaks {
                 }
             }
         }
-        if self.fail_on_growth && leaks.result["suspects"] != json!([]) {
+        if self.fail_on_growth && !leaks.read::<replies::Leaks>()?.suspects.is_empty() {
             console.mark_found();
         }
         console.show(leaks)

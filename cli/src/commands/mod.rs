@@ -27,7 +27,7 @@ pub enum Command {
     Ps,
     /// Check whether a process can be captured, and say what to do if not
     Doctor(doctor::Doctor),
-    /// Write dumps of a process
+    /// Write dumps of a process, and look inside them
     #[command(subcommand)]
     Dump(dump::Dump),
     /// Watch and record EventCounters and meters
@@ -36,9 +36,9 @@ pub enum Command {
     /// Capture, read and convert heap graphs
     #[command(subcommand)]
     Gcdump(gcdump::Gcdump),
-    /// Find out why memory is high: triage, snapshots, root paths and a verdict, with a written summary
+    /// Find out why memory is high: triage, captures, root paths and a verdict, with a written summary
     Investigate(investigate::Investigate),
-    /// Name what leaks: from one heap snapshot by its size, from several by its growth
+    /// Name what leaks: from one heap capture by its size, from several by its growth
     Leaks(leaks::Leaks),
     /// Split a process's memory into GC heap, GC free space, other native memory and files
     Memory(memory::Memory),

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Args)]
 #[command(group(ArgGroup::new("objects").required(true)))]
 pub struct Paths {
-    /// A heap snapshot
+    /// A .gcdump, a dump, or a .nettrace that holds a heap walk
     #[arg(conflicts_with = "Target")]
     file: Option<PathBuf>,
     /// The objects of this type, with or without its namespace
@@ -33,7 +33,7 @@ impl Paths {
         let graph = self
             .source
             .graph(self.file.as_deref(), HeapCapture::Auto, console)?;
-        let top = self.top.or(console.prints_json().then_some(u32::MAX));
+        let top = self.top.or(console.is_json().then_some(u32::MAX));
         let request = json!({ "request": "findPaths", "type": self.type_name, "address": self.address, "top": top });
         console.show(self.source.budget.run(request, &[&graph], console)?)
     }

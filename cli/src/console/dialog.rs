@@ -10,8 +10,12 @@ use std::{
 use memory_introspect::ErrorKind;
 use serde_json::Value;
 
-use super::{Console, INTERRUPTED, POLL_INTERVAL};
-use crate::failure::{Failure, Outcome};
+use super::{Console, INTERRUPTED};
+use crate::{
+    failure::{Failure, Outcome},
+    jobs::POLL_INTERVAL,
+    replies::Warning,
+};
 
 impl Console {
     pub fn check_interrupt(&self) -> Outcome {
@@ -48,7 +52,7 @@ impl Console {
     }
 
     /// The warnings of all jobs so far.
-    pub fn warnings(&self) -> Vec<Value> {
+    pub fn warnings(&self) -> Vec<Warning> {
         self.warnings.borrow().clone()
     }
 

@@ -13,11 +13,12 @@ use super::{
     side_session::{STARTING, SideSession},
 };
 use crate::{
+    capture::runtime_provider,
     context::Phase,
     error::Result,
     events::{keyword, level},
     heap::{WalkReader, WalkState},
-    ipc::{Rundown, Session},
+    ipc::{Rundown, Session, SessionConfig},
     nettrace::Unwanted,
 };
 
@@ -25,6 +26,7 @@ const LISTENER_KEYWORDS: u64 =
     keyword::GC | keyword::TYPE | keyword::HEAP_DUMP | keyword::TYPE_NAMES;
 /// With GC events to write, a trigger that was left behind finds its stream closed, and ends.
 const TRIGGER_KEYWORDS: u64 = keyword::GC | keyword::HEAP_COLLECT;
+const FIRST_LOSSLESS_RUNTIME: u32 = 11;
 /// How long the listener gets to show that it streams. Its thread is up well within this.
 const STREAMING_WAIT: Duration = Duration::from_millis(100);
 
@@ -73,8 +75,17 @@ impl Attempt<'_> {
                 true => (LISTENER_KEYWORDS | keyword::LOADER, Rundown::None),
                 false => (LISTENER_KEYWORDS, Rundown::Modules),
             };
-        let listen = |keywords| {
-            (self.capture).start_unbounded(keywords, level::INFORMATIONAL, self.buffer_mb, rundown)
+        let listen = async |keywords| {
+            let config = SessionConfig {
+                providers: vec![runtime_provider(keywords, level::INFORMATIONAL)],
+                buffer_mb: self.buffer_mb,
+                rundown,
+            };
+            // Such a runtime always gets two sessions, so this one is read while the heap is walked.
+            match info.major_version() >= FIRST_LOSSLESS_RUNTIME {
+                true => Session::start_lossless(&peer.endpoint, &config).await,
+                false => Session::start(&peer.endpoint, &config).await,
+            }
         };
         let mut trigger = None;
         let loaded;

@@ -1,6 +1,6 @@
 //! A heap graph or a survey from a frozen copy of a process, read while that process runs on.
 //!
-//! The runtime is suspended only for the fork. `docs/snapshots.md` has the costs and the limits.
+//! The runtime is suspended only for the fork. `docs/heap-capture.md` has the costs and the limits.
 
 mod attach;
 mod background_gc;

@@ -1,5 +1,5 @@
 //! Has a process's agent track its allocations, and joins the samples to the captures that are
-//! taken meanwhile. `docs/allocation-sites.md` has the method and its limits.
+//! taken meanwhile. `docs/leaks.md` has the method and its limits.
 
 #[cfg(can_fork)]
 mod stacks;

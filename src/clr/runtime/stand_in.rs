@@ -31,10 +31,16 @@ const STACK: u64 = 7;
 impl Runtime {
     /// The runtime's build is looked for in `empty_folder` alone, and nothing is started.
     pub fn open_without_dac(path: &Path, empty_folder: &Path) -> Result<Self> {
-        let _ = Image::of_dump(path, Some(empty_folder));
+        let context = Default::default();
+        let core = || {
+            let input = crate::os::InputFile::open(path, crate::image::size_limit, &context)?;
+            crate::image::check_kind(&input.start)?;
+            CoreFile::read(input.into_file()?, path)
+        };
+        let _ = Image::of_dump(core()?, Some(empty_folder));
         let mut runtime = Self {
             image: Image {
-                source: Source::Dump(CoreFile::open(path)?),
+                source: Source::Dump(core()?),
                 runtime: Default::default(),
             },
             origin: Default::default(),

@@ -42,9 +42,10 @@ pub(super) struct Dac {
 impl Dac {
     /// A failure is in words for a person.
     pub fn load(Task { runtime, dump }: Task) -> Result<Self, String> {
+        let file = file_of(io::stdin()).map_err(|it| it.to_string())?;
         let source = match dump {
-            Some(path) => Source::Dump(CoreFile::open(&path).map_err(|it| it.to_string())?),
-            None => Source::Copy(file_of(io::stdin()).map_err(|it| it.to_string())?),
+            Some(path) => Source::Dump(CoreFile::read(file, &path).map_err(|it| it.to_string())?),
+            None => Source::Copy(file),
         };
         let path = runtime.folder.join(DAC_LIBRARY);
         let target = Target::leak(Image { source, runtime });

@@ -28,6 +28,7 @@ use crate::{
 
 /// In the map from the file's nodes to the graph's: a folder, or a node that was never listed.
 const NO_OBJECT: u32 = u32::MAX;
+const DOTNET_GCDUMP_NODES: usize = 10_000_000;
 
 pub(in crate::heap) fn read(
     file: File,
@@ -62,11 +63,12 @@ pub(in crate::heap) fn read(
     )?;
     graph.origin = std::mem::take(&mut stored.origin);
     let extras = stored.extras.take();
+    let nodes = node_map.len();
     drop((stored, node_map));
     graph.seal()?;
     match extras {
         Some(extras) => restore(extras, &mut graph)?,
-        None => inspect_foreign(&mut graph, &context.cancel)?,
+        None => inspect_foreign(&mut graph, nodes, &context.cancel)?,
     }
     Ok(graph)
 }
@@ -270,8 +272,8 @@ fn restore(extras: Extras, graph: &mut Graph) -> Result<()> {
     }
 }
 
-/// Other tools save a damaged graph without saying so.
-fn inspect_foreign(graph: &mut Graph, cancel: &Cancel) -> Result<()> {
+/// Other tools save a damaged graph without saying so. `nodes` also counts those that were never listed.
+pub(super) fn inspect_foreign(graph: &mut Graph, nodes: usize, cancel: &Cancel) -> Result<()> {
     let reachable: u32 = graph
         .rooted(cancel)?
         .iter()
@@ -280,12 +282,21 @@ fn inspect_foreign(graph: &mut Graph, cancel: &Cancel) -> Result<()> {
     let objects = graph.node_count();
     let warnings = &mut graph.origin.warnings;
     if reachable < objects - reachable {
+        let (kind, cause) = match nodes >= DOTNET_GCDUMP_NODES {
+            true => (
+                WarningKind::Truncated,
+                "so the file looks truncated: dotnet-gcdump stops at ten million objects",
+            ),
+            false => (
+                WarningKind::Unrooted,
+                "so what is shown under an unknown root may be no leak: the tool that wrote the file kept garbage, or lost roots",
+            ),
+        };
         let message = format!(
-            "Only {reachable} of {objects} objects can be reached from a root, so the file looks \
-             truncated. dotnet-gcdump stops at ten million objects: capture again with \
-             `dotnet-introspect gcdump collect`."
+            "Only {reachable} of {objects} objects can be reached from a root, {cause}. \
+             `dotnet-introspect gcdump collect` captures a whole live heap."
         );
-        warnings.push(Warning::new(WarningKind::Truncated, message));
+        warnings.push(Warning::new(kind, message));
     }
     if graph.shapes.iter().any(|shape| shape.weight != 1.0) {
         let message = "The file holds a sample of the heap. Counts and sizes are estimates, \

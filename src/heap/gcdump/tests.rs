@@ -77,9 +77,10 @@ fn to_bytes(graph: &Graph) -> Vec<u8> {
 }
 
 fn from_bytes(bytes: &[u8]) -> Result<Graph> {
-    let file = tempfile::NamedTempFile::new().unwrap();
+    let (file, context) = (tempfile::NamedTempFile::new().unwrap(), Context::default());
     fs::write(file.path(), bytes).unwrap();
-    heap::load(file.path(), &Budget::new(8 << 20), &Context::default())
+    let input = crate::os::InputFile::open(file.path(), heap::size_limit, &context)?;
+    heap::load(input, &Budget::new(8 << 20), &context)
 }
 
 fn assert_same(left: &Graph, right: &Graph) {
@@ -188,7 +189,7 @@ fn a_file_cut_anywhere_says_so() {
 }
 
 #[test]
-fn another_tools_file_with_few_reachable_objects_looks_truncated() {
+fn another_tools_file_with_few_reachable_objects_looks_truncated_only_at_that_tools_cap() {
     let mut graph = sample();
     graph.roots.retain(|root| root.kind == RootKind::Stack);
     let mut bytes = to_bytes(&graph);
@@ -196,8 +197,16 @@ fn another_tools_file_with_few_reachable_objects_looks_truncated() {
     let marker = bytes.windows(3).position(|text| text == b"/1 ").unwrap();
     bytes[marker] = b' ';
     let warnings = from_bytes(&bytes).unwrap().origin.warnings;
-    assert_eq!(warnings[0].kind, "truncated");
-    assert!(warnings[0].message.contains("1 of 7"));
+    assert_eq!(warnings[0].kind, WarningKind::Unrooted);
+    assert!(warnings[0].message.contains("1 of 7") && !warnings[0].message.contains("million"));
+    super::import::inspect_foreign(&mut graph, 10_000_000, &Default::default()).unwrap();
+    assert!(
+        graph
+            .origin
+            .warnings
+            .iter()
+            .any(|it| it.kind == WarningKind::Truncated)
+    );
 }
 
 #[test]

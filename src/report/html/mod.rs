@@ -121,6 +121,6 @@ pub(crate) fn render<P: Page>(
     }
     Err(Error::new(
         ErrorKind::TooLarge,
-        "The series does not fit on one page. Give fewer snapshots.",
+        "The series does not fit on one page. Give fewer captures.",
     ))
 }

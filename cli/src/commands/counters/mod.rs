@@ -1,5 +1,6 @@
 //! `counters`, with dotnet-counters' verbs and flags.
 
+mod list;
 mod table;
 
 use std::{
@@ -9,7 +10,6 @@ use std::{
 };
 
 use clap::{Args, Subcommand, value_parser};
-use indicatif::HumanCount;
 use memory_introspect::ErrorKind;
 use serde_json::{Value, json};
 
@@ -18,7 +18,8 @@ use crate::{
     console::Console,
     duration,
     failure::{Failure, Outcome},
-    output_path,
+    figures::grouped,
+    output_path, replies,
     subject::Subject,
 };
 
@@ -36,7 +37,15 @@ pub enum Counters {
         output: PathBuf,
     },
     /// Show a process's counters as they change
-    Monitor(Session),
+    Monitor {
+        #[command(flatten)]
+        session: Session,
+        /// Also show each value's change since the one before
+        #[arg(long = "showDeltas")]
+        show_deltas: bool,
+    },
+    /// List the runtime's own counters, and other well-known providers
+    List(list::List),
     /// List the .NET processes that can be reached
     Ps,
 }
@@ -90,7 +99,11 @@ impl Counters {
                 format,
                 output,
             } => collect(&session, format, &output, console),
-            Self::Monitor(session) => monitor(&session, console),
+            Self::Monitor {
+                session,
+                show_deltas,
+            } => monitor(&session, show_deltas, console),
+            Self::List(list) => list.run(console),
             Self::Ps => super::ps(console),
         }
     }
@@ -106,26 +119,30 @@ fn collect(session: &Session, format: Option<String>, output: &Path, console: &C
     let path = output_path::as_text(&output)?;
     let mut request = session.request();
     (request["path"], request["format"]) = (json!(path), json!(format));
-    let attachment = session.subject.attach(&mut request, console)?;
+    let attachment = session.subject.attach(&mut request, None, console)?;
     session.greet(console);
-    let mut result = console.stream(&request, |_| Ok(true))?;
-    attachment.finish(&mut result, console);
+    let mut recording = console.stream(&request, |_| Ok(true))?;
+    attachment.finish(&mut recording, console)?;
+    let values = grouped(recording.read::<replies::Counters>()?.values);
+    let mut result = recording.result;
     result["path"] = json!(path);
-    let values = HumanCount(result["values"].as_u64().unwrap_or(0));
     console.say(result, &format!("Wrote {values} values to {path}."))
 }
 
-fn monitor(session: &Session, console: &Console) -> Outcome {
+fn monitor(session: &Session, show_deltas: bool, console: &Console) -> Outcome {
     let as_json = console.use_json_lines();
     let mut request = session.request();
     request["live"] = json!(true);
-    let attachment = session.subject.attach(&mut request, console)?;
+    let attachment = session.subject.attach(&mut request, None, console)?;
     session.greet(console);
-    let mut table = Table::new(Duration::from_secs(session.refresh_interval.into()));
-    let mut result = console.stream(&request, |news| {
+    let mut table = Table::new(
+        Duration::from_secs(session.refresh_interval.into()),
+        show_deltas,
+    );
+    let mut recording = console.stream(&request, |news| {
         let text = match as_json {
             true => news.lines.iter().map(|line| format!("{line}\n")).collect(),
-            false => table.update(news),
+            false => table.update(&news)?,
         };
         match io::stdout().write_all(text.as_bytes()) {
             Ok(()) => Ok(true),
@@ -136,9 +153,9 @@ fn monitor(session: &Session, console: &Console) -> Outcome {
             }
         }
     })?;
-    attachment.finish(&mut result, console);
+    attachment.finish(&mut recording, console)?;
     match as_json {
-        true => console.say(result, ""),
+        true => console.say(recording.result, ""),
         false => Ok(()),
     }
 }

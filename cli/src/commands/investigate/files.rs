@@ -1,28 +1,28 @@
 //! The route through files: one dump or capture, or a series.
 
-use std::{
-    fs::File,
-    io::Read,
-    path::{self, Path},
-};
-
-use bytesize::ByteSize;
-use indicatif::HumanCount;
+use std::path::{self, Path};
 
 use super::{
     Case,
-    heap::{Capture, Latest, Series},
-    verdict::read,
+    heap::{Latest, Series},
 };
 use crate::{
-    console::Finished,
     failure::{Failure, Outcome},
+    input_path,
+    jobs::Finished,
     output_path,
+    replies::{Graph, Loaded},
 };
 
 impl Case<'_> {
     pub(super) fn read_files(&mut self) -> Outcome {
         let absolute = |file: &path::PathBuf| {
+            if input_path::is_pipe(file) {
+                return Err(Failure::usage(format!(
+                    "{} is a pipe or a device, and investigate reads a capture more than once. Save it to a file, and name that.",
+                    file.display()
+                )));
+            }
             let file = path::absolute(file).unwrap_or_else(|_| file.clone());
             output_path::as_text(&file).map(str::to_owned)
         };
@@ -36,17 +36,16 @@ impl Case<'_> {
             let mut loaded = Vec::new();
             for file in files.drain(..) {
                 let graph = self.load(&file)?;
-                let Capture { unix_ms, .. } = read(&graph.result)?;
+                // A dump's time is its file's, which a copy changes.
+                let is_dump = graph.read::<Loaded>()?.is_dump;
+                let unix_ms = graph.read::<Graph>()?.unix_ms.filter(|_| !is_dump);
                 loaded.push((
                     unix_ms,
                     file,
                     self.options.budget.summarize(graph, self.console)?,
                 ));
             }
-            // A dump's time is its file's, which a copy changes.
-            let can_sort = loaded
-                .iter()
-                .all(|(time, file, _)| time.is_some() && !is_core(file));
+            let can_sort = loaded.iter().all(|it| it.0.is_some());
             if can_sort && !loaded.is_sorted_by_key(|it| it.0) {
                 loaded.sort_by_key(|it| it.0);
                 (self.console)
@@ -65,7 +64,9 @@ impl Case<'_> {
             true => self.load(&file)?,
             false => budget.load_any(Path::new(&file), self.console)?,
         };
-        let dump = is_core(&file)
+        let dump = graph
+            .read::<Loaded>()?
+            .is_dump
             .then(|| budget.open_dump(Path::new(&file), self.console))
             .transpose()?;
         let latest = Latest {
@@ -86,22 +87,13 @@ impl Case<'_> {
             .journal
             .step(&format!("Read {}", name.display()), command, || {
                 let graph = budget.load_any(Path::new(file), console)?;
-                let Capture { objects, bytes, .. } = read(&graph.result)?;
-                Ok((
-                    graph,
-                    format!("{} objects, {}", HumanCount(objects), ByteSize(bytes)),
-                ))
+                let totals = graph.read::<Graph>()?.totals();
+                Ok((graph, totals))
             })?;
-        if graph.is_survey() {
+        if graph.read::<Graph>()?.is_survey() {
             self.journal
                 .replace_command(self.reading_command(&["leaks", file]))?;
         }
         Ok(graph)
     }
-}
-
-fn is_core(path: &str) -> bool {
-    let mut start = [0; 4];
-    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
-    read.is_ok() && start == *b"\x7fELF"
 }

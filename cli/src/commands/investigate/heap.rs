@@ -1,19 +1,13 @@
 //! The steps on a heap graph, wherever it came from, and on the dump that it may be of.
 
-use serde::Deserialize;
 use serde_json::json;
 
 use super::{Case, journal::Step, optional};
-use crate::{console::Finished, failure::Outcome};
-
-/// What a job says of its graph.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Capture {
-    pub objects: u64,
-    pub bytes: u64,
-    pub unix_ms: Option<i64>,
-}
+use crate::{
+    failure::Outcome,
+    jobs::Finished,
+    replies::{Graph, Types},
+};
 
 /// Earlier captures, oldest first.
 #[derive(Default)]
@@ -96,22 +90,21 @@ impl Case<'_> {
 
     /// The largest types, and every holder of the chief suspect's, since cutting one may free nothing.
     pub(super) fn show_paths(&mut self, file: &str, graph: &Finished) -> Outcome {
-        if graph.is_survey() {
+        if graph.read::<Graph>()?.is_survey() {
             return Ok(());
         }
         let (console, budget) = (self.console, &self.options.budget);
         let report = |request| {
             let finished = budget.run(request, &[graph], console)?;
             let text = finished.job.text().to_owned();
-            Ok((finished.result, text))
+            Ok((finished, text))
         };
         let command = self.reading_command(&["gcdump", "report", file, "--top", "8"]);
         let types = optional(self.journal.step("List the largest types", command, || {
             report(json!({ "request": "reportHeap", "top": 8 }))
         }))?;
-        let largest = types
-            .as_ref()
-            .and_then(|it| it["types"][0]["name"].as_str());
+        let types = types.map(|it| it.read::<Types>()).transpose()?;
+        let largest = types.as_ref().and_then(|it| Some(&*it.types.first()?.name));
         let suspect = self
             .verdict
             .conclusion

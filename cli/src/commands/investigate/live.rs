@@ -2,18 +2,21 @@
 
 use std::path::Path;
 
-use bytesize::ByteSize;
-use indicatif::HumanCount;
 use serde_json::json;
 
 use super::{
     Case,
-    heap::{Capture, Latest, Series},
+    heap::{Latest, Series},
     optional,
-    triage::{Memory, Process},
-    verdict::read,
+    triage::Process,
 };
-use crate::{console::Finished, failure::Outcome, heap_capture::HeapCapture};
+use crate::{
+    failure::Outcome,
+    figures::size,
+    heap_capture::HeapCapture,
+    jobs::Finished,
+    replies::{Checkup, Graph, Memory, OpenDump, WrittenDump},
+};
 
 /// A step that pauses the process.
 struct Intrusion<'a> {
@@ -107,7 +110,7 @@ impl Case<'_> {
     fn add_dump(&mut self, earlier: &Series, file: &str) -> Outcome {
         let (budget, path) = (&self.options.budget, Path::new(file));
         let dump = budget.open_dump(path, self.console)?;
-        if dump.result["insideGc"] == true {
+        if dump.read::<OpenDump>()?.inside_gc {
             let remedy = "Run it again for a dump that can be read.".to_owned();
             return (self.journal).skip("dump", "It was taken inside a collection.", remedy);
         }
@@ -129,26 +132,25 @@ impl Case<'_> {
             return Ok(self.options.heap_capture);
         }
         let request = process.aim(json!({ "request": "checkProcess" }));
-        let checkup = optional(self.console.run(&request, &[]))?
-            .map(|it| it.result)
-            .unwrap_or_default();
+        let Some(checkup) = optional(self.console.run(&request, &[]))? else {
+            return Ok(HeapCapture::Walk);
+        };
+        let Checkup {
+            can_survey, checks, ..
+        } = checkup.read()?;
         // A survey stands in for a snapshot that does not fit.
-        if checkup["canSurvey"] == true {
+        if can_survey {
             return Ok(HeapCapture::Snapshot);
         }
-        let mut checks = checkup["checks"].as_array().into_iter().flatten();
-        if let Some(why) = checks
-            .find(|it| it["name"] == "snapshot")
-            .and_then(|it| it["message"].as_str())
-        {
-            self.console.note(why);
+        if let Some(check) = checks.iter().find(|it| it.name == "snapshot") {
+            self.console.note(&check.message);
         }
         Ok(HeapCapture::Walk)
     }
 
     fn captures_intrusion(&self, mode: HeapCapture, memory: Option<Memory>) -> Intrusion<'static> {
         let of = |bytes: fn(Memory) -> u64| {
-            memory.map_or(String::new(), |it| format!(" of {}", ByteSize(bytes(it))))
+            memory.map_or(String::new(), |it| format!(" of {}", size(bytes(it))))
         };
         let each = match mode {
             HeapCapture::Snapshot => format!(
@@ -219,19 +221,15 @@ impl Case<'_> {
                 let request =
                     json!({ "request": "collectGraph", "heapCapture": mode, "allowSurvey": true });
                 let graph = budget.run(process.aim(request), &[], console)?;
-                if graph.is_survey() {
+                let taken: Graph = graph.read()?;
+                if taken.is_survey() {
                     file = survey_file;
                 }
                 console.run(&json!({ "request": "saveGraph", "path": file }), &[&graph])?;
-                let Capture { objects, bytes, .. } = read(&graph.result)?;
-                let text = format!(
-                    "{} objects, {}",
-                    HumanCount(objects),
-                    size_and_pause(bytes, &graph)
-                );
+                let text = with_pause(&taken.totals(), &graph);
                 Ok((graph, text))
             })?;
-        if graph.is_survey() {
+        if graph.read::<Graph>()?.is_survey() {
             self.journal.replace_command(survey_command)?;
         }
         Ok((file, graph))
@@ -249,7 +247,7 @@ impl Case<'_> {
                  file, which can be several times as large and holds the process's secrets.",
                 memory.map_or(String::new(), |it| format!(
                     " of {}",
-                    ByteSize(it.resident_bytes)
+                    size(it.resident_bytes)
                 )),
             ),
             flag: "--allow-dump",
@@ -265,7 +263,10 @@ impl Case<'_> {
             process.aim(json!({ "request": "collectDump", "type": "heap", "path": file }));
         let taken = optional(self.journal.step("Take a dump", command, || {
             let dump = console.run(&request, &[])?;
-            Ok(((), size_and_pause(read(&dump.result["bytes"])?, &dump)))
+            Ok((
+                (),
+                with_pause(&size(dump.read::<WrittenDump>()?.bytes), &dump),
+            ))
         }))?;
         if taken.is_none() {
             let remedy = format!("A dump would {gain}. The summary says why this one failed.");
@@ -275,10 +276,9 @@ impl Case<'_> {
     }
 }
 
-fn size_and_pause(bytes: u64, capture: &Finished) -> String {
+fn with_pause(totals: &str, capture: &Finished) -> String {
     format!(
-        "{}. The process was paused for {:.0} ms.",
-        ByteSize(bytes),
+        "{totals}. The process was paused for {:.0} ms.",
         capture.pause_ms.unwrap_or_default()
     )
 }

@@ -20,8 +20,8 @@ pub fn render(journal: &Journal<'_>, verdict: Option<&Verdict>) -> String {
     let skipped = journal.skipped.iter().map(ToString::to_string);
     text += &list("## Skipped", skipped);
     let warnings = journal.console.warnings();
-    let messages = warnings.iter().filter_map(|it| it["message"].as_str());
-    text += &list("## Warnings", messages.map(str::to_owned));
+    let messages = warnings.into_iter().map(|it| it.message);
+    text += &list("## Warnings", messages);
     text += "## Steps\n\n";
     for (number, step) in (1..).zip(&journal.steps) {
         text += &format!("### {number}. {}\n\n", prose(&step.title));

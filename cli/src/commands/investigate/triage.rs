@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use bytesize::ByteSize;
 use memory_introspect::ErrorKind;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Case, quoting, verdict::read};
-use crate::failure::{Failure, Outcome};
+use super::{Case, quoting};
+use crate::{
+    failure::{Failure, Outcome},
+    figures::size,
+    replies::{CounterValue, Memory, Recording, read},
+};
 
 const GEN2: &str = "gen-2-gc-count";
 const COUNTERS: &str = "System.Runtime[alloc-rate,gen-0-gc-count,gen-2-gc-count,loh-size,gc-fragmentation,methods-jitted-count,assembly-count,threadpool-thread-count]";
@@ -48,22 +50,13 @@ impl Process {
     }
 }
 
-/// The sizes that a question about a pause mentions.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Memory {
-    pid: i32,
-    pub resident_bytes: u64,
-    pub gc_heap_bytes: u64,
-}
-
 /// The values of some seconds of counters.
-struct Readings(Vec<Value>);
+struct Readings(Vec<CounterValue>);
 
 impl Readings {
     fn of(&self, counter: &'static str) -> impl Iterator<Item = u64> {
-        let values = self.0.iter().filter(move |value| value["id"] == counter);
-        values.filter_map(|value| Some(value["value"].as_f64()?.round() as u64))
+        let values = self.0.iter().filter(move |value| value.id == counter);
+        values.map(|it| it.value.round() as u64)
     }
 
     fn last(&self, counter: &'static str) -> u64 {
@@ -73,9 +66,9 @@ impl Readings {
     fn text(&self) -> String {
         format!(
             "Allocated: {}\nGen 2 collections: {}\nLarge object heap: {}\nGC fragmentation: {}%\nAssemblies: {}",
-            ByteSize(self.of("alloc-rate").sum()),
+            size(self.of("alloc-rate").sum()),
             self.of(GEN2).sum::<u64>(),
-            ByteSize(self.last("loh-size")),
+            size(self.last("loh-size")),
             self.last("gc-fragmentation"),
             self.last("assembly-count"),
         )
@@ -109,7 +102,7 @@ impl Case<'_> {
         seconds: u64,
         is_measurable: bool,
     ) -> Outcome<Value> {
-        let Readings(counters) = self.read_counters(process, seconds)?;
+        let counters = self.read_counters(process, seconds)?;
         let memory = is_measurable.then(|| self.measure(process)).transpose()?;
         Ok(json!({ "counters": counters, "memory": memory }))
     }
@@ -121,13 +114,13 @@ impl Case<'_> {
             .step("Split the process's memory", command, || {
                 let split =
                     console.run(&process.aim(json!({ "request": "measureMemory" })), &[])?;
-                *process = Process::Id(read::<Memory>(&split.result)?.pid);
+                *process = Process::Id(split.read::<Memory>()?.pid);
                 let text = split.job.text().to_owned();
                 Ok((split.result, text))
             })
     }
 
-    fn read_counters(&mut self, process: &Process, seconds: u64) -> Outcome<Readings> {
+    fn read_counters(&mut self, process: &Process, seconds: u64) -> Outcome<Vec<Value>> {
         // The last value comes just after its second.
         let duration = format!("{seconds}s500ms");
         let flags = ["--counters", COUNTERS, "--duration", &duration];
@@ -140,20 +133,22 @@ impl Case<'_> {
         }));
         let (console, title) = (self.console, format!("Read counters for {seconds}s"));
         self.journal.step(&title, command, || {
-            let mut readings = Readings(Vec::new());
-            let result = console.stream(&request, |news| {
-                readings.0.extend(news.lines);
+            let (mut readings, mut lines) = (Readings(Vec::new()), Vec::new());
+            let recording = console.stream(&request, |news| {
+                for line in news.lines {
+                    readings.0.push(read(&line)?);
+                    lines.push(line);
+                }
                 Ok((readings.of("methods-jitted-count").count() as u64) < seconds)
             })?;
             console.check_interrupt()?;
-            if result["ending"] == "processExited" {
+            if recording.read::<Recording>()?.has_process_exited() {
                 return Err(Failure::new(
                     ErrorKind::ProcessExited,
                     "The process exited.",
                 ));
             }
-            let text = readings.text();
-            Ok((readings, text))
+            Ok((lines, readings.text()))
         })
     }
 }

@@ -9,7 +9,7 @@ use crate::{heap_capture::HeapCapture, type_order::TypeOrder};
 
 pub const LONGEST_PROFILE_SECONDS: u16 = 300;
 pub const LONGEST_TRACKING_SECONDS: u16 = 1800;
-pub const MOST_SNAPSHOTS: usize = 20;
+pub const MOST_CAPTURES: usize = 20;
 
 fn number<const N: u32>() -> u32 {
     N
@@ -113,7 +113,7 @@ pub struct Compare {
 #[serde(deny_unknown_fields)]
 pub struct Suspects {
     /// One .gcdump or dump, or several of one process, oldest first.
-    #[schemars(length(min = 1, max = MOST_SNAPSHOTS))]
+    #[schemars(length(min = 1, max = MOST_CAPTURES))]
     pub paths: Vec<String>,
     /// How many suspects to list.
     #[serde(default = "positive::<10>")]

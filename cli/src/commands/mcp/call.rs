@@ -11,18 +11,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use memory_introspect::{ErrorKind, Job};
+use memory_introspect::ErrorKind;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use super::{
-    Mcp, POLL_INTERVAL,
+    Mcp,
     cache::{Cache, FileVersion, Form},
 };
 use crate::{
-    console::{Finished, progress_line, report_of},
     failure::{Failure, Outcome},
+    jobs::{self, Finished, POLL_INTERVAL},
     output_path,
+    replies::{Cached, Graph, Warning},
 };
 
 const CALLS_AT_ONCE: u32 = 4;
@@ -68,7 +69,7 @@ pub struct Call<'a> {
     shared: &'a Shared,
     is_cancelled: &'a dyn Fn() -> bool,
     progress: watch::Sender<String>,
-    warnings: RefCell<Vec<Value>>,
+    warnings: RefCell<Vec<Warning>>,
 }
 
 pub fn cancelled() -> Failure {
@@ -89,7 +90,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub fn into_warnings(self) -> Vec<Value> {
+    pub fn into_warnings(self) -> Vec<Warning> {
         self.warnings.into_inner()
     }
 
@@ -101,26 +102,23 @@ impl<'a> Call<'a> {
         if self.should_stop() {
             return Err(cancelled());
         }
-        let inputs: Vec<&Job> = inputs.iter().map(|input| &input.job).collect();
-        let job = Job::start(&request.to_string(), &inputs);
-        while job.wait_timeout(POLL_INTERVAL).is_none() {
-            if self.should_stop() {
-                job.cancel();
+        jobs::run(&request, inputs, |poll| {
+            if !poll.is_last {
+                self.progress.send_replace(poll.report.progress.line());
             }
-            let line = progress_line(&report_of(&job)["progress"]);
-            self.progress.send_replace(line);
-        }
-        job.wait()?;
-        let (mut report, mut warnings) = (report_of(&job), self.warnings.borrow_mut());
-        for warning in report["warnings"].as_array().into_iter().flatten() {
-            if !warnings.contains(warning) {
-                warnings.push(warning.clone());
+            let mut known = self.warnings.borrow_mut();
+            // Those of a job that fails are about a result that there is not.
+            for warning in poll
+                .report
+                .warnings
+                .iter()
+                .filter(|_| !poll.report.result.is_null())
+            {
+                if !known.contains(warning) {
+                    known.push(warning.clone());
+                }
             }
-        }
-        Ok(Finished {
-            job,
-            result: report["result"].take(),
-            pause_ms: report["pauseMs"].as_f64(),
+            Ok(!self.should_stop())
         })
     }
 
@@ -178,13 +176,12 @@ impl<'a> Call<'a> {
         self.shared.cache.get_or_load(path, Form::Graph, || {
             let graph = self.read("loadGraph", path)?;
             let sizes = self.run(json!({ "request": "retainedSizes" }), &[&graph])?;
-            let parts = [&graph.result["nativeBytes"], &sizes.result["cachedBytes"]];
-            let bytes = parts.into_iter().filter_map(Value::as_u64).sum();
+            let bytes = graph.read::<Graph>()?.native_bytes + sizes.read::<Cached>()?.cached_bytes;
             Ok((graph, bytes))
         })
     }
 
-    /// What a comparison needs of an earlier snapshot.
+    /// What a comparison needs of an earlier capture.
     pub fn summary(&self, path: &str) -> Outcome<Arc<Finished>> {
         let cache = &self.shared.cache;
         cache.get_or_load(path, Form::Summary, || {

@@ -74,12 +74,12 @@ pub fn entries() -> Vec<Entry> {
             tools::measure_memory,
             "Measure a process's memory",
             "Splits a process's memory into GC heap, GC free space, other native memory and mapped \
-             files, with no GC and no pause. Growth outside the GC heap shows in no heap snapshot.",
+             files, with no GC and no pause. Growth outside the GC heap shows in no heap capture.",
         ),
         Entry::new(
             "capture_heap",
             tools::capture_heap,
-            "Capture a heap snapshot",
+            "Capture a heap",
             "Saves a process's live objects and references as a .gcdump, and returns its path for \
              the other tools. It holds no values. On Linux it pauses the process for milliseconds, \
              and names fields. Where that fails it walks the heap, which forces a full GC and pauses \
@@ -101,7 +101,7 @@ pub fn entries() -> Vec<Entry> {
             "capture_dump",
             tools::capture_dump,
             "Capture a dump",
-            "Saves a Heap dump of a process, and returns its path. Unlike a snapshot it has \
+            "Saves a Heap dump of a process, and returns its path. Unlike a .gcdump it has \
              values, secrets included. Pauses the process while its memory is written. \
              Works only if the server was started with --allow-dump.",
         )
@@ -110,14 +110,14 @@ pub fn entries() -> Vec<Entry> {
             "summarize_heap",
             tools::summarize_heap,
             "Summarize a heap",
-            "Lists the largest types of a snapshot or dump, with their counts, bytes and retained \
+            "Lists the largest types of a .gcdump or dump, with their counts, bytes and retained \
              bytes, and the objects that retain most (`dominators`), with their addresses.",
         ),
         Entry::new(
             "compare_heaps",
             tools::compare_heaps,
             "Compare two heaps",
-            "Lists how each type's count and bytes changed between two snapshots or dumps, the \
+            "Lists how each type's count and bytes changed between two captures, the \
              largest growth first.",
         ),
         Entry::new(

@@ -12,7 +12,6 @@ use std::{
     fs, io,
     path::{self, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use clap::Args;
@@ -23,9 +22,8 @@ use self::{call::Shared, server::Server};
 use crate::{
     console::Console,
     failure::{Failure, Outcome},
+    jobs::POLL_INTERVAL,
 };
-
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Args)]
 pub struct Mcp {

@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::replies::Warning;
+
 const MOST_BYTES: usize = 32 << 10;
 
 pub struct Reply {
@@ -54,8 +56,8 @@ impl Reply {
     }
 
     /// Whole rows go first. Only a row that is too large alone is itself shortened.
-    pub fn finish(mut self, warnings: Vec<Value>) -> Value {
-        self.result["warnings"] = warnings.into();
+    pub fn finish(mut self, warnings: Vec<Warning>) -> Value {
+        self.result["warnings"] = json!(warnings);
         let members = self.result.as_object().into_iter().flatten();
         let lengths = members.filter_map(|(_, list)| Some(list.as_array()?.len()));
         let mut limits = Limits {

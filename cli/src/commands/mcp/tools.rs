@@ -7,16 +7,17 @@ use serde_json::{Value, json};
 use super::{
     arguments::{
         Analyze, Capture, Compare, DuplicatedStrings, Inspect, LONGEST_PROFILE_SECONDS,
-        LONGEST_TRACKING_SECONDS, MOST_SNAPSHOTS, Nothing, Process, Profile, Retained, RootPaths,
+        LONGEST_TRACKING_SECONDS, MOST_CAPTURES, Nothing, Process, Profile, Retained, RootPaths,
         Summarize, Suspects, Track,
     },
     call::Call,
     reply::Reply,
 };
 use crate::{
-    console::Finished,
     failure::{Failure, Outcome},
     heap_capture::HeapCapture,
+    jobs::Finished,
+    replies::{Array, Graph, Object, Types, WrittenDump},
 };
 
 /// Far more than a reply holds, so that it can say how many it left out.
@@ -74,14 +75,15 @@ pub fn track_allocations(call: &Call<'_>, asked: Track) -> Outcome<Reply> {
 
 pub fn capture_heap(call: &Call<'_>, Capture { pid, heap_capture }: Capture) -> Outcome<Reply> {
     let (path, graph) = saved_capture(call, pid.get(), heap_capture)?;
+    let taken: Graph = graph.read()?;
     Ok(Reply::new(json!({
         "path": path,
-        "objects": graph.result["objects"],
-        "references": graph.result["references"],
-        "bytes": graph.result["bytes"],
+        "objects": taken.objects,
+        "references": taken.references,
+        "bytes": taken.bytes,
         "pauseMs": graph.pause_ms,
-        "heapCapture": graph.result["heapCapture"],
-        "heapCaptureReason": graph.result["heapCaptureReason"],
+        "heapCapture": taken.heap_capture,
+        "heapCaptureReason": taken.heap_capture_reason,
     })))
 }
 
@@ -127,8 +129,8 @@ pub fn compare_heaps(call: &Call<'_>, asked: Compare) -> Outcome<Reply> {
 
 pub fn find_leak_suspects(call: &Call<'_>, asked: Suspects) -> Outcome<Reply> {
     let series = asked.paths.split_last();
-    let Some((latest, earlier)) = series.filter(|_| asked.paths.len() <= MOST_SNAPSHOTS) else {
-        let message = format!("Give from 1 to {MOST_SNAPSHOTS} paths.");
+    let Some((latest, earlier)) = series.filter(|_| asked.paths.len() <= MOST_CAPTURES) else {
+        let message = format!("Give from 1 to {MOST_CAPTURES} paths.");
         return Err(Failure::usage(message));
     };
     Ok(listed_suspects(
@@ -190,26 +192,33 @@ pub fn inspect_object(call: &Call<'_>, asked: Inspect) -> Outcome<Reply> {
     let analyze = |command: String| {
         let request =
             json!({ "request": "analyzeDump", "command": format!("{command} {address:x}") });
-        call.in_dump(&asked.dump_path, request).map(|it| it.result)
+        call.in_dump(&asked.dump_path, request)
     };
     let mut object = analyze("dumpobj".to_owned())?;
-    let (Some(length), None) = (object["length"].as_u64(), object.get("string")) else {
-        return Ok(Reply::new(object));
+    let Object {
+        length: Some(length),
+        string: None,
+    } = object.read()?
+    else {
+        return Ok(Reply::new(object.result));
     };
     let command = format!("dumparray -start {} -length {}", asked.start, asked.top);
-    object["elements"] = analyze(command)?["elements"].take();
-    let shown = object["elements"].as_array().map_or(0, Vec::len);
-    Ok(Reply::new(object).part("elements", shown, length as usize))
+    let Array { elements } = analyze(command)?.read()?;
+    let shown = elements.len();
+    object.result["elements"] = elements.into();
+    Ok(Reply::new(object.result).part("elements", shown, length))
 }
 
 /// The address of the first live object whose type has that name.
 fn an_object_of(graph: &Finished, name: &str, call: &Call<'_>) -> Outcome<String> {
-    let listed = call
+    let Types { types } = call
         .run(json!({ "request": "listTypes" }), &[graph])?
-        .result;
-    let types = listed["types"].as_array().into_iter().flatten();
-    let is_named = |row: &Value| row["name"] == name || row["displayName"] == name;
-    let is_wanted: Vec<bool> = types.map(is_named).collect();
+        .read()?;
+    let is_wanted = Vec::from_iter(
+        types
+            .iter()
+            .map(|it| it.name == name || it.display_name == name),
+    );
     let (mut piece, mut first_node) = (vec![0; 64 << 10], 0);
     while let count @ 1.. = graph.job.read("type", first_node * 4, &mut piece)? {
         let (indices, _) = piece[..count].as_chunks();
@@ -246,8 +255,7 @@ pub fn get_duplicated_strings(call: &Call<'_>, asked: DuplicatedStrings) -> Outc
                 Err(failure) if asked.heap_capture.may_fall_back(&failure) => failure.message,
                 found => return Ok(Reply::new(found?.result)),
             };
-            let written = call.write_dump(pid.get())?.result;
-            let path = written["path"].as_str().unwrap_or_default();
+            let WrittenDump { path, .. } = &call.write_dump(pid.get())?.read()?;
             let mut found = (call.open_dump(path)).and_then(|dump| call.run(request, &[&dump]));
             let _ = fs::remove_file(path);
             if let Ok(found) = &mut found {

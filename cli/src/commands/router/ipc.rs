@@ -35,14 +35,20 @@ pub fn default_address() -> (String, Option<NamedTempFile>) {
     (path.display().to_string(), signpost.ok())
 }
 
-fn name(address: &str) -> io::Result<Name<'static>> {
+fn path(address: &str) -> String {
     let is_bare_pipe = cfg!(windows) && !address.starts_with(r"\\");
     let prefix = if is_bare_pipe { r"\\.\pipe\" } else { "" };
-    format!("{prefix}{address}").to_fs_name::<GenericFilePath>()
+    format!("{prefix}{address}")
+}
+
+fn name(address: &str) -> io::Result<Name<'static>> {
+    path(address).to_fs_name::<GenericFilePath>()
 }
 
 pub async fn connect(address: &str) -> io::Result<Link> {
-    Ok(Link::new(LocalSocketStream::connect(name(address)?).await?))
+    Ok(Link::new(
+        super::local_socket::connect(path(address).as_ref()).await?,
+    ))
 }
 
 pub async fn accept(listener: &Listener) -> io::Result<Link> {

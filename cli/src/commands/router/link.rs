@@ -9,12 +9,10 @@ use tokio::{
     time::timeout,
 };
 
-const MESSAGE_MAGIC: &[u8] = b"DOTNET_IPC_V1\0";
+use super::header::{self, ACCEPTED, HEADER_BYTES, Header};
+
 const ADVERTISE_MAGIC: &[u8] = b"ADVR_V1\0";
-/// The magic, the size of the whole message, the command set, the command, and two spare bytes.
-const HEADER_BYTES: usize = 20;
-const PROCESS_INFO: &[u8] = b"DOTNET_IPC_V1\0\x14\0\x04\0\0\0";
-const SUCCESS: [u8; 2] = [0xFF, 0];
+const PROCESS_INFO: u16 = 0x0400;
 const PIECE_BYTES: usize = 32 << 10;
 /// For a peer to finish a message or handshake.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -85,17 +83,20 @@ impl Link {
         }
     }
 
-    /// A whole command or reply. Its size has 16 bits.
+    /// A whole command or reply.
     pub async fn message(&mut self) -> io::Result<Vec<u8>> {
-        let mut message = vec![0; HEADER_BYTES];
-        self.fill(&mut message).await?;
-        let size = usize::from(u16::from_le_bytes([message[14], message[15]]));
-        if !message.starts_with(MESSAGE_MAGIC) || size < HEADER_BYTES {
-            return Err(violation("what it sent is not a diagnostics message"));
-        }
-        message.resize(size, 0);
+        Ok(self.opcode_and_message().await?.1)
+    }
+
+    async fn opcode_and_message(&mut self) -> io::Result<(u16, Vec<u8>)> {
+        let mut start = [0; HEADER_BYTES];
+        self.fill(&mut start).await?;
+        let header = Header::parse(start)
+            .ok_or_else(|| violation("what it sent is not a diagnostics message"))?;
+        let mut message = start.to_vec();
+        message.resize(HEADER_BYTES + header.payload_bytes, 0);
         self.fill(&mut message[HEADER_BYTES..]).await?;
-        Ok(message)
+        Ok((header.opcode, message))
     }
 
     /// Reads what a runtime sends first on each connection that it opens.
@@ -124,10 +125,11 @@ impl Link {
 
     /// A runtime that listens does not advertise, so it is asked.
     pub async fn identify(mut self) -> io::Result<Identity> {
-        self.send(PROCESS_INFO).await?;
-        let reply = promptly(self.message()).await?;
+        self.send(&header::message(PROCESS_INFO, &[]).unwrap_or_default())
+            .await?;
+        let (opcode, reply) = promptly(self.opcode_and_message()).await?;
         let mut payload = &reply[HEADER_BYTES..];
-        if reply[16..18] != SUCCESS || payload.len() < 24 {
+        if opcode != ACCEPTED || payload.len() < 24 {
             return Err(violation("it would not say which process it is"));
         }
         Ok(Identity {

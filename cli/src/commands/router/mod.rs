@@ -2,10 +2,14 @@
 
 mod address;
 mod flags;
+#[path = "../../../../src/ipc/header.rs"]
+mod header;
 mod ipc;
 mod launch;
 mod link;
 mod lobby;
+#[path = "../../../../src/ipc/local_socket.rs"]
+mod local_socket;
 mod log;
 mod pool;
 mod routes;
@@ -32,6 +36,7 @@ use self::{
 use crate::{
     console::Console,
     failure::{Failure, Outcome},
+    replies::Warning,
 };
 
 const TICK: Duration = Duration::from_millis(50);
@@ -64,7 +69,10 @@ async fn serve(plan: Plan, console: &Console) -> Outcome {
     if let RuntimeSide::Server(address, _) = &plan.runtimes
         && let Some(message) = address::exposure(*address)
     {
-        console.warn(&json!({ "kind": "notLoopback", "message": message }));
+        console.warn(&Warning {
+            kind: "notLoopback".into(),
+            message,
+        });
     }
     let (ipc_address, _signpost) = match &plan.tools {
         ToolSide::Server(Some(path)) | ToolSide::Client(path) => (path.clone(), None),

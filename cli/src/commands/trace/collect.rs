@@ -2,13 +2,19 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use bytesize::ByteSize;
 use clap::{Args, value_parser};
-use indicatif::HumanCount;
 use serde_json::json;
 
 use super::{Sampler, convert::AlsoExport};
-use crate::{console::Console, duration, failure::Outcome, output_path, subject::Subject};
+use crate::{
+    console::Console,
+    duration,
+    failure::Outcome,
+    figures::{grouped, size},
+    output_path,
+    replies::Trace,
+    subject::Subject,
+};
 
 #[derive(Args)]
 pub struct Collect {
@@ -71,6 +77,7 @@ impl Collect {
         );
         let output = self.output.unwrap_or(default.into());
         let path = output_path::as_text(&output)?;
+        let timeout = (self.timeout).map(|seconds| Duration::from_secs(seconds.into()));
         let mut request = json!({
             "request": "collectTrace",
             "path": path,
@@ -84,20 +91,20 @@ impl Collect {
             "stoppingEventProviderName": self.stopping_event_provider_name,
             "stoppingEventName": self.stopping_event_event_name,
             "stoppingEventPayloadFilter": self.stopping_event_payload_filter,
-            "timeoutMs": self.timeout.map(|seconds| u64::from(seconds) * 1000),
+            "timeoutMs": timeout.map(|timeout| timeout.as_millis() as u64),
             "bufferMb": self.buffersize,
             "budgetMb": self.budget_mb,
         });
         output_path::check_writable(&output)?;
-        let attachment = self.subject.attach(&mut request, console)?;
+        let attachment = self.subject.attach(&mut request, timeout, console)?;
         if self.duration.is_none() {
             console.note("Press Ctrl-C to end the recording.");
         }
         let mut trace = console.run(&request, &[])?;
-        attachment.finish(&mut trace.result, console);
+        attachment.finish(&mut trace, console)?;
         self.export.run(&mut trace, &output, console)?;
-        let figure = |name: &str| trace.result[name].as_u64().unwrap_or_default();
-        let (events, bytes) = (HumanCount(figure("events")), ByteSize(figure("bytes")));
+        let Trace { events, bytes } = trace.read()?;
+        let (events, bytes) = (grouped(events), size(bytes));
         trace.result["path"] = json!(path);
         console.say(
             trace.result,

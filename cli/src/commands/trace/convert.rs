@@ -9,8 +9,9 @@ use clap::{
 use serde_json::{Value, json};
 
 use crate::{
-    console::{Console, Finished},
+    console::Console,
     failure::{Failure, Outcome},
+    jobs::Finished,
     output_path,
 };
 

@@ -9,11 +9,7 @@ use std::path::Path;
 use clap::Subcommand;
 use serde_json::json;
 
-use crate::{
-    console::{Console, Finished},
-    failure::Outcome,
-    output_path,
-};
+use crate::{console::Console, failure::Outcome, input_path, jobs::Finished};
 
 #[derive(Subcommand)]
 pub enum Trace {
@@ -44,7 +40,7 @@ impl Trace {
 }
 
 fn load(file: &Path, budget_mb: Option<u64>, console: &Console) -> Outcome<Finished> {
-    let path = output_path::as_text(file)?;
+    let path = input_path::as_text(file)?;
     console.run(
         &json!({ "request": "loadTrace", "path": path, "budgetMb": budget_mb }),
         &[],

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::Sampler;
 use crate::{
-    console::{Console, Finished},
+    console::Console,
     duration,
     failure::{Failure, Outcome},
     html::{self, Html},
+    jobs::Finished,
     target::Target,
 };
 
@@ -139,7 +140,7 @@ impl Report {
         }
         let trace = self.trace(profile, console)?;
         if let Some(page) = page {
-            html::announce(&console.run(&page, &[&trace])?, console);
+            html::announce(&console.run(&page, &[&trace])?, console)?;
         }
         console.show(console.run(&request, &[&trace])?)
     }

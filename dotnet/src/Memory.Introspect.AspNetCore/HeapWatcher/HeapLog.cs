@@ -79,7 +79,14 @@ internal static partial class HeapLog
     public static partial void LargestHolder(this ILogger logger, LogLevel level, int rank, string holder, string holderId, string TypeName, long Count, long RetainedBytes, string Path);
 #pragma warning restore SYSLIB1015
 
-    public static string Size(long bytes) => bytes < 1 << 20 ? Invariant($"{bytes / 1024.0:0.#} KB") : Invariant($"{bytes / 1048576.0:#,0.#} MB");
+    /// <summary>As the library's reports write it, since one line can have both.</summary>
+    public static string Size(long bytes)
+    {
+        int power = Math.Min((int)long.Log2(Math.Max(Math.Abs(bytes), 1)) / 10, 4);
+        double amount = bytes / Math.Pow(1024, power);
+        string unit = power == 0 ? "B" : $"{"KMGT"[power - 1]}B";
+        return power > 0 && Math.Abs(amount) < 10 ? Invariant($"{amount:0.0} {unit}") : Invariant($"{amount:0} {unit}");
+    }
 
     public static string Figures(MemoryUsageResult reading) =>
         $"GC heap {Size(reading.GcHeapBytes)}, GC free space {Size(reading.GcFreeBytes)}, other native memory {Size(reading.OtherNativeBytes)}, files {Size(reading.FileBytes)}"

@@ -17,7 +17,7 @@ public abstract class AnalysisResult<T> : IReadOnlyList<T>
         Warnings = outcome.Warnings;
     }
 
-    /// <summary>What limits how far the findings can be trusted, the snapshots' own warnings included. Usually empty.</summary>
+    /// <summary>What limits how far the findings can be trusted, the captures' own warnings included. Usually empty.</summary>
     public IReadOnlyList<CaptureWarning> Warnings { get; }
 
     /// <summary>The number of findings.</summary>

@@ -12,8 +12,8 @@ public abstract partial class HeapSnapshot
         {
             if (BudgetInMB is { } budget)
             {
-                // The graph and its caches already hold a part of it.
-                writer.WriteNumber("budgetMb", Math.Max(1, budget - (Job.MemoryPressure >> 20)));
+                writer.WriteNumber("budgetMb", budget);
+                writer.WriteBoolean("budgetCoversInputs", true);
             }
 
             writeFields?.Invoke(writer);
@@ -49,7 +49,7 @@ public abstract partial class HeapSnapshot
         if (Array.Exists(series, snapshot => snapshot is null || snapshot == this))
         {
             // A graph never grows from itself, so the answer would always be that nothing leaks.
-            throw new ArgumentException("An earlier snapshot is null, or is this graph itself.", nameof(earlier));
+            throw new ArgumentException("An earlier capture is null, or is this graph itself.", nameof(earlier));
         }
 
         var temporary = new List<HeapSummary>();

@@ -16,7 +16,7 @@ public abstract partial class HeapSnapshot : IDisposable
     /// <summary>The size of all objects, in bytes.</summary>
     public long TotalSize { get; }
 
-    /// <summary>What limits how far this snapshot can be trusted. Usually empty.</summary>
+    /// <summary>What limits how far this capture can be trusted. Usually empty.</summary>
     public IReadOnlyList<CaptureWarning> Warnings { get; }
 
     internal JobHandle Job { get; }

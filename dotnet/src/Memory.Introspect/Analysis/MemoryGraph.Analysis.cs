@@ -11,7 +11,7 @@ public sealed partial class MemoryGraph
     /// <summary>Works out how much memory each object and each type keeps alive, and which objects keep most.</summary>
     /// <param name="cancellationToken">Ends the analysis with an <see cref="OperationCanceledException"/>.</param>
     /// <exception cref="MemoryIntrospectionException">The analysis needs more memory than the budget that the graph was captured or loaded with.</exception>
-    /// <exception cref="ObjectDisposedException">A snapshot has been disposed.</exception>
+    /// <exception cref="ObjectDisposedException">A capture has been disposed.</exception>
     public RetainedSizes GetRetainedSizes(CancellationToken cancellationToken = default)
     {
         IReadOnlyList<long> byType = Prepare(cancellationToken);

@@ -17,7 +17,7 @@ public sealed partial class MemoryGraph
     /// <param name="title">The page's heading.</param>
     /// <param name="cancellationToken">Ends the analysis with an <see cref="OperationCanceledException"/>.</param>
     /// <exception cref="MemoryIntrospectionException">The file cannot be written, or the analysis needs more memory than the graph's budget.</exception>
-    /// <exception cref="ObjectDisposedException">A snapshot has been disposed.</exception>
+    /// <exception cref="ObjectDisposedException">A capture has been disposed.</exception>
     public void SaveHtml(string path, IEnumerable<HeapSnapshot>? earlier = null, LeakOptions? options = null, string? title = null, CancellationToken cancellationToken = default) =>
         _ = MakePage(Arguments.FullPath(path), earlier, options, title, cancellationToken);
 
