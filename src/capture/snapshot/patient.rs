@@ -62,7 +62,8 @@ impl Patient {
     pub(super) fn origin(&self, pause: Duration) -> Origin {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).ok();
         Origin {
-            pid: self.peer.endpoint.pid.unwrap_or(self.info.pid as u32),
+            // In a container, its own id, as a walk and a dump have it. They can then be one series.
+            pid: self.info.pid as u32,
             process_name: self.info.entry_assembly.clone(),
             runtime_version: self.info.runtime_version.clone(),
             unix_ms: now.map(|now| now.as_millis() as i64),
