@@ -1,8 +1,11 @@
+using System.Diagnostics.CodeAnalysis;
+
 namespace Memory.Introspect.Testing;
 
 // The generic overloads take whatever a body returns, so that a ValueTask is awaited. One for Func<ValueTask> would make every async lambda ambiguous.
 
 /// <summary>Memory assertions for any test framework. A body may return anything. What can be awaited is awaited, or else refused by a synchronous check.</summary>
+[RequiresUnreferencedCode("Memory guards read the types and fields of the code under test by reflection.")]
 public static class LeakAssert
 {
     /// <summary>Runs <paramref name="body"/>, and requires that the objects which it registers then die. Safe beside parallel tests.</summary>

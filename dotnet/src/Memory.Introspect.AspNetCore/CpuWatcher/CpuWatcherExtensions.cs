@@ -1,3 +1,4 @@
+using System.Diagnostics.CodeAnalysis;
 using Microsoft.Extensions.DependencyInjection;
 
 namespace Memory.Introspect.AspNetCore;
@@ -10,6 +11,7 @@ public static class CpuWatcherExtensions
     /// <summary>Samples this process when its CPU use stays high, and logs the hot methods with their callers. It works while the thread pool is starved.</summary>
     /// <param name="services">The host's services.</param>
     /// <param name="configure">Runs after the configuration is bound. Options that are out of range stop the host from starting.</param>
+    [RequiresDynamicCode(Settings.BinderNote)]
     public static IServiceCollection AddCpuWatcher(this IServiceCollection services, Action<CpuWatcherOptions>? configure = null) =>
         services.AddWatcher<CpuWatcher, CpuWatcherOptions>(Section, configure);
 }

@@ -21,6 +21,7 @@ public static class EndpointExtensions
     /// <param name="configure">Runs after the configuration is bound.</param>
     /// <returns>The routes. Unless the app has a fallback policy, it starts only if they get <c>RequireAuthorization</c> or <c>AllowAnonymous</c>.</returns>
     /// <exception cref="OptionsValidationException">An option is out of range.</exception>
+    [RequiresDynamicCode(Settings.BinderNote)]
     public static IEndpointConventionBuilder MapMemoryIntrospect(this IEndpointRouteBuilder endpoints, [StringSyntax("Route")] string pattern, Action<MemoryIntrospectEndpointOptions>? configure = null)
     {
         ArgumentNullException.ThrowIfNull(endpoints);

@@ -1,3 +1,4 @@
+using System.Diagnostics.CodeAnalysis;
 using Microsoft.Extensions.DependencyInjection;
 
 namespace Memory.Introspect.AspNetCore;
@@ -10,6 +11,7 @@ public static class HeapWatcherExtensions
     /// <summary>Watches this process's memory, and logs what leaks when it runs high or keeps growing. Only invalid options stop the host.</summary>
     /// <param name="services">The host's services.</param>
     /// <param name="configure">Runs after the section <c>MemoryIntrospect:HeapWatcher</c> is bound.</param>
+    [RequiresDynamicCode(Settings.BinderNote)]
     public static IServiceCollection AddHeapWatcher(this IServiceCollection services, Action<HeapWatcherOptions>? configure = null) =>
         services.AddWatcher<HeapWatcher, HeapWatcherOptions>(Section, configure);
 }

@@ -13,6 +13,8 @@ namespace Memory.Introspect.AspNetCore;
 /// </summary>
 internal sealed partial class Settings
 {
+    public const string BinderNote = "The options are bound by the configuration's reflection binder, which may make generic types.";
+
     private const string Root = "MemoryIntrospect";
 
     private readonly Dictionary<string, string?> _values = new(StringComparer.OrdinalIgnoreCase);
@@ -41,6 +43,8 @@ internal sealed partial class Settings
         return settings;
     }
 
+    [UnconditionalSuppressMessage("Trimming", "IL2026", Justification = "Read keeps the options' properties, which are all of the framework's simple types or lists of those.")]
+    [UnconditionalSuppressMessage("AOT", "IL3050", Justification = "Each public method that leads here requires dynamic code.")]
     public void Bind(object options) => new ConfigurationBuilder().AddInMemoryCollection(_values).Build().GetSection(Root).Bind(options);
 
     public void Log(ILogger logger) => _remarks.ForEach(it => LogRemark(logger, HeapLog.Printable(it.Key), HeapLog.Printable(it.Remark)));
@@ -130,6 +134,7 @@ internal sealed partial class Settings
 internal static class SettingsExtensions
 {
     /// <summary>As <c>BindConfiguration</c>, for settings as people type them.</summary>
+    [UnconditionalSuppressMessage("Trimming", "IL2091", Justification = "Older trimmers do not carry the annotation of T into the lambda.")]
     public static OptionsBuilder<T> BindSettings<[DynamicallyAccessedMembers(DynamicallyAccessedMemberTypes.PublicProperties)] T>(this OptionsBuilder<T> options, string section)
         where T : class => options.Configure<IConfiguration>((bound, configuration) => Settings.Read<T>(configuration, section).Bind(bound));
 }

@@ -1,3 +1,4 @@
+using System.Diagnostics.CodeAnalysis;
 using System.Reflection;
 using System.Runtime.CompilerServices;
 using Memory.Introspect.Interop;
@@ -7,8 +8,13 @@ using Microsoft.Extensions.Logging.Abstractions;
 namespace Memory.Introspect.AspNetCore;
 
 /// <summary>Runs the static constructors that we would else first need when memory is <see cref="Scarcity">scarce</see>.</summary>
+[UnconditionalSuppressMessage("Trimming", "IL2026", Justification = WhatIsTrimmed)]
+[UnconditionalSuppressMessage("Trimming", "IL2059", Justification = WhatIsTrimmed)]
+[UnconditionalSuppressMessage("Trimming", "IL2070", Justification = WhatIsTrimmed)]
 internal static class Rehearsal
 {
+    private const string WhatIsTrimmed = "What was trimmed never runs, and so needs no rehearsal.";
+
     private static bool _isDone;
 
     public static void Run()

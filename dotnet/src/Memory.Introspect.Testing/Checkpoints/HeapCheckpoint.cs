@@ -1,8 +1,10 @@
+using System.Diagnostics.CodeAnalysis;
 using Memory.Introspect.Interop;
 
 namespace Memory.Introspect.Testing;
 
 /// <summary>The live objects of this process at one moment, for any number of assertions. It keeps none of them alive.</summary>
+[RequiresUnreferencedCode("Memory guards read the types and fields of the code under test by reflection.")]
 public sealed class HeapCheckpoint : IDisposable
 {
     private static int _taken;
