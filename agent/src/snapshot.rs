@@ -120,7 +120,7 @@ impl FrozenCopy {
             if started < next_look {
                 continue;
             }
-            let mut helper = 0;
+            let (mut helper, used) = (0, sys::thread_time());
             if let Some([pages, status]) = &files {
                 doubled = bytes_in(pages, b"\nPrivate_Dirty:").max(doubled);
                 if is_loaded(status) {
@@ -143,7 +143,8 @@ impl FrozenCopy {
             }
             let now = sys::now();
             asked_at = asked_at.or(Some(now));
-            next_look = now + ((now - started) * REST_PER_LOOK).max(SHORTEST_REST);
+            // By CPU time: a look that had to wait for a core must not put off the next.
+            next_look = now + ((sys::thread_time() - used) * REST_PER_LOOK).max(SHORTEST_REST);
         }
     }
 

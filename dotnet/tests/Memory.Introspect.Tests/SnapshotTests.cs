@@ -149,6 +149,9 @@ internal static class SnapshotTests
         Array.Fill(pages, (byte)1);
         new Thread(() =>
         {
+            // Page faults can be slower than the whole reading. With its helper stopped, that cannot end first.
+            const int Stop = 19;
+            SpinWait.SpinUntil(() => Children(Environment.ProcessId).SelectMany(Children).Any(id => Status(id, "Name") != "Name:\tmi-frozen-copy" && Kill(id, Stop) == 0));
             while (true)
             {
                 for (int i = 0; i < pages.Length; i += 4096)
@@ -220,6 +223,9 @@ internal static class SnapshotTests
 
     [DllImport("libc", EntryPoint = "prctl")]
     private static extern int Prctl(int option, nint second, nint third, nint fourth, nint fifth);
+
+    [DllImport("libc", EntryPoint = "kill")]
+    private static extern int Kill(int id, int signal);
 
     [DllImport("libc", EntryPoint = "syscall")]
     private static extern int Syscall(nint number, nint first, nint second, nint[] third);
