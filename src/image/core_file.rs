@@ -44,6 +44,7 @@ struct MappedFile {
 }
 
 pub(crate) struct CoreFile {
+    #[cfg_attr(not(reads_dumps), expect(dead_code))]
     pub path: PathBuf,
     pub file: File,
     /// Sorted.
