@@ -57,15 +57,6 @@ impl<A: Sink, B: Sink> Sink for (&mut A, Option<&mut B>) {
     }
 }
 
-/// For a stream that is read only to reach its end.
-pub(crate) struct Unwanted;
-
-impl Sink for Unwanted {
-    fn event(&mut self, _: &Event<'_>) -> Result<()> {
-        Ok(())
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Event<'a> {
     pub metadata: &'a Metadata,

@@ -10,16 +10,18 @@ use super::{
     Capture,
     collectible::Loaded,
     listener::{Listener, WALKING},
-    side_session::{STARTING, SideSession},
+    side_session::{STARTING, SideSession, runtime_session},
 };
 use crate::{
-    capture::runtime_provider,
     context::Phase,
     error::Result,
-    events::{keyword, level},
+    events::{
+        gc::{GcEvent, OLDEST_GENERATION},
+        keyword, level,
+    },
     heap::{WalkReader, WalkState},
-    ipc::{Rundown, Session, SessionConfig},
-    nettrace::Unwanted,
+    ipc::{Rundown, Session},
+    nettrace::{Event, Sink},
 };
 
 const LISTENER_KEYWORDS: u64 =
@@ -27,7 +29,7 @@ const LISTENER_KEYWORDS: u64 =
 /// With GC events to write, a trigger that was left behind finds its stream closed, and ends.
 const TRIGGER_KEYWORDS: u64 = keyword::GC | keyword::HEAP_COLLECT;
 const FIRST_LOSSLESS_RUNTIME: u32 = 11;
-/// How long the listener gets to show that it streams. Its thread is up well within this.
+/// How long a session gets to show that it streams. Its thread is up well within this.
 const STREAMING_WAIT: Duration = Duration::from_millis(100);
 
 pub(super) struct Attempt<'a> {
@@ -76,11 +78,7 @@ impl Attempt<'_> {
                 false => (LISTENER_KEYWORDS, Rundown::Modules),
             };
         let listen = async |keywords| {
-            let config = SessionConfig {
-                providers: vec![runtime_provider(keywords, level::INFORMATIONAL)],
-                buffer_mb: self.buffer_mb,
-                rundown,
-            };
+            let config = runtime_session(keywords, level::INFORMATIONAL, self.buffer_mb, rundown);
             // Such a runtime always gets two sessions, so this one is read while the heap is walked.
             match info.major_version() >= FIRST_LOSSLESS_RUNTIME {
                 true => Session::start_lossless(&peer.endpoint, &config).await,
@@ -113,13 +111,11 @@ impl Attempt<'_> {
             }
             listener.until_first_event(deadline.into()).await?;
             if !context.cancel.is_raised() {
-                let session = self.capture.start_unbounded(
-                    TRIGGER_KEYWORDS,
-                    level::INFORMATIONAL,
-                    1,
-                    Rundown::None,
-                );
-                trigger = Some(listener.during(WALKING, self.walking(session)).await?);
+                let config =
+                    runtime_session(TRIGGER_KEYWORDS, level::INFORMATIONAL, 1, Rundown::None);
+                let session = self.walking(Session::start(&peer.endpoint, &config));
+                let session = listener.during(WALKING, session).await?;
+                trigger = Some(SideSession::new(session, Collected(false), self.capture));
             }
             listener
         };
@@ -128,16 +124,20 @@ impl Attempt<'_> {
         }
         // A walk that began before the answer also ended before it, and stopping flushes the rest.
         if (self.one_session || trigger.is_some()) && listener.walk.batches() == 0 {
-            listener.until_walk_ends().await?;
+            let is_over = match &mut trigger {
+                Some(trigger) => listener.during(WALKING, has_collected(trigger)).await?,
+                None => false,
+            };
+            if !is_over {
+                listener.until_walk_ends().await?;
+            }
         }
         // In the other order, .NET 6 to 9 walk the heap again.
         listener.stop().await?;
-        if let Some(trigger) = trigger {
+        if let Some(mut trigger) = trigger {
             // Before .NET 10 the answer follows another collection. The walk is whole even if the
             // target has died since.
-            let _ = SideSession::new(trigger, Unwanted, self.capture)
-                .run_out()
-                .await;
+            let _ = trigger.run_out().await;
         }
         // A walk that lost its end would understate the pause.
         let is_whole = listener.walk.state() == WalkState::Complete;
@@ -161,4 +161,24 @@ impl Attempt<'_> {
             .set(Some((since, Some(Instant::now()))));
         started
     }
+}
+
+/// Whether a full collection has ended.
+struct Collected(bool);
+
+impl Sink for Collected {
+    fn event(&mut self, event: &Event<'_>) -> Result<()> {
+        if let Some(GcEvent::End { generation }) = GcEvent::parse(event)? {
+            self.0 |= generation >= OLDEST_GENERATION;
+        }
+        Ok(())
+    }
+}
+
+/// The listener's thread sleeps through a short walk, and waiting for its events would cost a
+/// second sleep. The trigger's thread is new, so it reports at once.
+async fn has_collected(trigger: &mut SideSession<'_, Collected>) -> Result<bool> {
+    // If this fails, the listener says why.
+    let _ = trigger.read_until(STREAMING_WAIT, |it| it.0).await;
+    Ok(trigger.sink.0)
 }

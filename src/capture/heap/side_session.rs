@@ -19,22 +19,20 @@ pub(super) const STARTING: &str = "starting an event session";
 const STOPPING: &str = "stopping an event session";
 const READ_SIZE: usize = 16 << 10;
 
-impl Capture<'_> {
-    pub(super) async fn start_unbounded(
-        &self,
-        keywords: u64,
-        level: u32,
-        buffer_mb: u32,
-        rundown: Rundown,
-    ) -> Result<Session> {
-        let config = SessionConfig {
-            providers: vec![runtime_provider(keywords, level)],
-            buffer_mb,
-            rundown,
-        };
-        Session::start(&self.peer.endpoint, &config).await
+pub(super) fn runtime_session(
+    keywords: u64,
+    level: u32,
+    buffer_mb: u32,
+    rundown: Rundown,
+) -> SessionConfig {
+    SessionConfig {
+        providers: vec![runtime_provider(keywords, level)],
+        buffer_mb,
+        rundown,
     }
+}
 
+impl Capture<'_> {
     pub(super) async fn start(
         &self,
         keywords: u64,
@@ -42,7 +40,8 @@ impl Capture<'_> {
         buffer_mb: u32,
         rundown: Rundown,
     ) -> Result<Session> {
-        let session = self.start_unbounded(keywords, level, buffer_mb, rundown);
+        let config = runtime_session(keywords, level, buffer_mb, rundown);
+        let session = Session::start(&self.peer.endpoint, &config);
         self.peer.within_timeout(STARTING, session).await
     }
 

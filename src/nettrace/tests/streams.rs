@@ -2,7 +2,7 @@ use proptest::{collection::vec, prelude::*, sample::select};
 
 use super::*;
 use crate::limits::NETTRACE_THREADS;
-use crate::nettrace::{Header, Payload, Provider, Unwanted, test_writer};
+use crate::nettrace::{Header, Payload, Provider, test_writer};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -190,7 +190,9 @@ fn an_endless_run_of_short_lived_threads_stays_within_the_cap() {
         writer.sequence_point();
     }
     let mut reader = Reader::new(&Budget::unlimited());
-    reader.feed(&writer.finish(), &mut Unwanted).unwrap();
+    reader
+        .feed(&writer.finish(), &mut Collector::default())
+        .unwrap();
     assert_eq!((reader.ended(), reader.events_lost()), (true, 0));
 }
 
