@@ -45,8 +45,8 @@ impl Reader {
     }
 
     /// Reads the next bytes of the stream, and ignores any after the end marker. After an error,
-    /// every later call returns that error.
-    pub fn feed(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<()> {
+    /// every later call returns that error. The sink is `dyn`, as each kind would cost 40 KB of code.
+    pub fn feed(&mut self, bytes: &[u8], sink: &mut dyn Sink) -> Result<()> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
@@ -82,7 +82,7 @@ impl Reader {
         self.partial.capacity()
     }
 
-    fn read_frames(&mut self, mut bytes: &[u8], sink: &mut impl Sink) -> Result<()> {
+    fn read_frames(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> Result<()> {
         let mut partial = std::mem::take(&mut self.partial);
         while !self.ended {
             let joining = !partial.is_empty();
@@ -119,7 +119,7 @@ impl Reader {
         Ok(())
     }
 
-    fn read_frame(&mut self, kind: Kind, body: Payload<'_>, sink: &mut impl Sink) -> Result<()> {
+    fn read_frame(&mut self, kind: Kind, body: Payload<'_>, sink: &mut dyn Sink) -> Result<()> {
         let (Some(framing), Some(Header { pointer_size, .. })) = (self.framing, self.header) else {
             match (kind, self.framing) {
                 (Kind::Preamble(framing), _) => self.framing = Some(framing),
@@ -154,7 +154,7 @@ impl Reader {
         body: Payload<'_>,
         framing: Framing,
         pointer_size: u8,
-        sink: &mut impl Sink,
+        sink: &mut dyn Sink,
     ) -> Result<()> {
         let mut rows = Rows::new(body, framing)?;
         let Some(payload) = rows.next_payload()? else {
