@@ -18,7 +18,7 @@ use crate::{
     },
     error::{Error, ErrorKind, Result, Warning, WarningKind},
     heap::Origin,
-    image::{self, CoreFile, Image, Memory, Source},
+    image::{CoreFile, Image, Memory, Source},
     os::InputFile,
     work::Work,
 };
@@ -50,11 +50,9 @@ enum Dac {
 
 impl Runtime {
     pub fn open(input: InputFile<'_>, runtime_dir: Option<&Path>, work: Work<'_>) -> Result<Self> {
-        let path = input.path;
-        image::check_kind(&input.start).map_err(|error| error.in_file(path))?;
-        let file = input.into_file()?;
+        let (path, core) = (input.path, CoreFile::open(input)?);
         let open = || {
-            let image = Image::of_dump(CoreFile::read(file, path)?, runtime_dir)?;
+            let image = Image::of_dump(core, runtime_dir)?;
             let written = path.metadata().and_then(|file| file.modified()).ok();
             let mut origin = Origin {
                 unix_ms: written.and_then(|time| {

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind, Result},
     limits,
-    os::read_at,
+    os::{InputFile, read_at},
 };
 
 type Header = elf::FileHeader64<LE>;
@@ -76,7 +76,7 @@ pub(crate) fn size_limit(start: &[u8]) -> Option<u64> {
     system_of(start).map(|_| u64::MAX)
 }
 
-pub(crate) fn check_kind(start: &[u8]) -> Result<()> {
+fn check_kind(start: &[u8]) -> Result<()> {
     let unsupported = |what: String| {
         let message = format!(
             "This is a dump from {what}, and only Linux {} dumps can be read here. Open it on a machine of its kind, or with dotnet-dump.",
@@ -128,6 +128,12 @@ pub(crate) fn is_whole_core(file: &File, length: u64) -> bool {
 }
 
 impl CoreFile {
+    pub fn open(input: InputFile<'_>) -> Result<Self> {
+        let path = input.path;
+        check_kind(&input.start).map_err(|error| error.in_file(path))?;
+        Self::read(input.into_file()?, path).map_err(|error| error.in_file(path))
+    }
+
     /// `path` only names it: a packed dump is in another file.
     pub fn read(file: File, path: &Path) -> Result<Self> {
         let failed = |error| Error::file("read", path, &error);

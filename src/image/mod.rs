@@ -12,7 +12,7 @@ use std::{fs::File, path::Path};
 #[cfg(reads_dumps)]
 pub(crate) use self::installs::DAC_LIBRARY;
 pub(crate) use self::{
-    core_file::{CoreFile, check_kind, is_whole_core, size_limit},
+    core_file::{CoreFile, is_whole_core, size_limit},
     installs::{Install, RUNTIME_LIBRARY},
     memory::{Memory, Window},
 };

@@ -1,8 +1,19 @@
-//! Connects to a Unix socket or a named pipe. The CLI's router compiles this file too.
+//! Names and connects to a Unix socket or a named pipe. The CLI's router compiles this file too.
 
-use std::{io, path::Path};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use interprocess::local_socket::tokio::prelude::*;
+
+/// The address of a port that the user named. On Windows a bare name is a pipe's.
+pub(crate) fn port_address(name: &str) -> PathBuf {
+    if cfg!(windows) && !name.starts_with(r"\\") {
+        return format!(r"\\.\pipe\{name}").into();
+    }
+    name.into()
+}
 
 #[cfg(unix)]
 pub(crate) async fn connect(address: &Path) -> io::Result<LocalSocketStream> {

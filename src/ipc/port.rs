@@ -2,7 +2,7 @@
 
 use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
-use super::{Endpoint, Guid, Server, Startup, reverse::Wanted, transport};
+use super::{Endpoint, Guid, Server, Startup, local_socket, reverse::Wanted};
 use crate::{
     context::Context,
     error::{Error, Result},
@@ -44,7 +44,7 @@ impl Port {
             return Err(Error::invalid_argument(message));
         }
         Ok(Self {
-            address: transport::port_address(path),
+            address: local_socket::port_address(path),
             wanted,
             timeout,
             context,

@@ -34,11 +34,3 @@ pub(super) async fn write(connection: &mut Connection, bytes: &[u8]) -> io::Resu
     }
     written
 }
-
-/// The address of a port that the user named. On Windows a bare name is a pipe's.
-pub(super) fn port_address(name: &str) -> std::path::PathBuf {
-    if cfg!(windows) && !name.starts_with(r"\\") {
-        return format!(r"\\.\pipe\{name}").into();
-    }
-    name.into()
-}

@@ -23,6 +23,8 @@ use crate::{
 const START_BYTES: u64 = 128;
 const COPY_BYTES: usize = 256 << 10;
 const NAMED_ENTRIES: usize = 5;
+const NO_DIRECTORY: &str =
+    "The archive is cut short, or lists too many files. Copy it again, or unpack it yourself.";
 
 /// By a file's first bytes, the most that one of its format has. `None` for a format that is not wanted.
 pub(crate) type SizeLimit = fn(&[u8]) -> Option<u64>;
@@ -165,11 +167,9 @@ impl<'a> InputFile<'a> {
             self.into_file_within(u64::MAX)?,
             &Cell::new(ZIP_DIRECTORY_BYTES),
         );
-        let failed = |error: ZipError| {
-            match left.get() {
-            0 => Error::malformed("The archive is cut short, or lists too many files. Copy it again, or unpack it yourself.").in_file(path),
+        let failed = |error: ZipError| match left.get() {
+            0 => Error::malformed(NO_DIRECTORY).in_file(path),
             _ => damaged(path, &error),
-        }
         };
         let mut archive = ZipArchive::new(Rationed { file, left }).map_err(failed)?;
         left.set(u64::MAX);

@@ -34,8 +34,7 @@ impl Runtime {
         let context = Default::default();
         let core = || {
             let input = crate::os::InputFile::open(path, crate::image::size_limit, &context)?;
-            crate::image::check_kind(&input.start)?;
-            CoreFile::read(input.into_file()?, path)
+            CoreFile::open(input)
         };
         let _ = Image::of_dump(core()?, Some(empty_folder));
         let mut runtime = Self {

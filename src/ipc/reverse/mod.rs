@@ -20,10 +20,7 @@ use tokio::sync::Notify;
 
 use self::roster::Roster;
 pub(crate) use self::roster::{Arrival, Wanted};
-use super::{
-    Endpoint, Guid,
-    transport::{self, Connection},
-};
+use super::{Endpoint, Guid, local_socket, transport::Connection};
 use crate::{
     cancel::Cancel,
     context::Context,
@@ -53,7 +50,7 @@ struct Shared {
 impl Server {
     /// As the user writes it, with no `,listen`.
     pub fn named(name: &str) -> Result<Arc<Self>> {
-        Self::open(&transport::port_address(name))
+        Self::open(&local_socket::port_address(name))
     }
 
     pub(super) fn open(address: &Path) -> Result<Arc<Self>> {

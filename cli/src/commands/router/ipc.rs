@@ -12,7 +12,10 @@ use interprocess::local_socket::{
 use memory_introspect::ErrorKind;
 use tempfile::NamedTempFile;
 
-use super::link::Link;
+use super::{
+    link::Link,
+    local_socket::{self, port_address},
+};
 use crate::failure::{Failure, Outcome};
 
 /// Where Microsoft's tools look when they are given the router's process id.
@@ -35,19 +38,13 @@ pub fn default_address() -> (String, Option<NamedTempFile>) {
     (path.display().to_string(), signpost.ok())
 }
 
-fn path(address: &str) -> String {
-    let is_bare_pipe = cfg!(windows) && !address.starts_with(r"\\");
-    let prefix = if is_bare_pipe { r"\\.\pipe\" } else { "" };
-    format!("{prefix}{address}")
-}
-
 fn name(address: &str) -> io::Result<Name<'static>> {
-    path(address).to_fs_name::<GenericFilePath>()
+    port_address(address).to_fs_name::<GenericFilePath>()
 }
 
 pub async fn connect(address: &str) -> io::Result<Link> {
     Ok(Link::new(
-        super::local_socket::connect(path(address).as_ref()).await?,
+        local_socket::connect(&port_address(address)).await?,
     ))
 }
 
