@@ -47,6 +47,10 @@ pub fn release() -> u64 {
     HELD.swap(0, SeqCst)
 }
 
+pub fn is_holding() -> bool {
+    IS_HOLDING.load(SeqCst)
+}
+
 pub fn take_kill() -> bool {
     HAS_KILLED.swap(false, SeqCst)
 }

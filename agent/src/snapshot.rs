@@ -20,6 +20,8 @@ use crate::{
 const SHORTEST_REST: u64 = 10_000;
 /// A look walks the copy's page tables, so a large one is looked at less often.
 const REST_PER_LOOK: u64 = 4;
+/// While a collection waits, the app rewrites next to nothing, and reading the tables prolongs its pause.
+const HELD_LOOKS_PER_READING: u32 = 16;
 const END_PATIENCE: u64 = 5_000_000;
 /// With a smaller allowance, what one young collection rewrites between two looks may be too much.
 const ROOM_FOR_YOUNG_COLLECTIONS: u64 = 40 << 20;
@@ -99,7 +101,7 @@ impl FrozenCopy {
     /// Until the collector has finished.
     fn watch(&mut self, order: &Order<'_>, collector: c_int) -> Result<(), End> {
         let (mut files, mut asked_at, mut doubled) = (None, None, 0);
-        let mut next_look = sys::now() + SHORTEST_REST;
+        let (mut next_look, mut look_time, mut held_looks) = (sys::now() + SHORTEST_REST, 0, 0u32);
         if order.allowance < ROOM_FOR_YOUNG_COLLECTIONS {
             hold::include_young_collections();
         }
@@ -120,9 +122,14 @@ impl FrozenCopy {
             if started < next_look {
                 continue;
             }
-            let (mut helper, used) = (0, sys::thread_time());
+            let (mut helper, is_held) = (0, hold::is_holding());
             if let Some([pages, status]) = &files {
-                doubled = bytes_in(pages, b"\nPrivate_Dirty:").max(doubled);
+                if !is_held || held_looks.is_multiple_of(HELD_LOOKS_PER_READING) {
+                    let used = sys::thread_time();
+                    doubled = bytes_in(pages, b"\nPrivate_Dirty:").max(doubled);
+                    look_time = sys::thread_time() - used;
+                }
+                held_looks = if is_held { held_looks + 1 } else { 0 };
                 if is_loaded(status) {
                     helper = bytes_in(status, b"\nRssAnon:");
                 }
@@ -144,7 +151,7 @@ impl FrozenCopy {
             let now = sys::now();
             asked_at = asked_at.or(Some(now));
             // By CPU time: a look that had to wait for a core must not put off the next.
-            next_look = now + ((sys::thread_time() - used) * REST_PER_LOOK).max(SHORTEST_REST);
+            next_look = now + (look_time * REST_PER_LOOK).max(SHORTEST_REST);
         }
     }
 
