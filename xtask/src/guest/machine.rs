@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use harness::run;
 
 use super::packages::{Packages, files};
@@ -56,7 +56,8 @@ impl Machine {
             println!("{line:.400}");
             console += &(line + "\n");
         }
-        guest.wait()?;
+        let status = guest.wait()?;
+        ensure!(status.success(), "{} failed with {status}", self.qemu);
         Ok(console)
     }
 

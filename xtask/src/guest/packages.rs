@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use harness::{run, target_dir};
 
 const BUSYBOX: &str = "busybox-static";
+/// Its modules and firmware, which it looks for only in the cache, even if this machine has them.
+const QEMU_PARTS: [&str; 3] = ["qemu-system-common", "qemu-system-data", "seabios"];
 /// All that .NET and our programs load.
 const LIBRARIES: [&str; 4] = ["libc6", "libgcc-s1", "libstdc++6", "zlib1g"];
 
@@ -51,7 +53,7 @@ impl Packages {
             let plan = run(plan.args(["install", "--simulate", "--no-install-recommends", qemu]));
             let missing =
                 (plan.lines()).filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
-            let mut names: Vec<_> = missing.chain([qemu, BUSYBOX]).collect();
+            let mut names: Vec<_> = missing.chain([qemu, BUSYBOX]).chain(QEMU_PARTS).collect();
             names.sort_unstable();
             names.dedup();
             unpack(&names, &[], scratch, into);
