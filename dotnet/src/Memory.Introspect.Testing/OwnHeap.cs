@@ -4,6 +4,7 @@ namespace Memory.Introspect.Testing;
 internal static class OwnHeap
 {
     private const int Attempts = 3;
+    private const int MostScannedSnapshots = 5;
 
     private static readonly TimeSpan FinalizerPatience = TimeSpan.FromSeconds(1);
     private static readonly SemaphoreSlim Turn = new(1);
@@ -54,7 +55,7 @@ internal static class OwnHeap
     {
         // A snapshot names fields and their classes. On .NET 6 it could take a stale word on a stack for a holder.
         HeapCaptureMode mode = Environment.Version.Major > 6 ? HeapCaptureMode.Auto : HeapCaptureMode.Walk;
-        for (int attempt = 1; ; attempt++)
+        for (int attempt = 1, scanned = 0; ;)
         {
             MemoryGraphResult result = MemoryIntrospector.Create(new() { MaxNodeCount = int.MaxValue, HeapCapture = mode }).CollectOwnGraph(collections, cancellationToken);
             if (!result.Success)
@@ -73,10 +74,14 @@ internal static class OwnHeap
             result.Dispose();
             if (gap.Kind is "scannedStacks" && mode is HeapCaptureMode.Auto)
             {
-                // So could a snapshot that catches another thread in the middle of a throw.
-                (mode, attempt) = (HeapCaptureMode.Walk, 0);
+                // So could a snapshot that catches another thread throwing or hijacked. That is soon over, unless the thread waits in a filter.
+                mode = ++scanned < MostScannedSnapshots ? mode : HeapCaptureMode.Walk;
             }
-            else if (gap.Kind is not "moved")
+            else if (gap.Kind is "moved")
+            {
+                attempt++;
+            }
+            else
             {
                 throw new InconclusiveLeakCheckException(gap.Message);
             }

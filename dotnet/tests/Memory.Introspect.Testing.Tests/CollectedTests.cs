@@ -46,6 +46,14 @@ internal static class CollectedTests
     }
 
     [Test]
+    public static void A_thread_that_throws_during_one_snapshot_costs_no_names() =>
+        Assert.Contains("CollectedTests.Pinned", LeakBesideAThrow(endsWhen: () => ProcFs.Children(Environment.ProcessId).Any()));
+
+    [Test]
+    public static void A_thread_that_stays_in_an_exception_filter_leads_to_a_walk() =>
+        Assert.Contains("static Pinned -> List<", LeakBesideAThrow(endsWhen: () => false));
+
+    [Test]
     public static void A_captured_publisher_is_blamed_even_where_the_tests_variable_holds_the_object_too()
     {
         string message = Verdict.Leak(options =>
@@ -136,6 +144,35 @@ internal static class CollectedTests
         Assert.Contains("CollectedTests.Pinned", leak.Message);
         Assert.Contains("The heap was not saved", leak.Message);
         Assert.True(leak is { HeapPath: null, PagePath: null });
+    }
+
+    /// <summary>The message of a failing check, during which another thread waits in an exception filter.</summary>
+    private static string LeakBesideAThrow(Func<bool> endsWhen)
+    {
+        using ManualResetEventSlim entered = new(), released = new();
+        bool Filter()
+        {
+            entered.Set();
+            return released.Wait(Timeout.Infinite);
+        }
+
+        var thrower = new Thread(() =>
+        {
+            try
+            {
+                throw new InvalidOperationException();
+            }
+            catch (InvalidOperationException) when (Filter())
+            {
+            }
+        });
+        thrower.Start();
+        entered.Wait();
+        Task<string> check = Task.Run(() => Verdict.Leak(options => LeakAssert.CollectedAsync(watch => Pinned.Add(watch.Add(new Widget())), options)));
+        SpinWait.SpinUntil(() => check.IsCompleted || endsWhen());
+        released.Set();
+        thrower.Join();
+        return check.Result;
     }
 
     private sealed class Widget

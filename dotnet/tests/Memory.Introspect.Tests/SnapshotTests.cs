@@ -6,6 +6,7 @@ using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Runtime.Versioning;
 using System.Text.Json;
+using static Memory.Introspect.Tests.ProcFs;
 
 namespace Memory.Introspect.Tests;
 
@@ -240,23 +241,6 @@ internal static class SnapshotTests
         string line = host.StandardOutput.ReadToEnd();
         using var tally = JsonDocument.Parse(line);
         Assert.True(tally.RootElement.GetProperty("sound").GetInt32() == 6 && tally.RootElement.GetProperty("children").GetInt32() == 0, line);
-    }
-
-    private static IEnumerable<int> Children(int parent) => Directory.GetDirectories("/proc")
-        .Select(folder => int.TryParse(Path.GetFileName(folder), out int id) ? id : 0)
-        .Where(id => id != 0 && Status(id, "PPid") == $"PPid:\t{parent}");
-
-    /// <summary>Null once the process has ended.</summary>
-    private static string? Status(int id, string field)
-    {
-        try
-        {
-            return File.ReadLines($"/proc/{id}/status").FirstOrDefault(line => line.StartsWith(field, StringComparison.Ordinal));
-        }
-        catch (IOException)
-        {
-            return null;
-        }
     }
 
     /// <summary>Leaves as many invoices again as garbage.</summary>
