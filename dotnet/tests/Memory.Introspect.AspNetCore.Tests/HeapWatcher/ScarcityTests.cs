@@ -1,5 +1,8 @@
 using System.Runtime;
+using System.Runtime.CompilerServices;
 using Microsoft.AspNetCore.Http;
+using Microsoft.Extensions.DependencyInjection;
+using Microsoft.Extensions.Hosting;
 
 namespace Memory.Introspect.AspNetCore.Tests;
 
@@ -29,7 +32,9 @@ internal static class ScarcityTests
         using var host = new Hosted("HeapWatcher:CheckInterval=200ms", "HeapWatcher:LimitShares:0=0.9999", "CpuWatcher:CheckInterval=100ms", "CpuWatcher:SustainedFor=0", "CpuWatcher:ThresholdShare=0.1", "CpuWatcher:SampleDuration=200ms", "CpuWatcher:Cooldown=0", "CpuWatcher:MaxCapturesPerDay=1000");
         WatchedApp.Leak(20_000);
         Thread.Sleep(300);
-        RunOut(3000);
+        HeapWatcher watcher = host.Services.GetServices<IHostedService>().OfType<HeapWatcher>().Single();
+        Assert.Equal(null, UnreportedFailureOf(watcher));
+        RunOut(3000, () => HoardUntilMetBy(watcher));
         Assert.Contains("Receipts", host.Log.AwaitHolder());
         Assert.Contains("ran out of memory", host.Log["Capturing"][^1]);
         int profiles = host.Log["HotMethods"].Length;
@@ -107,8 +112,27 @@ internal static class ScarcityTests
         host.Log.Await("FilesSaved");
     }
 
-    /// <summary>Takes all memory, and whatever comes free, for so long. Then it tries the steps, and lets go.</summary>
+    /// <summary>Takes all memory for so long. Then it tries the steps, and lets go.</summary>
     private static void RunOut(int milliseconds, params Action[] steps)
+    {
+        Hoard(milliseconds);
+        foreach (Action step in steps)
+        {
+            try
+            {
+                step();
+            }
+            catch (Exception error) when (error is OutOfMemoryException or TypeInitializationException)
+            {
+                // Only what it does afterwards counts.
+            }
+        }
+
+        _hoard = null;
+    }
+
+    /// <summary>Takes all memory, and whatever comes free, for so long.</summary>
+    private static void Hoard(int milliseconds)
     {
         for (long end = long.MaxValue, length = 1000; Environment.TickCount64 < end;)
         {
@@ -124,19 +148,22 @@ internal static class ScarcityTests
                 end = length == 1 ? Math.Min(end, Environment.TickCount64 + milliseconds) : end;
             }
         }
-
-        foreach (Action step in steps)
-        {
-            try
-            {
-                step();
-            }
-            catch (Exception error) when (error is OutOfMemoryException or TypeInitializationException)
-            {
-                // Only what it does afterwards counts.
-            }
-        }
-
-        _hoard = null;
     }
+
+    /// <summary>
+    /// A check can stall behind the app's collections for seconds, and sees nothing if memory is back by then.
+    /// The rounds are bounded, as a check whose job has failed learns that only once there is memory.
+    /// </summary>
+    private static void HoardUntilMetBy(WatcherThread watcher)
+    {
+        for (int round = 0; round < 50 && UnreportedFailureOf(watcher) is null; round++)
+        {
+            Thread.Sleep(200);
+            Hoard(0);
+        }
+    }
+
+    /// <summary>With no memory, the watcher can show it in no other way.</summary>
+    [UnsafeAccessor(UnsafeAccessorKind.Field, Name = "_unreported")]
+    private static extern ref Exception? UnreportedFailureOf(WatcherThread watcher);
 }
