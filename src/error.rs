@@ -202,6 +202,7 @@ pub(crate) enum WarningKind {
     StoppingEvent,
     Surveyed,
     TagsDropped,
+    TimeInWaits,
     TimeSeriesLimit,
     Truncated,
     UnnamedMethods,

@@ -2,7 +2,7 @@
 //!
 //! What is a wait is learnt from the readings: a leaf that is seen while its thread uses no CPU.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Leaves;
 use crate::profile::frames::StackId;
@@ -21,6 +21,13 @@ const POLL_WEIGHT: f64 = 0.2;
 const SLACK: f64 = 2.0;
 /// This much CPU with no sample of work is no accident: the waits themselves burn it.
 const SPILL_NS: f64 = 20e6;
+/// A known wait that takes this many times its even part of the intervals' CPU is work.
+const BUSIER: f64 = 1.2;
+/// A leaf that uses less of a core than this mostly waits, so what it is charged is in doubt.
+const DOUBTFUL_SHARE: f64 = 0.25;
+
+/// An interval with several stacks: its CPU, and each leaf's index with its span.
+type Mixed = (f64, Vec<(usize, f64)>);
 
 pub(super) struct Interval {
     pub thread: u32,
@@ -62,6 +69,8 @@ pub(super) struct Ledger {
     evidence: FxHashMap<u64, Evidence>,
     accounts: FxHashMap<u32, Account>,
     credited_ns: FxHashMap<StackId, f64>,
+    /// Stacks that mostly wait, or that end in a known wait.
+    doubtful: FxHashSet<StackId>,
 }
 
 impl Ledger {
@@ -96,6 +105,11 @@ impl Ledger {
         for &(stack, _) in batch.iter().flat_map(|interval| &interval.stacks) {
             polls.entry(stack).or_insert_with(|| leaves.is_poll(stack));
         }
+        for &stack in polls.keys() {
+            if shares[&leaves.address(stack)] < DOUBTFUL_SHARE || leaves.is_blocking(stack) {
+                self.doubtful.insert(stack);
+            }
+        }
         for interval in &batch {
             let work = |stack| {
                 (shares[&leaves.address(stack)] / BUSY_SHARE)
@@ -115,18 +129,17 @@ impl Ledger {
         }
     }
 
-    /// How much of a core each leaf uses while it is seen. Each round shares the intervals' CPU by
-    /// the figures of the round before.
+    /// How much of a core each leaf uses while it is seen.
     fn learn(&mut self, batch: &[Interval], leaves: &impl Leaves) -> FxHashMap<u64, f64> {
-        let (mut indices, mut shares, mut known) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let (mut indices, mut blocking, mut known) = (FxHashMap::default(), Vec::new(), Vec::new());
         let mut mixed = Vec::new();
         for interval in batch {
             let mut index_of = |stack| {
                 let address = leaves.address(stack);
                 *indices.entry(address).or_insert_with(|| {
-                    shares.push(if leaves.is_blocking(stack) { 0.0 } else { 1.0 });
+                    blocking.push(leaves.is_blocking(stack));
                     known.push(self.evidence.get(&address).copied().unwrap_or_default());
-                    shares.len() - 1
+                    known.len() - 1
                 })
             };
             let spans: Vec<_> = interval
@@ -141,24 +154,11 @@ impl Ledger {
                 _ => mixed.push((interval.used_ns, spans)),
             }
         }
-        let mut evidence = Vec::new();
-        for _ in 0..LEARNING_ROUNDS {
-            evidence.clone_from(&known);
-            for (used_ns, spans) in &mixed {
-                let expected: f64 = spans.iter().map(|&(leaf, span)| span * shares[leaf]).sum();
-                let scale = used_ns / expected.max(1.0);
-                for &(leaf, span) in spans {
-                    evidence[leaf].used_ns += span * shares[leaf] * scale;
-                }
-            }
-            for (share, found) in shares
-                .iter_mut()
-                .zip(&evidence)
-                .filter(|pair| *pair.0 > 0.0)
-            {
-                *share = (found.used_ns + PRIOR_NS) / (found.seen_ns + PRIOR_NS);
-            }
-        }
+        let hinted = (blocking
+            .iter()
+            .zip(busier_than_their_company(&known, &mixed)))
+        .map(|(&blocking, is_busier)| if blocking && !is_busier { 0.0 } else { 1.0 });
+        let (shares, evidence) = fit(&known, &mixed, hinted.collect());
         (self.evidence).extend(
             indices
                 .iter()
@@ -214,8 +214,8 @@ impl Ledger {
         }
     }
 
-    /// Milliseconds by stack.
-    pub fn finish(mut self, leaves: &impl Leaves) -> Vec<(StackId, f64)> {
+    /// Milliseconds by stack, and how many of them are in doubt.
+    pub fn finish(mut self, leaves: &impl Leaves) -> (Vec<(StackId, f64)>, f64) {
         self.settle(leaves);
         self.close_accounts();
         let mut credited: Vec<_> = self
@@ -224,6 +224,48 @@ impl Ledger {
             .map(|(stack, ns)| (stack, ns / 1e6))
             .collect();
         credited.sort_unstable_by_key(|weighted| weighted.0);
-        credited
+        let doubtful = credited.iter().filter(|it| self.doubtful.contains(&it.0));
+        let doubtful_ms = doubtful.map(|it| it.1).sum();
+        (credited, doubtful_ms)
     }
+}
+
+/// The leaves whose names do not make them waits: all the samples of busy code may be in a lock that
+/// never blocks. To be as busy as the rest is not enough, since under a steady load every leaf seems so.
+fn busier_than_their_company(known: &[Evidence], mixed: &[Mixed]) -> Vec<bool> {
+    let mut even_ns = vec![0.0; known.len()];
+    for (used_ns, spans) in mixed {
+        let length_ns: f64 = spans.iter().map(|it| it.1).sum();
+        for &(leaf, span) in spans {
+            even_ns[leaf] += used_ns * span / length_ns;
+        }
+    }
+    let (_, fitted) = fit(known, mixed, vec![1.0; known.len()]);
+    (0..known.len())
+        .map(|leaf| fitted[leaf].used_ns - known[leaf].used_ns > BUSIER * even_ns[leaf] + SPILL_NS)
+        .collect()
+}
+
+/// Each round shares the CPU of the `mixed` intervals by the leaves' shares of the round before.
+/// A share that starts at 0 stays there.
+fn fit(known: &[Evidence], mixed: &[Mixed], mut shares: Vec<f64>) -> (Vec<f64>, Vec<Evidence>) {
+    let mut evidence = known.to_vec();
+    for _ in 0..LEARNING_ROUNDS {
+        evidence.copy_from_slice(known);
+        for (used_ns, spans) in mixed {
+            let expected: f64 = spans.iter().map(|&(leaf, span)| span * shares[leaf]).sum();
+            let scale = used_ns / expected.max(1.0);
+            for &(leaf, span) in spans {
+                evidence[leaf].used_ns += span * shares[leaf] * scale;
+            }
+        }
+        for (share, found) in shares
+            .iter_mut()
+            .zip(&evidence)
+            .filter(|pair| *pair.0 > 0.0)
+        {
+            *share = (found.used_ns + PRIOR_NS) / (found.seen_ns + PRIOR_NS);
+        }
+    }
+    (shares, evidence)
 }

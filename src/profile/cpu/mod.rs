@@ -222,10 +222,14 @@ impl CpuTimes {
             self.thread(id).name = None;
             self.close_interval(id, self.read_at, leaves);
         }
+        let (milliseconds, doubtful_ms) = self.ledger.finish(leaves);
+        let all_ms = milliseconds.iter().map(|it| it.1).sum();
         Weighted {
-            milliseconds: self.ledger.finish(leaves),
+            milliseconds,
             profiler_ms: self.profiler_ns / 1e6,
-            warning: trust::crowded(self.sampled_ns[0] / 1e6, self.sampled_ns[1] / 1e6),
+            // On a crowded machine, work too seems mostly to wait.
+            warning: trust::crowded(self.sampled_ns[0] / 1e6, self.sampled_ns[1] / 1e6)
+                .or_else(|| trust::time_in_waits(all_ms, doubtful_ms)),
         }
     }
 }

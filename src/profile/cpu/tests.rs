@@ -1,6 +1,7 @@
 //! Schedules that a real process keeps only roughly.
 
 use super::*;
+use crate::error::WarningKind;
 
 const MS: i64 = 1_000_000;
 const WORK: usize = 10;
@@ -25,7 +26,7 @@ impl Leaves for ByIndex {
 }
 
 /// Runs one thread for ten seconds. `at` gives its stack and its CPU in each millisecond.
-fn profile(at: impl Fn(i64) -> (usize, f64)) -> impl Fn(usize) -> f64 {
+fn weigh(at: impl Fn(i64) -> (usize, f64)) -> Weighted {
     let first = Reading {
         started: vec![(1, "worker".into())],
         ..Reading::default()
@@ -44,7 +45,11 @@ fn profile(at: impl Fn(i64) -> (usize, f64)) -> impl Fn(usize) -> f64 {
             times.reading(reading, &ByIndex);
         }
     }
-    let weighted = times.finish(&ByIndex).milliseconds;
+    times.finish(&ByIndex)
+}
+
+fn profile(at: impl Fn(i64) -> (usize, f64)) -> impl Fn(usize) -> f64 {
+    let weighted = weigh(at).milliseconds;
     move |stack| {
         weighted
             .iter()
@@ -79,8 +84,58 @@ fn bursts_too_short_for_most_samples_go_to_the_work_that_was_caught() {
 }
 
 #[test]
+fn a_steady_load_of_short_requests_is_not_given_to_the_wait_between_them() {
+    for percent in [15, 30, 60] {
+        // Each reading finds the same use, and chance decides which samples catch the work.
+        let is_caught = |ms: i64| (ms as u64).pow(3) % 10_007 % 100 < percent;
+        let stack = |ms| if is_caught(ms) { WORK } else { KNOWN_WAIT };
+        let cpu = profile(|ms| (stack(ms), percent as f64 / 100.0));
+        assert!(
+            cpu(KNOWN_WAIT) < 0.03 * cpu(WORK),
+            "{percent}%: {}",
+            cpu(KNOWN_WAIT)
+        );
+    }
+}
+
+#[test]
 fn a_known_wait_that_spins_is_charged() {
     assert!((profile(|_| (KNOWN_WAIT, 1.0))(KNOWN_WAIT) - 10_000.0).abs() < 1.0);
+}
+
+#[test]
+fn a_busy_known_wait_does_not_pass_its_time_to_an_unknown_one() {
+    let cpu = profile(|ms| {
+        if ms % 23 < 3 {
+            (KNOWN_WAIT, 1.0)
+        } else {
+            (UNKNOWN_WAIT, 0.0)
+        }
+    });
+    assert!((cpu(KNOWN_WAIT) - 1304.0).abs() < 5.0 && cpu(UNKNOWN_WAIT) < 5.0);
+}
+
+#[test]
+fn time_that_is_charged_to_waits_gets_a_warning() {
+    let warning = |working, waiting| {
+        let bursts = weigh(|ms| {
+            if ms % 23 < 3 {
+                (working, 1.0)
+            } else {
+                (waiting, 0.0)
+            }
+        });
+        bursts.warning.map(|it| it.kind)
+    };
+    assert_eq!(warning(WORK, UNKNOWN_WAIT), None);
+    assert_eq!(warning(WORK, KNOWN_WAIT), None);
+    // No sample catches the work, or all catch it in a lock.
+    for working in [UNKNOWN_WAIT, KNOWN_WAIT] {
+        assert_eq!(
+            warning(working, UNKNOWN_WAIT),
+            Some(WarningKind::TimeInWaits)
+        );
+    }
 }
 
 #[test]

@@ -118,6 +118,37 @@ fn only_busy_threads_rank_and_wall_time_is_a_view_of_its_own() {
 }
 
 #[test]
+fn bursts_that_are_sampled_in_a_lock_or_missed_get_a_warning() {
+    let (_, trace) = sample(&workload("locks", 0, 10), 6000);
+    let report = report_of(&trace);
+    let kind = &report["warnings"][0]["kind"];
+    assert!(
+        kind == "timeInWaits" || kind == "crowded",
+        "{:#?}",
+        top(&profile(&trace))
+    );
+}
+
+#[test]
+fn rundown_is_advised_only_where_it_would_name_methods() {
+    let fixture = workload("socket", 0, 10);
+    let (_, trace) = sample(&fixture, 1000);
+    let wall = request(json!({"request": "reportProfile", "wall": true}), &[&trace]).0;
+    // The sockets' thread waits in a stub.
+    assert!(
+        share(&wall, "samples", "[unknown method]") > 10.0,
+        "{:#?}",
+        top(&wall)
+    );
+    assert_eq!(warning_kinds(&report_of(&trace)), [""; 0]);
+
+    let bare = json!({"request": "collectTrace", "pid": fixture.pid(), "durationMs": 1000, "rundown": false});
+    let trace = request(bare, &[]).1;
+    let ranked = request(json!({"request": "reportProfile"}), &[&trace]).1;
+    assert_eq!(warning_kinds(&report_of(&ranked)), ["unnamedMethods"]);
+}
+
+#[test]
 fn cut_stacks_hang_under_one_root_and_recursion_counts_once() {
     let report = profile(&sample(&workload("deep", 0, 10), 1000).1);
     let (cut, recursive) = ("[truncated stack]", "Fixture.CpuScenario.Recurse(int32)");

@@ -1,4 +1,6 @@
 using System.Diagnostics;
+using System.Net;
+using System.Net.Sockets;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
@@ -6,7 +8,7 @@ namespace Fixture;
 
 /// <summary>
 /// Spends its CPU 75/25 in two methods, beside <c>--idle</c> threads that sleep, join and wait for a lock.
-/// <c>--mode</c> is steady, turns (of 50 ms with sleep), pool, native, deep or brief (a new thread for each piece of work).
+/// <c>--mode</c> is steady, turns (of 50 ms with sleep), pool, native, deep, locks, socket or brief (a new thread for each piece of work).
 /// </summary>
 [Scenario("cpu")]
 internal static class CpuScenario
@@ -31,6 +33,8 @@ internal static class CpuScenario
             "pool" => [StartOnPool],
             "native" => [() => Hot75(), BusyInNativeCode, BlockedInNativeCode],
             "deep" => [() => Recurse(150)],
+            "locks" => [LockThenSleep],
+            "socket" => [() => WorkFor(50), WaitForConnection],
             "brief" => [WorkOnNewThread],
             _ => [() => WorkFor(50)],
         };
@@ -44,6 +48,33 @@ internal static class CpuScenario
     {
         WorkFor(50);
         Thread.Sleep(50);
+    }
+
+    private static void LockThenSleep()
+    {
+        for (int round = 0; round < 30_000; round++)
+        {
+            // A hash code takes the header's room for a lock, so this one needs the runtime's help.
+            object gate = new();
+            _ = gate.GetHashCode();
+            lock (gate)
+            {
+                s_state++;
+            }
+        }
+
+        Nap();
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    private static void Nap() => _ = usleep(20_000);
+
+    private static void WaitForConnection()
+    {
+        using var listener = new Socket(AddressFamily.InterNetwork, SocketType.Stream, ProtocolType.Tcp);
+        listener.Bind(new IPEndPoint(IPAddress.Loopback, 0));
+        listener.Listen();
+        listener.AcceptAsync().Result.Dispose();
     }
 
     private static void StartOnPool()
@@ -125,4 +156,7 @@ internal static class CpuScenario
 
     [DllImport("libc")]
     private static extern uint sleep(uint seconds);
+
+    [DllImport("libc")]
+    private static extern int usleep(uint microseconds);
 }
