@@ -59,16 +59,26 @@ fn profile(at: impl Fn(i64) -> (usize, f64)) -> impl Fn(usize) -> f64 {
     }
 }
 
+/// A schedule that uses a whole core on one stack, and then none on another.
+fn turns(
+    working: usize,
+    work_ms: i64,
+    waiting: usize,
+    wait_ms: i64,
+) -> impl Fn(i64) -> (usize, f64) {
+    move |ms| {
+        if ms % (work_ms + wait_ms) < work_ms {
+            (working, 1.0)
+        } else {
+            (waiting, 0.0)
+        }
+    }
+}
+
 #[test]
 fn a_wait_with_no_known_name_is_learnt_from_the_readings() {
     // No turn is as long as two readings, and most intervals hold both.
-    let cpu = profile(|ms| {
-        if ms % 17 < 8 {
-            (WORK, 1.0)
-        } else {
-            (UNKNOWN_WAIT, 0.0)
-        }
-    });
+    let cpu = profile(turns(WORK, 8, UNKNOWN_WAIT, 9));
     assert!(
         cpu(UNKNOWN_WAIT) < 0.03 * cpu(WORK),
         "{}",
@@ -105,26 +115,14 @@ fn a_known_wait_that_spins_is_charged() {
 
 #[test]
 fn a_busy_known_wait_does_not_pass_its_time_to_an_unknown_one() {
-    let cpu = profile(|ms| {
-        if ms % 23 < 3 {
-            (KNOWN_WAIT, 1.0)
-        } else {
-            (UNKNOWN_WAIT, 0.0)
-        }
-    });
+    let cpu = profile(turns(KNOWN_WAIT, 3, UNKNOWN_WAIT, 20));
     assert!((cpu(KNOWN_WAIT) - 1304.0).abs() < 5.0 && cpu(UNKNOWN_WAIT) < 5.0);
 }
 
 #[test]
 fn time_that_is_charged_to_waits_gets_a_warning() {
     let warning = |working, waiting| {
-        let bursts = weigh(|ms| {
-            if ms % 23 < 3 {
-                (working, 1.0)
-            } else {
-                (waiting, 0.0)
-            }
-        });
+        let bursts = weigh(turns(working, 3, waiting, 20));
         bursts.warning.map(|it| it.kind)
     };
     assert_eq!(warning(WORK, UNKNOWN_WAIT), None);
